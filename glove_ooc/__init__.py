@@ -1,0 +1,1 @@
+"""GloVe word vectors for corpora and vocabularies larger than RAM."""

@@ -1,0 +1,1 @@
+"""Counting pairs: sorted runs, their merge, and the counts file."""

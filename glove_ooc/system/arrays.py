@@ -1,0 +1,235 @@
+"""Write-once HDF5 files of one-dimensional arrays, with a checksum for every chunk.
+
+The root attribute `glove_ooc` is JSON: the file's kind, its format version and the writer's header.
+Arrays are chunked and unfiltered, so plain h5py reads them. For each one, `chunks/NAME` holds the
+file offset and the XXH3 digest of every chunk. HDF5 checksums its own metadata.
+
+h5py serialises all its calls behind one lock, so only opening goes through it: a read is a plain
+file read at the stored offsets, from any thread, and an idle reader holds no file descriptor.
+"""
+
+import contextlib
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+import xxhash
+from numpy.typing import DTypeLike, NDArray
+
+from glove_ooc.system.errors import DamagedFileError, InputError
+from glove_ooc.system.files import Output, explained, publishing
+from glove_ooc.system.units import ceil_div
+
+CHUNK_ITEMS = 1 << 15
+Array = NDArray[Any]
+
+
+@dataclass(frozen=True)
+class Format:
+    kind: str
+    version: int
+
+    def check(self, stamp: Mapping[str, Any], path: Path) -> None:
+        if stamp["kind"] != self.kind:
+            raise InputError(f"{path} is not a {self.kind} file: it holds {stamp['kind']}")
+        if stamp["version"] != self.version:
+            raise DamagedFileError(
+                f"{path} has {self.kind} format version {stamp['version']}, and this glove-ooc reads"
+                f" version {self.version}: upgrade glove-ooc"
+            )
+
+
+def digest(data: Any) -> int:
+    return xxhash.xxh3_64_intdigest(data)
+
+
+class _Unfailing:
+    """The file as HDF5 sees it. HDF5 may crash after a failed write, so the error waits here instead."""
+
+    def __init__(self, file: Output) -> None:
+        self.file = file
+        self.error: OSError | None = None
+        self.read, self.readinto, self.seek, self.tell = file.read, file.readinto, file.seek, file.tell
+
+    def _attempt(self, method: Any, argument: Any) -> None:
+        try:
+            if not self.error:
+                method(argument)
+        except OSError as error:
+            self.error = error
+
+    def write(self, data: Any) -> int:
+        self._attempt(self.file.write, data)
+        return len(data)
+
+    def truncate(self, size: int) -> None:
+        self._attempt(self.file.truncate, size)
+
+    def flush(self) -> None:
+        pass
+
+    def check(self) -> None:
+        if self.error:
+            raise self.error
+
+
+class _Column:
+    """One array being written, a chunk at a time."""
+
+    def __init__(self, file: h5py.File, name: str, dtype: DTypeLike) -> None:
+        self.file, self.name = file, name
+        self.tail = np.zeros(CHUNK_ITEMS, dtype)  # the chunk being filled
+        self.length = 0
+        self.digests = bytearray()
+        self.dataset: h5py.Dataset = None
+
+    def extend(self, items: Array) -> None:
+        """`items` must not reach past the end of the current chunk."""
+        filled = self.length % CHUNK_ITEMS
+        self.length += len(items)
+        if len(items) == CHUNK_ITEMS:
+            self._write(np.ascontiguousarray(items, self.tail.dtype))
+            return
+        self.tail[filled : filled + len(items)] = items
+        if filled + len(items) == CHUNK_ITEMS:
+            self._write(self.tail)
+
+    def _write(self, chunk: Array) -> None:
+        if self.dataset is None:
+            self.dataset = self.file.create_dataset(
+                self.name, (0,), chunk.dtype, maxshape=(None,), chunks=(len(chunk),), track_times=False
+            )
+        start = len(self.digests) // 8 * CHUNK_ITEMS
+        self.dataset.id.set_extent((self.length,))
+        self.dataset.id.write_direct_chunk((start,), chunk.view(np.uint8))
+        self.digests += digest(chunk[: self.length - start].view(np.uint8)).to_bytes(8, "little")
+
+    def finish(self) -> None:
+        if filled := self.length % CHUNK_ITEMS:
+            self.tail[filled:] = np.zeros((), self.tail.dtype)
+            self._write(self.tail[:filled] if self.dataset is None else self.tail)
+        table = np.zeros((len(self.digests) // 8, 2), "<u8")
+        table[:, 1] = np.frombuffer(self.digests, "<u8")
+
+        def locate(chunk: Any) -> None:
+            table[chunk.chunk_offset[0] // CHUNK_ITEMS, 0] = chunk.byte_offset
+
+        if self.length:
+            self.dataset.id.chunk_iter(locate)
+        else:
+            self.file.create_dataset(self.name, (0,), self.tail.dtype, track_times=False)
+        self.file.create_dataset(f"chunks/{self.name}", data=table, track_times=False)
+
+
+class ArrayWriter:
+    def __init__(self, columns: dict[str, _Column], sink: _Unfailing) -> None:
+        self._columns, self._sink = columns, sink
+        self.header: dict[str, Any] = {}  # stored when the file closes
+
+    def append(self, **arrays: Array) -> None:
+        """Add equally many items to each named array.
+
+        Their chunks are written in turn, so the file's bytes do not depend on how the items were split.
+        """
+        first = next(iter(arrays))
+        done = 0
+        while done < len(arrays[first]):
+            step = CHUNK_ITEMS - self.length(first) % CHUNK_ITEMS
+            for name, items in arrays.items():
+                self._columns[name].extend(items[done : done + step])
+            self._sink.check()
+            done += step
+
+    def length(self, name: str) -> int:
+        return self._columns[name].length
+
+
+@contextlib.contextmanager
+def write_arrays(path: Path, format: Format, dtypes: Mapping[str, DTypeLike]) -> Iterator[ArrayWriter]:
+    with publishing(path) as output:
+        sink = _Unfailing(output)
+        try:
+            with h5py.File(sink, "w", libver=("v110", "v110"), rdcc_nbytes=0) as file:
+                columns = {name: _Column(file, name, dtype) for name, dtype in dtypes.items()}
+                writer = ArrayWriter(columns, sink)
+                yield writer
+                for column in columns.values():
+                    column.finish()
+                stamp = {"kind": format.kind, "version": format.version, **writer.header}
+                file.attrs["glove_ooc"] = np.bytes_(json.dumps(stamp))
+        finally:
+            sink.check()
+
+
+@dataclass(frozen=True)
+class _Stored:
+    dtype: np.dtype[Any]
+    length: int
+    chunks: Array  # rows of (offset, digest)
+
+
+class ArrayFile:
+    """A file that `write_arrays` published. Everything read from it is checked."""
+
+    def __init__(self, path: Path, format: Format) -> None:
+        self.path = path
+        if not path.is_file():
+            raise InputError(f"{path} is not a {format.kind} file" if path.exists() else f"{path} is missing")
+        with explained("read", path), path.open("rb") as raw:
+            try:
+                with h5py.File(raw, "r") as file:
+                    self.header: dict[str, Any] = json.loads(file.attrs["glove_ooc"])
+                    format.check(self.header, path)
+                    self._arrays = {
+                        name: _Stored(file[name].dtype, len(file[name]), chunks[()])
+                        for name, chunks in file["chunks"].items()
+                    }
+            except (OSError, KeyError, ValueError, TypeError, RuntimeError, OverflowError) as error:
+                raise DamagedFileError(
+                    f"{path} is truncated, damaged or not a {format.kind} file of glove-ooc"
+                ) from error
+
+    def _stored(self, name: str) -> _Stored:
+        if name not in self._arrays:
+            raise DamagedFileError(f"{self.path} is damaged: it has lost its {name}")
+        return self._arrays[name]
+
+    def length(self, name: str) -> int:
+        return self._stored(name).length
+
+    def content_digest(self) -> str:
+        """The same for files that hold the same arrays."""
+        tables = (self._arrays[name].chunks[:, 1] for name in sorted(self._arrays))
+        return xxhash.xxh3_128_hexdigest(b"".join(table.tobytes() for table in tables))
+
+    def read(self, name: str, start: int = 0, stop: int | None = None, out: Array | None = None) -> Array:
+        """Items `start` to `stop` of an array, in the front of `out` if that is given."""
+        stored = self._stored(name)
+        stop = stored.length if stop is None else min(stop, stored.length)
+        out = np.empty(max(stop - start, 0), stored.dtype) if out is None else out[: stop - start]
+        if stop <= start:
+            return out
+        with explained("read", self.path), self.path.open("rb", buffering=0) as file:
+            for index in range(start // CHUNK_ITEMS, ceil_div(stop, CHUNK_ITEMS)):
+                first, last = index * CHUNK_ITEMS, min((index + 1) * CHUNK_ITEMS, stored.length)
+                low, high = max(first, start), min(last, stop)
+                wanted = out[low - start : high - start]
+                chunk = wanted if high - low == last - first else np.empty(last - first, stored.dtype)
+                if not _read_chunk(file, stored.chunks[index : index + 1], chunk.view(np.uint8)):
+                    raise DamagedFileError(f"{self.path} is damaged: its {name} fail their checksum")
+                if chunk is not wanted:
+                    wanted[:] = chunk[low - first : high - first]
+        return out
+
+
+def _read_chunk(file: Any, entry: Array, into: Array) -> bool:
+    try:
+        ((offset, expected),) = entry.tolist()
+        file.seek(offset)
+    except (OSError, OverflowError, ValueError):  # the table itself is damaged
+        return False
+    return bool(file.readinto(into) == len(into) and digest(into) == expected)

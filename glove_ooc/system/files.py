@@ -1,0 +1,129 @@
+"""Durable files. Every write, sync and rename that glove-ooc makes goes through here."""
+
+import contextlib
+import glob
+import io
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from glove_ooc.system.errors import ResourceError, UsageError
+from glove_ooc.system.units import MIB, show_size
+
+PARTIAL = ".glove-partial"
+_WRITE_BEHIND = 16 * MIB
+
+
+@contextlib.contextmanager
+def explained(action: str, place: object) -> Iterator[None]:
+    """Turn the operating system's refusal into one line that names the place and the cause."""
+    try:
+        yield
+    except OSError as error:
+        raise ResourceError(f"cannot {action} {place}: {error.strerror or error}") from error
+
+
+class Output(io.FileIO):
+    """A file being written: unbuffered, never written short, and sent to disk as it grows."""
+
+    _unsent = 0
+
+    def write(self, data: Any) -> int:
+        rest = whole = memoryview(data).cast("B") if len(data) else memoryview(b"")
+        while rest:
+            rest = rest[os.write(self.fileno(), rest) :]
+        self._unsent += len(whole)
+        if self._unsent >= _WRITE_BEHIND and hasattr(os, "posix_fadvise"):
+            # Starts the write-back without waiting and drops the pages already written, so the last
+            # fsync is short and a container is not charged for a cache of everything.
+            os.posix_fadvise(self.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+            self._unsent = 0
+        return len(whole)
+
+
+@contextlib.contextmanager
+def publishing(path: Path) -> Iterator[Output]:
+    """Write a file that appears whole and durable, or not at all. An earlier one stays until then."""
+    path = path.resolve() if path.is_symlink() else path
+    partial = path.with_name(f"{_partial_prefix(path)}{secrets.token_hex(4)}{PARTIAL}")
+    with explained("write", path):
+        try:
+            with Output(partial, "x+") as file:
+                yield file
+                os.fsync(file.fileno())
+            partial.replace(path)
+        except BaseException:
+            with contextlib.suppress(OSError):
+                partial.unlink()
+            raise
+        sync(path.parent)
+
+
+def remove_partials(path: Path) -> None:
+    """Remove what killed writers of `path` left. Only for the holder of its lock."""
+    for partial in path.parent.glob(f"{glob.escape(_partial_prefix(path))}{'?' * 8}{PARTIAL}"):
+        remove(partial)
+
+
+def _partial_prefix(path: Path) -> str:
+    return f".{path.name[:50]}."  # short enough for any file system, at four bytes a letter
+
+
+def sync(path: Path) -> None:
+    """Make a file's bytes, or a folder's names, survive a power cut."""
+    if os.name == "nt" and path.is_dir():
+        return  # Windows cannot open a folder, and journals its names by itself
+    descriptor = os.open(path, os.O_RDWR if os.name == "nt" else os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def make_folder(path: Path) -> None:
+    with explained("create", path):
+        if not path.parent.exists():
+            make_folder(path.parent)
+        path.mkdir(exist_ok=True)
+        sync(path.parent)
+
+
+def remove(path: Path) -> None:
+    with explained("remove", path):
+        path.unlink(missing_ok=True)
+
+
+def remove_if_empty(folder: Path) -> None:
+    with contextlib.suppress(OSError):
+        folder.rmdir()
+
+
+def check_writable(path: Path, *, folder: bool = False) -> None:
+    """Refuse, before any long work, an output that could not be written."""
+    if path.exists() and path.is_dir() != folder:
+        wanted, found = ("folder", "file") if folder else ("file", "folder")
+        raise UsageError(f"cannot write the {wanted} {path}: a {found} has that name")
+    if path.exists() and not (path.is_dir() or path.is_file()):
+        raise UsageError(f"cannot replace {path}: it is not a regular file (- is standard output)")
+    parent = path if path.is_dir() else path.absolute().parent
+    if not parent.is_dir():
+        raise ResourceError(f"cannot write {path}: there is no folder {parent}")
+    if not os.access(parent, os.W_OK | os.X_OK):
+        raise ResourceError(f"cannot write {path}: the folder {parent} is read-only")
+
+
+def require_disk(needs: dict[Path, int]) -> None:
+    """Refuse at once if the disks under these paths lack the bytes that each will take."""
+    by_device: dict[int, tuple[Path, int]] = {}
+    for path, size in needs.items():
+        place = next(p for p in (path.absolute(), *path.absolute().parents) if p.is_dir())
+        first, total = by_device.get(place.stat().st_dev, (place, 0))
+        by_device[place.stat().st_dev] = first, total + size
+    for place, size in by_device.values():
+        if size > (free := shutil.disk_usage(place).free):
+            raise ResourceError(
+                f"not enough disk at {place}: this needs {show_size(size)} and {show_size(free)} is free"
+            )

@@ -1,0 +1,101 @@
+"""What one command may use: memory, threads and time."""
+
+import math
+import time
+from collections import deque
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from glove_ooc.system.errors import ResourceError, Stopped
+from glove_ooc.system.progress import Reporter
+from glove_ooc.system.units import MIB, ceil_div, show_size
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+RESERVE = 256 * MIB  # the interpreter, the libraries, the compiler, stacks and small buffers
+SMALLEST_ROOM = 64 * MIB
+
+
+@dataclass
+class Stop:
+    """Whether to stop early: on a signal, or at a deadline."""
+
+    deadline: float = math.inf  # on the monotonic clock
+    signal: int = 0
+    # The deadline waits for the first stored step, so that repeating a command always gets further.
+    progressed: bool = False
+
+    def due(self, margin: float = 0.0) -> bool:
+        """`margin` is the time that stopping will take."""
+        return bool(self.signal) or (self.progressed and time.monotonic() + margin >= self.deadline)
+
+    def error(self) -> Stopped:
+        advice = "finished work is kept; run the same command again to continue"
+        if self.signal:
+            return Stopped(f"stopped by signal {self.signal}: {advice}", 128 + self.signal)
+        return Stopped(f"stopped by --max-time: {advice}")
+
+    def check(self) -> None:
+        if self.due():
+            raise self.error()
+
+
+@dataclass(frozen=True)
+class Runtime:
+    room: int  # bytes for a stage's own arrays: the budget less RESERVE
+    threads: int
+    report: Reporter = field(default_factory=lambda: Reporter(quiet=True))
+    stop: Stop = field(default_factory=Stop)
+
+    def require(self, room: int, purpose: str) -> None:
+        """Refuse work that needs more room than there is."""
+        if room > self.room:
+            raise ResourceError(
+                f"{purpose} needs --memory {ceil_div(RESERVE + room, MIB)}M or more,"
+                f" and the budget is {show_size(RESERVE + self.room)}"
+            )
+
+    def less(self, held: int) -> "Runtime":
+        """The runtime for work done while the caller holds `held` bytes."""
+        return Runtime(max(self.room - held, 0), self.threads, self.report, self.stop)
+
+    def map(
+        self, function: Callable[[Item], Result], items: Iterable[Item], bytes_each: int = 0
+    ) -> Generator[Result]:
+        """Results in order, computed on threads. A stop that is due raises `Stopped` between two.
+
+        `bytes_each` is the most that one item takes, from being drawn until its result is dropped.
+        Only as many are alive at once as fit in the room.
+        """
+        ahead = max(1, min(2 * self.threads, self.room // max(bytes_each, 1) - 1))
+        with ThreadPoolExecutor(min(self.threads, ahead)) as pool:
+            yield from in_order(pool, function, items, ahead, self.stop)
+
+
+def in_order(
+    executor: Executor, function: Callable[[Item], Result], items: Iterable[Item], ahead: int, stop: Stop
+) -> Generator[Result]:
+    """Like `executor.map`, but draws at most `ahead` items beyond the results taken, and heeds `stop`."""
+    pending: deque[Future[Result]] = deque()
+
+    def take() -> Result:
+        while not wait([pending[0]], timeout=0.1).done:
+            stop.check()
+        return pending.popleft().result()
+
+    try:
+        for item in items:
+            stop.check()
+            pending.append(executor.submit(function, item))
+            del item
+            if len(pending) >= ahead:
+                yield take()
+        while pending:
+            stop.check()
+            yield take()
+    finally:
+        for future in pending:
+            future.cancel()

@@ -1,0 +1,158 @@
+"""Lists of words without a Python object for each, and a hash table over them."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from glove_ooc.system.arrays import Array
+from glove_ooc.system.jit import inline, kernel, prefetch
+
+NEWLINE = 10
+MISSING = -1
+
+
+@dataclass(frozen=True)
+class Words:
+    """Word k is the UTF-8 in `text[offsets[k] : offsets[k + 1] - 1]`: a newline follows each word."""
+
+    text: Array  # uint8
+    offsets: Array  # int64, from 0 to len(text)
+
+    @staticmethod
+    def from_text(text: Array) -> "Words":
+        offsets = np.zeros(_find_ends(text, np.zeros(1, np.int64)) + 1, np.int64)
+        _find_ends(text, offsets)
+        return Words(text, offsets)
+
+    @staticmethod
+    def of(words: Iterable[str]) -> "Words":
+        text = bytearray("".join(f"{word}\n" for word in words), "utf-8", "surrogatepass")
+        return Words.from_text(np.frombuffer(text, np.uint8))
+
+    @staticmethod
+    def join(parts: Sequence["Words"]) -> "Words":
+        return Words.from_text(np.concatenate([np.empty(0, np.uint8), *(part.text for part in parts)]))
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def __getitem__(self, index: int) -> str:
+        return str(self.text[self.offsets[index] : self.offsets[index + 1] - 1].data, "utf-8")
+
+    def __iter__(self) -> Iterator[str]:
+        for start in range(0, len(self), 1 << 16):
+            yield from str(self.slice(start, start + (1 << 16)).text.data, "utf-8").split("\n")[:-1]
+
+    @property
+    def nbytes(self) -> int:
+        return self.text.nbytes + self.offsets.nbytes
+
+    def slice(self, start: int, stop: int) -> "Words":
+        offsets = self.offsets[start : stop + 1]
+        return Words(self.text[offsets[0] : offsets[-1]], offsets - offsets[0])
+
+    def take(self, indices: Array) -> "Words":
+        indices = np.ascontiguousarray(indices, np.int64)
+        offsets = np.zeros(len(indices) + 1, np.int64)
+        np.cumsum(np.diff(self.offsets)[indices], out=offsets[1:])
+        text = np.empty(offsets[-1], np.uint8)
+        _gather(self.text, self.offsets, indices, text)
+        return Words(text, offsets)
+
+    def hashes(self) -> Array:
+        hashes = np.empty(len(self), np.uint64)
+        _hash_all(self.text, self.offsets, hashes)
+        return hashes
+
+
+class WordIndex:
+    """Finds a word's place in a list; of equal words, the first. It takes 6 bytes a word beside the list."""
+
+    def __init__(self, words: Words) -> None:
+        self.words = words
+        self._table = np.full(len(words) * 3 // 2 + 1, MISSING, np.int32)
+        self._probe(words, insert=True)
+
+    @property
+    def nbytes(self) -> int:
+        return self.words.nbytes + self._table.nbytes
+
+    def find(self, words: Words) -> Array:
+        """The place of each of `words` as int32, or MISSING."""
+        return self._probe(words, insert=False)
+
+    def _probe(self, words: Words, *, insert: bool) -> Array:
+        found = np.empty(len(words), np.int32)
+        _probe(self._table, self.words.text, self.words.offsets, words.text, words.offsets, insert, found)
+        return found
+
+
+@inline
+def mix(bits: np.uint64) -> np.uint64:
+    """Scramble 64 bits (the finaliser of SplitMix64)."""
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return bits ^ (bits >> np.uint64(31))
+
+
+@inline
+def _hash(text: Array, start: int, stop: int) -> np.uint64:
+    state = np.uint64(0xCBF29CE484222325)  # FNV-1a
+    for at in range(start, stop):
+        state = (state ^ np.uint64(text[at])) * np.uint64(0x100000001B3)
+    return mix(state)
+
+
+@inline
+def same_word(text: Array, start: int, other: Array, other_start: int) -> bool:
+    while text[start] == other[other_start]:
+        if text[start] == NEWLINE:
+            return True
+        start += 1
+        other_start += 1
+    return False
+
+
+@kernel
+def _find_ends(text: Array, offsets: Array) -> int:
+    """Count the words, and fill as many offsets as there is space for."""
+    words = 0
+    for at in range(len(text)):
+        if text[at] == NEWLINE:
+            words += 1
+            if words < len(offsets):
+                offsets[words] = at + 1
+    return words
+
+
+@kernel
+def _gather(text: Array, offsets: Array, indices: Array, out: Array) -> None:
+    filled = 0
+    for k in range(len(indices)):
+        prefetch(text, offsets[indices[min(k + 8, len(indices) - 1)]])
+        for at in range(offsets[indices[k]], offsets[indices[k] + 1]):
+            out[filled] = text[at]
+            filled += 1
+
+
+@kernel
+def _hash_all(text: Array, offsets: Array, hashes: Array) -> None:
+    for k in range(len(hashes)):
+        hashes[k] = _hash(text, offsets[k], offsets[k + 1])
+
+
+@kernel
+def _probe(
+    table: Array, known: Array, known_offsets: Array, text: Array, offsets: Array, insert: bool, found: Array
+) -> None:
+    for k in range(len(found)):
+        upper_half = _hash(text, offsets[k], offsets[k + 1]) >> np.uint64(32)
+        slot = np.int64((upper_half * np.uint64(len(table))) >> np.uint64(32))
+        while table[slot] != MISSING and not same_word(text, offsets[k], known, known_offsets[table[slot]]):
+            slot += 1
+            if slot == len(table):
+                slot = np.int64(0)
+        if insert and table[slot] == MISSING:
+            table[slot] = k
+        found[k] = table[slot]
