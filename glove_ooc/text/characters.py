@@ -1,0 +1,87 @@
+"""What the tokeniser must know about each code point, worked out for the blocks that a corpus uses."""
+
+import functools
+import sys
+import unicodedata
+
+import numpy as np
+
+from glove_ooc.settings import TextSettings
+
+BLOCK_BITS = 8
+UNKNOWN, KNOWN, WANTED = range(3)  # the state of a block
+
+# An entry's low four bytes are the UTF-8 that replaces the character, at the same length: its lower case,
+# spaces for a separator, or a newline. The fifth is its canonical combining class. Then come the flags.
+COMBINING_CLASS = 0xFF << 32
+SEPARATOR = 1 << 40
+DEPENDENT = 1 << 41  # continues a word, and is a separator anywhere else
+UNCLEAN = 1 << 42  # needs more than a replacement of the same length
+FIRST = 1 << 43  # NFC may compose a FIRST with a SECOND that follows
+SECOND = 1 << 44
+SPACES = int.from_bytes(b"    ")
+
+BOM = "\ufeff"
+REPLACEMENT = "\ufffd"
+_JOINERS = "\u00ad\u180e\u200c\u200d\u2060"  # invisible, and written inside words
+_SIGMA = "\u03a3"  # its lower case depends on its place in the word
+# Only these compose with a character of another block, or without a listed decomposition.
+_DIACRITICS, _JAMO = range(0x300, 0x346), range(0x1161, 0x11C3)
+
+
+class Characters:
+    """The table of entries. Threads share it: a block is filled before it is marked as known."""
+
+    def __init__(self, settings: TextSettings) -> None:
+        self._settings = settings
+        self.entries = np.zeros(sys.maxunicode + 1, np.int64)
+        self.blocks = np.full(len(self.entries) >> BLOCK_BITS, UNKNOWN, np.uint8)
+        self.learn(0)
+
+    def learn(self, block: int) -> None:
+        start, stop = block << BLOCK_BITS, (block + 1) << BLOCK_BITS
+        characters = list(map(chr, range(start, stop)))
+        decompositions = (text.split() for text in map(unicodedata.decomposition, characters))
+        pairs = [codes for codes in decompositions if len(codes) == 2 and not codes[0].startswith("<")]
+        firsts, seconds = ({chr(int(codes[k], 16)) for codes in pairs} for k in (0, 1))
+        self.entries[start:stop] = [self._entry(character, firsts, seconds) for character in characters]
+        self.blocks[block] = KNOWN
+
+    def _entry(self, character: str, firsts: set[str], seconds: set[str]) -> int:
+        if character in "\n\r":
+            return SEPARATOR | ord("\n")
+        if character == "\0":  # what is left of a skipped line, or else a byte that cannot be decoded
+            return SEPARATOR | SPACES if self._settings.errors == "skip" else UNCLEAN | 0xFF
+        if character.isspace() or character == BOM:
+            return SEPARATOR | SPACES
+        flags = 0
+        if self._settings.tokenizer == "words":
+            category = unicodedata.category(character)[0]
+            if category == "M" or character in _JOINERS:
+                flags |= DEPENDENT
+            elif category not in "LN" and character != REPLACEMENT:
+                return SEPARATOR | SPACES
+        if self._settings.lowercase and (lower := character.lower()) != character:
+            if len(lower) == 1 and len(lower.encode()) == len(character.encode()) and character != _SIGMA:
+                character = lower
+            else:
+                flags |= UNCLEAN
+        if self._settings.unicode == "nfc":
+            flags |= _composition_flags(character, firsts, seconds)
+        return flags | int.from_bytes(character.encode("utf-8", "surrogatepass"), "little")
+
+
+def _composition_flags(character: str, firsts: set[str], seconds: set[str]) -> int:
+    code = ord(character)
+    if code in _DIACRITICS or code in _JAMO or not unicodedata.is_normalized("NFC", character):
+        return UNCLEAN
+    flags = unicodedata.combining(character) << 32
+    if firsts:
+        base = unicodedata.normalize("NFD", character)[0]
+        flags |= FIRST * (base in firsts) | SECOND * (base in seconds)
+    return flags
+
+
+@functools.lru_cache(maxsize=8)
+def characters_for(settings: TextSettings) -> Characters:
+    return Characters(settings)

@@ -1,0 +1,104 @@
+"""A corpus: its sources, its identity, and its text in pieces."""
+
+import contextlib
+import itertools
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import BinaryIO
+
+import xxhash
+
+from glove_ooc.settings import TextSettings
+from glove_ooc.system.errors import InputError
+from glove_ooc.system.units import GIB
+from glove_ooc.text import decoding
+from glove_ooc.text.pieces import Cursor, Cutter, Origin, Piece
+from glove_ooc.text.records import field_text
+from glove_ooc.text.sources import CorpusSource, File, Lines, Source, TokenLists, find_sources
+
+_HASHED_WHOLE = 2 * GIB
+_ORIGIN_BYTES = 32  # each source takes this much of a piece, so that tiny files cannot swell one
+_JSON_NAME = re.compile(r"\.(jsonl|ndjson|json)(\.(gz|bz2|xz|zst))?$", re.IGNORECASE)
+_START = Cursor()
+
+
+class Corpus:
+    def __init__(self, source: CorpusSource, settings: TextSettings, exclude: Sequence[Path] = ()) -> None:
+        """Find the files without reading them. Folders are searched without the paths in `exclude`."""
+        self._sources = find_sources(source, exclude)
+        self._already_split = isinstance(self._sources[0], TokenLists)
+        self._settings = replace(settings, tokenizer="whitespace") if self._already_split else settings
+        sizes = [source.size for source in self._sources if isinstance(source, File)]
+        self._stored = sum(sizes)
+        self.rereadable = len(sizes) == len(self._sources)
+        self.size = self._stored if self.rereadable else None
+        for name in (source.name for source in self._sources):
+            if settings.json_field is None and _JSON_NAME.search(name):
+                raise InputError(
+                    f"{name} is JSON: name the field that holds the text, as in --json-field text"
+                )
+
+    def identity(self) -> str:
+        """A digest that tells a changed corpus, whatever its paths. It reads any stream to its end."""
+        digest = xxhash.xxh3_128(b"tokens" if self._already_split else b"text")
+        for source in self._sources:
+            digest.update(source.digest(whole=self._stored <= _HASHED_WHOLE))
+        return digest.hexdigest()
+
+    def pieces(
+        self, piece_bytes: int, start: Cursor = _START, scratch: Path | None = None
+    ) -> Iterator[Piece]:
+        """The text from `start` on, about `piece_bytes` at a time. The tokens never depend on that size.
+
+        With errors="skip", a very long line waits in an unnamed file in `scratch` until it is validated.
+        """
+        text, origins, consumed = bytearray(), list[Origin](), 0
+        cursor, inside_token = start, start.inside_token
+        for index in range(start.source, len(self._sources)):
+            source = self._sources[index]
+            with source.open() as raw, contextlib.ExitStack() as stack:
+                cutter = Cutter(self._text(source, raw, cursor, scratch, stack), cursor, self._settings)
+                position = raw.tell()
+                while cursor.source == index:
+                    room = max(1, piece_bytes - len(text) - _ORIGIN_BYTES * len(origins))
+                    origins.append(Origin(len(text), source.name, cursor.line))
+                    if text:
+                        text += cutter.take(room)
+                    else:
+                        text = cutter.take(room)
+                    cursor = cutter.cursor
+                    consumed, position = consumed + raw.tell() - position, raw.tell()
+                    full = len(text) + _ORIGIN_BYTES * len(origins) >= piece_bytes
+                    if full or cursor.source in (index, len(self._sources)):
+                        yield Piece(text, tuple(origins), inside_token, self._already_split, cursor, consumed)
+                        text, origins, consumed, inside_token = bytearray(), [], 0, cursor.inside_token
+
+    def _text(
+        self, source: Source, raw: BinaryIO, start: Cursor, scratch: Path | None, stack: contextlib.ExitStack
+    ) -> Iterator[bytes]:
+        """A source's text from `start` on. Only a plain UTF-8 file can go there without reading."""
+        settings, name, skipped = self._settings, source.name, 0
+        if isinstance(source, Lines):
+            blocks = decoding.blocks_of(raw)
+        else:
+            file = stack.enter_context(decoding.decompressing(raw, name))
+            blocks = decoding.checked_blocks(file, raw, name)
+            if not decoding.is_utf8(settings):
+                blocks = decoding.transcoded(blocks, name, settings.encoding)
+            elif file is raw and raw.seekable() and settings.json_field is None:
+                skipped = raw.seek(start.line_offset if settings.errors == "skip" else start.offset)
+        if settings.json_field is not None:
+            blocks = field_text(blocks, name, settings)
+        elif settings.errors == "skip":
+            blocks = decoding.blank_bad_lines(blocks, scratch)
+        return _without_first(start.offset - skipped, blocks)
+
+
+def _without_first(size: int, blocks: Iterator[bytes]) -> Iterator[bytes]:
+    """Reads past `size` bytes at once, so that progress does not count them again."""
+    rest = b""
+    while size > 0 and (block := next(blocks, None)) is not None:
+        rest, size = block[size:], size - len(block)
+    return itertools.chain([rest], blocks)

@@ -1,0 +1,169 @@
+"""Stored bytes to blocks of UTF-8: decompression, other encodings, and bad lines.
+
+Whatever cannot be decoded stays a byte that is not UTF-8, so that one place treats all bad text alike.
+"""
+
+import codecs
+import contextlib
+import functools
+import io
+import re
+import tempfile
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import IO, Any, BinaryIO
+
+from xopen import xopen
+
+from glove_ooc.settings import TextSettings
+from glove_ooc.system.errors import GloveError, InputError
+from glove_ooc.system.files import explained
+from glove_ooc.system.progress import printable
+from glove_ooc.system.units import KIB
+
+BLOCK_BYTES = 256 * KIB
+_KEEP_BAD = "glove_ooc.keep_bad"
+_LINE_END = re.compile(b"[\n\r]")
+
+
+def _keep_bad(error: UnicodeError) -> tuple[str | bytes, int]:
+    if isinstance(error, UnicodeEncodeError):
+        return b"\xff" * (error.end - error.start), error.end
+    assert isinstance(error, UnicodeDecodeError)
+    return "\udcff", error.end
+
+
+codecs.register_error(_KEEP_BAD, _keep_bad)
+
+
+def to_utf8(text: str) -> bytes:
+    return text.encode("utf-8", _KEEP_BAD)
+
+
+def is_utf8(settings: TextSettings) -> bool:
+    return settings.encoding in ("utf-8", "utf-8-sig")
+
+
+def bad_byte(place: str, text: bytes | bytearray, at: int, settings: TextSettings) -> str:
+    """The message for the NUL or undecodable byte `text[at]`."""
+    before = _LINE_END.split(text[max(0, at - 30) : at])[-1].decode(errors="ignore")
+    where = f"after '{printable(before)}'" if before else "at its start"
+    if text[at] == 0:
+        problem, example = "a NUL byte", "utf-16"
+    elif is_utf8(settings):
+        problem, example = f"byte 0x{text[at]:02x}, which is not UTF-8,", "cp949, utf-16 or latin-1"
+    else:
+        problem, example = f"bytes that are not {settings.encoding}", "utf-8"
+    return (
+        f"{place} has {problem} {where}: name the text's --encoding (such as {example}),"
+        " or use --errors replace or --errors skip"
+    )
+
+
+def first_bad(text: bytes) -> int | None:
+    """The place of the first NUL or undecodable byte."""
+    nul = text.find(0)
+    try:
+        (text if nul < 0 else text[:nul]).decode()
+    except UnicodeDecodeError as error:
+        return error.start
+    return None if nul < 0 else nul
+
+
+def blocks_of(file: IO[bytes]) -> Iterator[bytes]:
+    return iter(functools.partial(file.read, BLOCK_BYTES), b"")
+
+
+class _Blocks(io.RawIOBase):
+    def __init__(self, blocks: Iterator[bytes]) -> None:
+        self._blocks, self._rest, self._position = blocks, memoryview(b""), 0
+
+    def readable(self) -> bool:
+        return True
+
+    def tell(self) -> int:
+        return self._position
+
+    def readinto(self, buffer: Any) -> int:
+        self._rest = self._rest or memoryview(next(filter(None, self._blocks), b""))
+        size = min(len(buffer), len(self._rest))
+        buffer[:size], self._rest = self._rest[:size], self._rest[size:]
+        self._position += size
+        return size
+
+
+def file_of(blocks: Iterator[bytes]) -> BinaryIO:
+    """Closing the file leaves `blocks` where it is."""
+    return io.BufferedReader(_Blocks(blocks))
+
+
+def decompressing(raw: BinaryIO, name: str) -> BinaryIO:
+    """`raw` itself if it is not compressed. Otherwise, no child process may escape the memory budget."""
+    with explained("read", name):
+        return xopen(raw, "rb", threads=0)  # type: ignore[call-overload,no-any-return,unused-ignore]
+
+
+def checked_blocks(file: BinaryIO, raw: BinaryIO, name: str) -> Iterator[bytes]:
+    """The blocks of `file`, which `decompressing` made of `raw`."""
+    with explained("read", name):
+        try:
+            yield from blocks_of(file)
+            # Some decompressors end quietly at an empty file, or at a member whose header is damaged.
+            if file is not raw and (raw.tell() == 0 or raw.read(1)):
+                raise EOFError("it does not end where its compressed data does")
+        except (GloveError, MemoryError):
+            raise
+        except Exception as error:  # each decompressor has a type of its own
+            if isinstance(error, OSError) and error.errno:
+                raise
+            raise InputError(f"{name} is truncated or damaged ({error}): fetch or make it again") from error
+
+
+def transcoded(blocks: Iterable[bytes], name: str, encoding: str) -> Iterator[bytes]:
+    try:
+        yield from map(to_utf8, codecs.iterdecode(blocks, encoding, _KEEP_BAD))
+    except UnicodeError as error:
+        raise InputError(
+            f"cannot read {name} as {encoding} ({error}): name its exact --encoding, such as utf-16-le"
+        ) from error
+
+
+def blank_bad_lines(blocks: Iterable[bytes], scratch: Path | None) -> Iterator[bytes]:
+    """Overwrite each bad line with one NUL and spaces, so that all offsets stay as they are.
+
+    A line that spans blocks is held back until its end, on disk if it is long.
+    """
+    with tempfile.SpooledTemporaryFile(4 * BLOCK_BYTES, dir=str(scratch) if scratch else None) as held:
+        disk = functools.partial(explained, "hold a long line in", scratch or "the temporary folder")
+        for block in blocks:
+            end = _LINE_END.search(block)
+            start = end.start() if end else len(block)
+            stop = max(start, block.rfind(b"\n") + 1, block.rfind(b"\r") + 1)
+            with disk():
+                held.write(block[:start])
+                if end:
+                    yield from _release(held)
+                    yield _blank_whole_lines(block[start:stop])
+                    held.write(block[stop:])
+        with disk():
+            yield from _release(held)
+
+
+def _blank_whole_lines(text: bytes) -> bytes:
+    if first_bad(text) is None:
+        return text
+    return re.sub(
+        b"[^\n\r]+", lambda line: line[0] if first_bad(line[0]) is None else b"\0".ljust(len(line[0])), text
+    )
+
+
+def _release(line: IO[bytes]) -> Iterator[bytes]:
+    line.seek(0)
+    good = False
+    with contextlib.suppress(UnicodeDecodeError):
+        good = not any("\0" in text for text in codecs.iterdecode(blocks_of(line), "utf-8"))
+    line.seek(0)
+    for index, block in enumerate(blocks_of(line)):
+        yield block if good else (b" " if index else b"\0").ljust(len(block))
+    line.seek(0)
+    line.truncate()

@@ -1,0 +1,41 @@
+"""A piece to its tokens."""
+
+from dataclasses import dataclass, replace
+
+from glove_ooc.settings import TextSettings
+from glove_ooc.system.arrays import Array
+from glove_ooc.system.errors import InputError
+from glove_ooc.system.words import Words
+from glove_ooc.text.decoding import bad_byte
+from glove_ooc.text.dictionary import number_tokens
+from glove_ooc.text.folding import fold
+from glove_ooc.text.pieces import Piece
+
+# The worst text is distinct words of three letters, one a line. Each four bytes then take an entry, its
+# share of the table or its count and offset (32 bytes), two ids (8) and three copies of the text (12).
+PEAK_BYTES_PER_BYTE = 16
+
+
+@dataclass(frozen=True)
+class Tokens:
+    ids: Array  # uint32 local ids in text order, with one LINE_END for each run of line ends
+    words: Words  # the distinct cleaned tokens, by local id
+    counts: Array  # int64, by local id
+    long_tokens: int  # skipped for exceeding MAX_TOKEN_BYTES
+    bad_lines: int  # lines or records dropped by errors="skip"
+
+
+def tokenize(piece: Piece, settings: TextSettings) -> Tokens:
+    """Safe on many threads at once; the heavy work holds no GIL."""
+    if piece.already_split:
+        settings = replace(settings, tokenizer="whitespace")
+    folded = fold(piece.text, settings, piece.inside_token)
+    if folded.bad_bytes and settings.errors == "strict":
+        at = folded.first_bad
+        raise InputError(bad_byte(piece.place(at), piece.text, at, settings))
+    if piece.inside_token:  # an earlier piece has counted it as too long
+        folded.drop_first_token()
+    bad_lines = folded.bad_bytes if settings.errors == "skip" else 0  # the reader left one NUL for each
+    clean = folded.cleaned(settings)
+    del folded
+    return Tokens(*number_tokens(clean), bad_lines)
