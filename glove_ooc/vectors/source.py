@@ -1,0 +1,50 @@
+"""A source of vectors, whatever holds them, and how the room is shared with whoever reads it."""
+
+from collections.abc import Generator
+from contextlib import closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Protocol
+
+from glove_ooc.settings import TextSettings
+from glove_ooc.system.arrays import Array
+from glove_ooc.system.runtime import Runtime
+from glove_ooc.system.words import Words
+
+
+@dataclass(frozen=True)
+class Batch:
+    words: Words
+    values: Array  # float32 [len(words), dim], finite; whoever gets the batch may change them
+
+
+class Source(Protocol):
+    """Distinct words and their vectors. A pass takes at most three quarters of the room."""
+
+    path: Path
+    dim: int
+    rows: int | None  # at most this many; None if only a pass can tell
+    text: TextSettings | None  # how the words were normalised, if that is known
+
+    def batches(self) -> Generator[Batch]:
+        """One pass, in the stored order. No batch is empty."""
+
+
+def quarter(runtime: Runtime) -> Runtime:
+    """The share of the batches on their way, and also of the work done on them."""
+    return replace(runtime, room=runtime.room // 4)
+
+
+def scan(source: Source, label: str, runtime: Runtime, limit: int | None = None) -> Generator[Batch]:
+    """A pass over the first `limit` rows, with progress."""
+    total = min(source.rows, limit) if source.rows and limit else source.rows
+    done = 0
+    with runtime.report.progress(label, total, "words") as advance, closing(source.batches()) as batches:
+        for batch in batches:
+            runtime.stop.check()
+            if limit and done + len(batch.words) >= limit:
+                yield Batch(batch.words.slice(0, limit - done), batch.values[: limit - done])
+                return
+            yield batch
+            done += len(batch.words)
+            advance(len(batch.words))

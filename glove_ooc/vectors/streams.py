@@ -1,0 +1,102 @@
+"""Bytes to and from files that may be compressed."""
+
+import contextlib
+import lzma
+import sys
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, BinaryIO, cast
+
+from glove_ooc.system.errors import InputError
+from glove_ooc.system.files import Output, explained, publishing, sync
+from glove_ooc.system.units import MIB
+from glove_ooc.vectors.formats import compression
+
+Write = Callable[[Any], None]
+
+# Higher levels gain little on digits, and xz's default alone would take 94 MiB.
+_LEVELS = {".gz": 1, ".bz2": 9, ".xz": 1, ".zst": 3}
+COMPRESSOR_BYTES = 12 * MIB
+_STEP = MIB // 4
+
+
+@contextlib.contextmanager
+def writing(paths: Sequence[Path | None]) -> Iterator[list[Write]]:
+    """A writer for each path, where None is standard output.
+
+    No file takes its name before all are complete and on disk, and the first takes it last.
+    """
+    with contextlib.ExitStack() as renames:
+        files = {path: renames.enter_context(publishing(path)) for path in paths if path}
+        with contextlib.ExitStack() as open_:
+            yield [open_.enter_context(_file(path, files[path]) if path else _stdout()) for path in paths]
+
+
+@contextlib.contextmanager
+def _stdout() -> Iterator[Write]:
+    def write(data: Any) -> None:
+        with explained("write", "standard output"):
+            sys.stdout.flush()
+            rest = memoryview(data).cast("B")
+            while rest:  # under python -u the buffer is a raw file, whose writes may be short
+                rest = rest[sys.stdout.buffer.write(rest) :]
+            sys.stdout.buffer.flush()
+
+    yield write
+
+
+@contextlib.contextmanager
+def _file(path: Path, file: Output) -> Iterator[Write]:
+    with explained("write", path):
+        with _compressing(file, compression(path)) as put:
+
+            def write(data: Any) -> None:
+                with explained("write", path):
+                    put(memoryview(data).cast("B"))
+
+            yield write
+        sync(Path(str(file.name)))
+
+
+@contextlib.contextmanager
+def _compressing(file: Output, suffix: str) -> Iterator[Callable[[memoryview], object]]:
+    if not suffix:
+        yield file.write
+        return
+    from xopen import xopen
+
+    waiting = bytearray()
+
+    def put(data: memoryview) -> None:
+        """A compressor's output depends on how its input is cut, so the cuts are always the same."""
+        while len(data) >= (missing := _STEP - len(waiting)):
+            stream.write(waiting + data[:missing])
+            waiting.clear()
+            data = data[missing:]
+        waiting.extend(data)
+
+    with xopen(cast(BinaryIO, file), "wb", _LEVELS[suffix], threads=0, format=suffix[1:]) as stream:
+        yield put
+        stream.write(waiting)
+
+
+@contextlib.contextmanager
+def reading(path: Path) -> Iterator[BinaryIO]:
+    """The bytes of a user's file, decompressed if need be."""
+    from xopen import xopen
+
+    if not path.is_file():
+        problem = "is not a regular file: save its contents to one" if path.exists() else "does not exist"
+        raise InputError(f"{path} {problem}")
+    try:
+        with xopen(path, "rb", threads=0) as stream:
+            yield stream
+    except Exception as error:
+        if isinstance(error, OSError) and error.errno:
+            raise InputError(f"cannot read {path}: {error.strerror}") from error
+        # Which library decompresses is xopen's choice, and their errors have no common base.
+        library = any(name in type(error).__module__ for name in ("isal", "zlib", "zstd"))
+        if library or isinstance(error, OSError | EOFError | lzma.LZMAError | zlib.error):
+            raise InputError(f"{path} is a truncated or damaged archive ({error}): copy it again") from error
+        raise
