@@ -41,7 +41,8 @@ class Characters:
     def learn(self, block: int) -> None:
         start, stop = block << BLOCK_BITS, (block + 1) << BLOCK_BITS
         characters = list(map(chr, range(start, stop)))
-        decompositions = (text.split() for text in map(unicodedata.decomposition, characters))
+        composed = (c for c in characters if unicodedata.is_normalized("NFC", c))
+        decompositions = (text.split() for text in map(unicodedata.decomposition, composed))
         pairs = [codes for codes in decompositions if len(codes) == 2 and not codes[0].startswith("<")]
         firsts, seconds = ({chr(int(codes[k], 16)) for codes in pairs} for k in (0, 1))
         self.entries[start:stop] = [self._entry(character, firsts, seconds) for character in characters]

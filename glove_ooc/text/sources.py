@@ -114,7 +114,7 @@ def _expand(paths: Iterable[Any], exclude: Sequence[Path]) -> list[Source]:
         if not isinstance(path, str | os.PathLike):
             raise UsageError(f"the corpus mixes paths with a {type(path).__name__}")
         name = os.fspath(path)
-        if path == "-":
+        if name == "-":
             sources.append(Stream("standard input", _standard_input()))
         elif stat.S_ISREG((status := _status(name)).st_mode):
             sources.append(File(name, status.st_size))

@@ -1,0 +1,76 @@
+"""Fuzz the text reader and tokenisers with bounds checks on: python tools/fuzz_text.py [SECONDS [SEED]]
+
+Each seed compares random text with the tests' plain Python twin, then reads a damaged archive, encoding or
+JSON Lines file, which must give tokens or one line of error.
+"""
+
+import argparse
+import dataclasses
+import itertools
+import json
+import os
+import random
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from xopen import xopen
+
+
+def check_seed(seed: int, folder: Path) -> None:
+    # Numba reads its environment on import.
+    import text_twin
+
+    from glove_ooc.system.errors import InputError
+    from glove_ooc.text import decoding
+
+    rng = random.Random(seed)
+    decoding.BLOCK_BYTES = rng.choice([7, 100, 1 << 18])
+    settings = text_twin.random_settings(rng)
+    text_twin.check_random_corpus(rng, settings, folder)
+
+    encoding = rng.choice(["utf-8", "utf-8", "utf-16", "utf-32", "cp949", "shift_jis", "latin-1", "utf-7"])
+    settings = dataclasses.replace(settings, encoding=encoding, json_field=rng.choice([None, "text"]))
+    texts = [text_twin.random_text(rng) for _ in range(3)]
+    if settings.json_field:
+        texts = [json.dumps({"text": text}, ensure_ascii=rng.random() < 0.5) for text in texts]
+    path = folder / f"damaged.{rng.choice(['txt', 'txt', 'txt', 'gz', 'bz2', 'xz', 'zst'])}"
+    with xopen(path, "wb", compresslevel=1, threads=0) as file:
+        file.write(damaged("\n".join(texts).encode(encoding, "replace"), rng))
+    path.write_bytes(damaged(path.read_bytes(), rng))
+    try:
+        text_twin.gather(text_twin.resumed([path], settings, rng), settings)
+    except InputError as error:
+        assert path.name in str(error) and "\n" not in str(error)
+
+
+def damaged(data: bytes, rng: random.Random) -> bytes:
+    for _ in range(rng.choice([0, 0, 1, 5])):
+        at = rng.randint(0, len(data))
+        data = data[:at] + rng.randbytes(rng.randrange(4)) + data[at + rng.choice([0, 1, 3, 10_000]) :]
+    return data
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("seconds", type=float, nargs="?", default=60)
+    parser.add_argument("seed", type=int, nargs="?", default=0, help="the first seed")
+    arguments = parser.parse_args()
+    sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ.update(NUMBA_BOUNDSCHECK="1", NUMBA_CACHE_DIR=str(Path(folder, "kernels")))
+        deadline = time.monotonic() + arguments.seconds
+        for seed in itertools.count(arguments.seed):
+            try:
+                check_seed(seed, Path(folder))
+            except Exception as error:
+                error.add_note(f"seed {seed} failed")
+                raise
+            if time.monotonic() > deadline:
+                break
+    print(f"seeds {arguments.seed} to {seed} passed")
+
+
+if __name__ == "__main__":
+    main()
