@@ -1,9 +1,21 @@
 """Sums over vectors, taken in one fixed order so that results do not depend on how rows are batched."""
 
+import contextlib
+from collections.abc import Iterator
+
 import numpy as np
 
 from glove_ooc.system.arrays import Array
 from glove_ooc.system.jit import kernel
+
+
+@contextlib.contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Left alone, BLAS starts a thread for each of the host's cores, whatever --threads says."""
+    from threadpoolctl import threadpool_limits  # type: ignore[import-untyped, unused-ignore]
+
+    with threadpool_limits(1, "blas"):
+        yield
 
 
 @kernel

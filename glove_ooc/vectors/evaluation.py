@@ -14,7 +14,7 @@ from glove_ooc.system.jit import kernel
 from glove_ooc.system.runtime import Runtime
 from glove_ooc.system.units import MIB
 from glove_ooc.system.words import MISSING, WordIndex, Words
-from glove_ooc.vectors.arithmetic import scale_to_unit
+from glove_ooc.vectors.arithmetic import one_blas_thread, scale_to_unit
 from glove_ooc.vectors.sets import EvaluationSet, Kind, read_set
 from glove_ooc.vectors.source import Source, quarter, scan
 
@@ -101,8 +101,6 @@ class _SetWords:
 
     def answer(self, questions: Array) -> Array:
         """The id of the word nearest to b - a + c, or MISSING where that is a word of no set."""
-        from threadpoolctl import threadpool_limits  # type: ignore[import-untyped, unused-ignore]
-
         answers = np.full(len(questions), MISSING, np.int32)
         best = np.full(len(questions), -np.inf, np.float32)
         if not len(questions):
@@ -118,7 +116,7 @@ class _SetWords:
 
         runtime = quarter(self._runtime).less(self._vectors.nbytes)
         bytes_each = _PRODUCT_BYTES + 3 * _QUESTIONS * self._vectors[0].nbytes
-        with threadpool_limits(1, "blas"):  # the threads are ours, and each owns its questions
+        with one_blas_thread():  # each of our own threads owns its questions
             for batch in self._scan("answering analogies"):
                 scale_to_unit(batch.values)
                 job = partial(compare, batch.values, self._ids(batch.words))

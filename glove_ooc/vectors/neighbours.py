@@ -46,10 +46,12 @@ def similar(
     return nearest(source, target[None], set(names), n, runtime)[0]
 
 
-def find(source: Source, words: Sequence[str], runtime: Runtime) -> tuple[list[str], Array]:
+def find(
+    source: Source, words: Sequence[str], runtime: Runtime, *, normalize: bool = True
+) -> tuple[list[str], Array]:
     """The words as the source spells them, and their vectors."""
     names = list(words)
-    if source.text:
+    if normalize and source.text:
         from glove_ooc.text import normalize_word
 
         names = [normalize_word(word, source.text) for word in words]

@@ -73,7 +73,7 @@ def _print_value(value: np.float32, out: Array, at: int) -> int:
         digits = rest
     while out[end - 1] == _ZERO:
         end -= 1
-    end -= out[end - 1] == _POINT
+    end -= int(out[end - 1] == _POINT)
     if plain:
         return end
     out[end] = _E

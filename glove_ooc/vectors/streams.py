@@ -96,7 +96,7 @@ def reading(path: Path) -> Iterator[BinaryIO]:
         if isinstance(error, OSError) and error.errno:
             raise InputError(f"cannot read {path}: {error.strerror}") from error
         # Which library decompresses is xopen's choice, and their errors have no common base.
-        library = any(name in type(error).__module__ for name in ("isal", "zlib", "zstd"))
+        library = any(name in type(error).__module__ for name in ("isal", "gzip", "zlib", "zstd"))
         if library or isinstance(error, OSError | EOFError | lzma.LZMAError | zlib.error):
             raise InputError(f"{path} is a truncated or damaged archive ({error}): copy it again") from error
         raise

@@ -1,0 +1,107 @@
+import subprocess
+import sys
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from gensim.models import KeyedVectors
+from matplotlib import font_manager
+from numpy.testing import assert_array_equal
+from test_vectors_support import ODD_WORDS, RUNTIME, TINY, MemoryModel
+
+from glove_ooc.settings import ExportSettings, TextSettings
+from glove_ooc.system.errors import GloveError, InputError, UsageError
+from glove_ooc.vectors import lookup, plot_history, plot_map, similar
+from glove_ooc.vectors.combining import ModelSource
+from glove_ooc.vectors.layout import place_labels
+
+
+def source_of(model):
+    return ModelSource(model, ExportSettings(), TINY)
+
+
+@pytest.mark.parametrize(
+    ("words", "minus", "n"), [(["서울"], [], 10), (["the", "w299", "the"], ["w50"], 3), (["7"], [], 1000)]
+)
+def test_neighbours_agree_with_gensim(words, minus, n):
+    model = MemoryModel()
+    vectors = KeyedVectors(model.dim)
+    vectors.add_vectors(model.names, model.mean)
+    expected = vectors.most_similar(words, minus, topn=n)
+    found = similar(source_of(model), words, minus, n, RUNTIME)
+    assert [near.word for near in found] == [word for word, _ in expected]
+    assert [near.similarity for near in found] == pytest.approx([cosine for _, cosine in expected], abs=1e-6)
+
+
+def test_queries_are_normalised_as_the_corpus_was():
+    model = MemoryModel(text=TextSettings(lowercase=True))
+    assert_array_equal(
+        lookup(source_of(model), ["NAI\u0308VE", "The", "the"], RUNTIME), model.mean[[3, 0, 0]]
+    )
+
+
+@pytest.mark.parametrize(
+    ("word", "advice"),
+    [
+        ("THE", "spellings: 'the'"),
+        ("naive", "'naïve'"),
+        ("서을", "'서울'"),
+        ("q\nq", "no word"),
+        ("", "no word"),
+    ],
+)
+def test_an_unknown_word_gets_close_spellings(word, advice):
+    with pytest.raises(InputError, match=advice):
+        similar(source_of(MemoryModel()), ["the", word], [], 5, RUNTIME)
+
+
+def test_a_query_without_direction_is_refused():
+    with pytest.raises(InputError, match="zero"):
+        similar(source_of(MemoryModel()), ["the"], ["the"], 5, RUNTIME)
+
+
+def test_labels_stay_text(tmp_path):
+    model = MemoryModel(["$\\bad{$", "a\x1b[0m", "<b>&"], words=20)
+    plot_map(source_of(model), ["$\\bad{$", "a\x1b[0m", "<b>&", "<b>&"], tmp_path / "m.svg", 3, None, RUNTIME)
+    assert "\x1b" not in (tmp_path / "m.svg").read_text("utf-8")
+
+
+def test_a_map_of_one_point(tmp_path):
+    plot_map(source_of(MemoryModel(["a"], words=1, dim=1)), ["a"], tmp_path / "m.png", 5, None, RUNTIME)
+    assert (tmp_path / "m.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_crowded_labels_do_not_overlap():
+    points, size = np.random.default_rng(4).uniform(0, 60, (12, 2)), np.array([30, 10])
+    centres = points + place_labels(points, np.tile(size, (12, 1)))
+    assert (np.abs(centres[:, None] - centres) < size).all(axis=2).sum() == 12
+
+
+def test_missing_letters_name_a_font(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(font_manager, "findSystemFonts", list)
+    source, path = source_of(MemoryModel(ODD_WORDS[:2], words=2)), tmp_path / "m.png"
+    with pytest.raises(InputError, match=r"--font.*Nanum"):
+        plot_map(source, ["서울"], path, 1, None, RUNTIME)
+    with pytest.raises(InputError, match="not a font"):
+        plot_map(source, ["the"], path, 1, tmp_path / "absent.ttf", RUNTIME)
+    assert not path.exists()
+    plot_map(source, ["the"], path, 1, None, RUNTIME)
+    assert "--font" in capsys.readouterr().err
+
+
+def test_history(tmp_path, monkeypatch):
+    epochs = [SimpleNamespace(cost=1 / k, seconds=k - 1, updates=10**6, disk_wait=0) for k in (1, 2)]
+    plot_history(MemoryModel(history=epochs), tmp_path / "h.pdf")
+    assert (tmp_path / "h.pdf").read_bytes().startswith(b"%PDF")
+    with pytest.raises(InputError, match="no history"):
+        plot_history(MemoryModel(), tmp_path / "h.png")
+    with pytest.raises(UsageError, match=r"\.png"):
+        plot_history(MemoryModel(history=epochs), tmp_path / "h.txt")
+    monkeypatch.setitem(sys.modules, "matplotlib", None)
+    with pytest.raises(GloveError, match=r"glove-ooc\[plot\]"):
+        plot_history(MemoryModel(history=epochs), tmp_path / "h.png")
+
+
+def test_importing_leaves_matplotlib_alone():
+    code = "import sys, glove_ooc.vectors; sys.exit('matplotlib' in sys.modules)"
+    subprocess.run([sys.executable, "-c", code], check=True)
