@@ -98,10 +98,10 @@ def test_layouts_of_analogy_sets(tmp_path, text, section):
 
 def test_bad_sets_are_explained(tmp_path, capsys):
     path = tmp_path / "set"
-    path.write_text("a b 1\nc d 2\ne f\n")
+    path.write_text("e f n/a\na b 1\nc d 2\n")
     assert len(read_set(path, RUNTIME).items) == 2
-    assert "line 3" in capsys.readouterr().err
-    for data, message in [(b"", "not a test set"), (b"a\nb\n", "line 2"), (b"a b 1\n\xe9 b 2", "2.*UTF-8")]:
+    assert "line 1" in capsys.readouterr().err
+    for data, message in [(b"", "not a test set"), (b"a\nb\n", "line 1"), (b"a b 1\n\xe9 b 2", "2.*UTF-8")]:
         path.write_bytes(data)
         with pytest.raises(InputError, match=message):
             read_set(path, RUNTIME)

@@ -64,7 +64,7 @@ class ModelSource:
         if (least := 2 * (slack + bytes_per_row)) > runtime.room:
             self._runtime.require(least * 4 // 3 + MIB, f"reading {self.path}")
         # Every read touches all partitions, so a small room gets fewer batches at once, not tiny ones.
-        size = max(1, min(_BATCH_BYTES, runtime.room // 4 - slack) // bytes_per_row)
+        size = max(1, min(_BATCH_BYTES, (runtime.room - 2 * slack) // 4) // bytes_per_row)
         return runtime.map(
             lambda first: function(self._combine(first, min(first + size, stop))),
             range(start, stop, size),

@@ -17,7 +17,7 @@ Kind = Literal["analogy", "similarity"]
 
 _MEMORY_PER_BYTE = 40  # of a set's text, while its lines and fields are Python objects
 _SCORE = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?")
-_COLUMN_NAME = re.compile(r"(w|word)[ _]?[1a]", re.IGNORECASE)
+_COLUMN_NAMES = re.compile(r"\b((w|word|term)[ _]?1|word_?a)\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,7 +43,7 @@ def read_set(path: Path, runtime: Runtime) -> EvaluationSet:
     separators = [separator for separator in "\t,;|" if ord(separator) in data]
     readings = (_read(lines, split) for split in [*map(_splitter, separators), str.split])
     best = max(readings, key=lambda found: len(found.items))
-    if len(best.items) <= len(best.unreadable):
+    if len(best.items) < max(1, len(best.unreadable)):
         place = f"{path}, line {best.unreadable[0]}" if best.unreadable else f"{path} is not a test set"
         raise InputError(f"{place}: expected lines of four words, or of two words and a score")
     if best.unreadable:
@@ -89,8 +89,10 @@ def _read(lines: list[str], split: Callable[[str], list[str]]) -> EvaluationSet:
     for number, section, fields in rows:
         if score and score < len(fields) and _SCORE.fullmatch(fields[score]):
             found.items.append(Item(tuple(fields[first : first + 2]), float(fields[score].replace(",", "."))))
-        elif not score and len(fields) == 4 and (number > 1 or not _COLUMN_NAME.fullmatch(fields[0])):
+        elif not found.items and _COLUMN_NAMES.search(lines[number - 1]):
+            continue
+        elif not score and len(fields) == 4:
             found.items.append(Item(tuple(fields), section=section))
-        elif number > rows[0][0]:  # the first line may name the columns
+        else:
             found.unreadable.append(number)
     return found
