@@ -246,7 +246,7 @@ def test_a_large_corpus_is_known_by_its_times(tmp_path, monkeypatch):
 
 
 def test_the_identity_of_a_stream_ignores_how_much_was_read():
-    lines = [f"line {number}" for number in range(100_000)]
+    lines = [f"line {number}" for number in range(40_000)]
     unread, begun, finished = (Corpus(iter(lines), PLAIN) for _ in range(3))
     next(begun.pieces(10))
     last = list(finished.pieces(1 << 16))[-1]

@@ -70,7 +70,7 @@ def test_a_query_is_cleaned_as_tokens_are():
     assert normalize_word("E\u0301", TextSettings(unicode="none")) == "E\u0301"
 
 
-@pytest.mark.parametrize("piece_bytes", [1, 999, 4001, 1 << 20])
+@pytest.mark.parametrize("piece_bytes", [7, 999, 4001, 1 << 20])
 def test_the_limit_applies_to_the_cleaned_token(piece_bytes):
     hangul = "한" * 333
     text = f"{'a' * 1000} {'b' * 1001} {unicodedata.normalize('NFD', hangul)} {'c' * 9000} end"

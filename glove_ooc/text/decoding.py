@@ -4,7 +4,6 @@ Whatever cannot be decoded stays a byte that is not UTF-8, so that one place tre
 """
 
 import codecs
-import contextlib
 import functools
 import io
 import re
@@ -22,6 +21,7 @@ from glove_ooc.system.progress import printable
 from glove_ooc.system.units import KIB
 
 BLOCK_BYTES = 256 * KIB
+_SLICE_BYTES = 16 * KIB
 _KEEP_BAD = "glove_ooc.keep_bad"
 _LINE_END = re.compile(b"[\n\r]")
 
@@ -119,9 +119,15 @@ def checked_blocks(file: BinaryIO, raw: BinaryIO, name: str) -> Iterator[bytes]:
             raise InputError(f"{name} is truncated or damaged ({error}): fetch or make it again") from error
 
 
+def _decoded(blocks: Iterable[bytes], encoding: str, errors: str) -> Iterator[str]:
+    # A decoder shrinks each result in place, and glibc then strands hundreds of buffers of that size.
+    slices = (block[at : at + _SLICE_BYTES] for block in blocks for at in range(0, len(block), _SLICE_BYTES))
+    return codecs.iterdecode(slices, encoding, errors)
+
+
 def transcoded(blocks: Iterable[bytes], name: str, encoding: str) -> Iterator[bytes]:
     try:
-        yield from map(to_utf8, codecs.iterdecode(blocks, encoding, _KEEP_BAD))
+        yield from map(to_utf8, _decoded(blocks, encoding, _KEEP_BAD))
     except UnicodeError as error:
         raise InputError(
             f"cannot read {name} as {encoding} ({error}): name its exact --encoding, such as utf-16-le"
@@ -136,9 +142,9 @@ def blank_bad_lines(blocks: Iterable[bytes], scratch: Path | None) -> Iterator[b
     with tempfile.SpooledTemporaryFile(4 * BLOCK_BYTES, dir=str(scratch) if scratch else None) as held:
         disk = functools.partial(explained, "hold a long line in", scratch or "the temporary folder")
         for block in blocks:
-            end = _LINE_END.search(block)
+            stop = max(block.rfind(b"\n"), block.rfind(b"\r")) + 1
+            end = _LINE_END.search(block, 0, stop)
             start = end.start() if end else len(block)
-            stop = max(start, block.rfind(b"\n") + 1, block.rfind(b"\r") + 1)
             with disk():
                 held.write(block[:start])
                 if end:
@@ -149,8 +155,15 @@ def blank_bad_lines(blocks: Iterable[bytes], scratch: Path | None) -> Iterator[b
             yield from _release(held)
 
 
+def _is_good(blocks: Iterable[bytes]) -> bool:
+    try:
+        return not any("\0" in text for text in _decoded(blocks, "utf-8", "strict"))
+    except UnicodeDecodeError:
+        return False
+
+
 def _blank_whole_lines(text: bytes) -> bytes:
-    if first_bad(text) is None:
+    if _is_good([text]):
         return text
     return re.sub(
         b"[^\n\r]+", lambda line: line[0] if first_bad(line[0]) is None else b"\0".ljust(len(line[0])), text
@@ -159,9 +172,7 @@ def _blank_whole_lines(text: bytes) -> bytes:
 
 def _release(line: IO[bytes]) -> Iterator[bytes]:
     line.seek(0)
-    good = False
-    with contextlib.suppress(UnicodeDecodeError):
-        good = not any("\0" in text for text in codecs.iterdecode(blocks_of(line), "utf-8"))
+    good = _is_good(blocks_of(line))
     line.seek(0)
     for index, block in enumerate(blocks_of(line)):
         yield block if good else (b" " if index else b"\0").ljust(len(block))

@@ -68,7 +68,10 @@ def _parse(record: bytes, place: str, settings: TextSettings) -> object:
         return orjson.loads(record)
     except orjson.JSONDecodeError as error:
         if (at := first_bad(record)) is None:
-            raise InputError(f"{place} is not JSON ({error.msg}, column {error.colno}): {_SKIP}") from None
+            raise InputError(
+                f"{place} is not JSON ({error.msg}, column {error.colno}): --json-field needs one whole"
+                f" object on each line; {_SKIP}"
+            ) from None
         if settings.errors != "replace":
             raise InputError(bad_byte(place, record, at, settings)) from None
     return _parse(record.replace(b"\0", b"\xff").decode(errors="replace").encode(), place, settings)
