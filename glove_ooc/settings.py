@@ -23,6 +23,7 @@ MAX_TOKEN_BYTES = 1000
 MAX_WORDS = 2**31 - 1
 MAX_WINDOW = 1000
 MAX_DIM = 10_000
+DEFAULT_RATES = {"rowwise": 0.3, "classic": 0.05}
 
 
 def flag(name: str) -> str:
@@ -37,6 +38,14 @@ class Settings:
     def pick(cls, options: Mapping[str, Any]) -> Self:
         """From those of `options` that belong here. None stands for the default."""
         return cls(**{f.name: options[f.name] for f in fields(cls) if options.get(f.name) is not None})
+
+    def recipe(self) -> dict[str, Any]:
+        """The settings as they are stored and compared: by their flags."""
+        return {flag(f.name): getattr(self, f.name) for f in fields(self)}
+
+    @classmethod
+    def from_recipe(cls, recipe: Mapping[str, Any]) -> Self:
+        return cls.pick({f.name: recipe.get(flag(f.name)) for f in fields(cls)})
 
     def _whole(self, name: str, least: int, most: int = 2**63 - 1) -> None:
         if (value := getattr(self, name)) is not None:
@@ -90,6 +99,11 @@ class TextSettings(Settings):
             raise UsageError(f"--encoding {self.encoding!r} is not a known text encoding") from None
         object.__setattr__(self, "encoding", codecs.lookup(self.encoding).name)
 
+    @classmethod
+    def of_counts(cls, recipe: Mapping[str, Any]) -> Self | None:
+        """How a counts file's text was read, or None if the counts were imported."""
+        return cls.from_recipe(recipe) if flag("tokenizer") in recipe else None
+
 
 @dataclass(frozen=True)
 class VocabularySettings(Settings):
@@ -136,6 +150,10 @@ class TrainSettings(Settings):
         self._real("alpha", zero=True, most=10)
         self._choice("optimizer", Optimizer)
         self._whole("seed", 0)
+
+    @property
+    def rate(self) -> float:
+        return self.learning_rate or DEFAULT_RATES[self.optimizer]
 
 
 @dataclass(frozen=True)

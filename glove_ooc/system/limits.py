@@ -1,7 +1,10 @@
 """The memory and CPUs that this process may really use: the least of the host's, cgroups' and Slurm's."""
 
+import contextlib
+import ctypes
 import math
 import os
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -35,6 +38,25 @@ def cpu_limit(root: Path = Path("/")) -> int:
     if per_task := _slurm("SLURM_CPUS_PER_TASK"):
         limits.append(per_task)
     return min(limits)
+
+
+def open_file_limit() -> int:
+    """How many files may be open, after raising the soft limit as far as it goes."""
+    if sys.platform == "win32":
+        return 0  # an open file could not be removed by a writer
+    import resource
+
+    hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    with contextlib.suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
+    soft = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+    return sys.maxsize if soft == resource.RLIM_INFINITY else soft
+
+
+def return_freed_memory() -> None:
+    """glibc keeps what threads have freed, where it would count against the next stage's room."""
+    if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
+        libc.malloc_trim(0)
 
 
 def _cgroup_folders(root: Path, controller: str) -> Iterator[Path]:

@@ -1,12 +1,14 @@
 """What one command may use: memory, threads and time."""
 
+import functools
 import math
+import sys
 import time
 from collections import deque
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
-from dataclasses import dataclass, field
-from typing import TypeVar
+from dataclasses import dataclass, field, replace
+from typing import Protocol, TypeVar
 
 from glove_ooc.system.errors import ResourceError, Stopped
 from glove_ooc.system.progress import Reporter
@@ -43,12 +45,23 @@ class Stop:
             raise self.error()
 
 
+class Cluster(Protocol):
+    """Other machines that see the same files."""
+
+    def map(self, function: Callable[[Item], Result], items: Iterable[Item], stop: Stop, ahead: int) -> Iterator[Result]:
+        """Results in order, with at most `ahead` items on their way."""
+
+    @property
+    def workers(self) -> int: ...
+
+
 @dataclass(frozen=True)
 class Runtime:
     room: int  # bytes for a stage's own arrays: the budget less RESERVE
     threads: int
     report: Reporter = field(default_factory=lambda: Reporter(quiet=True))
     stop: Stop = field(default_factory=Stop)
+    cluster: Cluster | None = None
 
     def require(self, room: int, purpose: str) -> None:
         """Refuse work that needs more room than there is."""
@@ -60,7 +73,7 @@ class Runtime:
 
     def less(self, held: int) -> "Runtime":
         """The runtime for work done while the caller holds `held` bytes."""
-        return Runtime(max(self.room - held, 0), self.threads, self.report, self.stop)
+        return replace(self, room=max(self.room - held, 0))
 
     def map(
         self, function: Callable[[Item], Result], items: Iterable[Item], bytes_each: int = 0
@@ -73,6 +86,24 @@ class Runtime:
         ahead = max(1, min(2 * self.threads, self.room // max(bytes_each, 1) - 1))
         with ThreadPoolExecutor(min(self.threads, ahead)) as pool:
             yield from in_order(pool, function, items, ahead, self.stop)
+
+    def run_jobs(self, jobs: Iterable[Callable[["Runtime"], Result]]) -> Iterator[Result]:
+        """Run jobs that each turn files into a file and may use the whole budget.
+
+        Here they run one after another. On a cluster they run side by side, and any may run twice.
+        """
+        if self.cluster:
+            remote = functools.partial(_run_job, Runtime(self.room, self.threads))
+            results = self.cluster.map(remote, jobs, self.stop, sys.maxsize)
+        else:
+            results = (job(self) for job in jobs)
+        for result in results:
+            self.stop.progressed = True
+            yield result
+
+
+def _run_job(runtime: Runtime, job: Callable[[Runtime], Result]) -> Result:
+    return job(runtime)
 
 
 def in_order(

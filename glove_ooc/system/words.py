@@ -55,7 +55,7 @@ class Words:
     def take(self, indices: Array) -> "Words":
         indices = np.ascontiguousarray(indices, np.int64)
         offsets = np.zeros(len(indices) + 1, np.int64)
-        np.cumsum(np.diff(self.offsets)[indices], out=offsets[1:])
+        np.cumsum(self.offsets[1:][indices] - self.offsets[indices], out=offsets[1:])
         text = np.empty(offsets[-1], np.uint8)
         _gather(self.text, self.offsets, indices, text)
         return Words(text, offsets)

@@ -1,0 +1,100 @@
+"""Batches: as many of a visit's pairs as are in memory together, with the table of their tiles.
+
+Where batches are cut depends on threads and room, and changes nothing: every stratum still sees the
+same pairs in the same order, at the same rates.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from glove_ooc.system.arrays import Array
+from glove_ooc.training import schedule
+from glove_ooc.training.kernels import TILE
+from glove_ooc.training.layout import PAIR, Layout
+from glove_ooc.training.manifest import Manifest
+from glove_ooc.training.schedule import Sweep
+
+BYTES_PER_PAIR = 16  # the pair, its weight, and its share of the tiles' table
+_MOST_PARTS = 256
+
+
+class Part(NamedTuple):
+    """Some consecutive pairs of a sweep."""
+
+    sweep: Sweep
+    halves: Array
+    start: int
+    stop: int
+
+
+class Order(NamedTuple):
+    """What a batch is to hold."""
+
+    visit: int
+    done: int  # pairs of the visit, after this batch
+    parts: list[Part]
+
+
+@dataclass(frozen=True)
+class Batch:
+    order: Order
+    pairs: Array
+    weights: Array  # f(X)
+    tiles: Array  # `base` is within the partition, and `clock` is the stratum there
+    partitions: Array  # of each tile's two strata
+
+
+def orders(layout: Layout, manifest: Manifest, size: int) -> Iterator[Order]:
+    """The rest of the current epoch, in batches of at most `size` pairs. Every visit has at least one."""
+    position = manifest.position
+    epoch = schedule.sweeps(manifest.plan, manifest.settings.seed, len(manifest.history))
+    for number, (_, sweeps) in enumerate(epoch):
+        if number < position.visit:
+            continue
+        skip = position.pairs if number == position.visit else 0
+        parts: list[Part] = []
+        done, space = skip, size
+        for sweep in sweeps:
+            halves = layout.halves(sweep)
+            start, end = int(halves[0]) + skip, int(halves[-1])
+            skip = max(0, start - end)
+            while start < end:
+                if not space or len(parts) == _MOST_PARTS:
+                    yield Order(number, done, parts)
+                    parts, space = [], size
+                taken = min(end - start, space)
+                parts.append(Part(sweep, halves, start, start + taken))
+                start, done, space = start + taken, done + taken, space - taken
+        yield Order(number, done, parts)
+
+
+def loader(layout: Layout, manifest: Manifest) -> Callable[[Order], Batch]:
+    settings, plan, epoch = manifest.settings, manifest.plan, len(manifest.history)
+
+    def tiles_of(part: Part, offset: int) -> tuple[Array, Array]:
+        bounds = part.halves.clip(part.start, part.stop) + (offset - part.start)
+        used = np.flatnonzero(bounds[:-1:2] < bounds[2::2])
+        tiles = np.empty(len(used), TILE)
+        tiles["start"], tiles["stop"] = bounds[:-1].reshape(-1, 2)[used], bounds[1:].reshape(-1, 2)[used]
+        tiles["clock"] = np.stack(schedule.tile_strata(plan, part.sweep), axis=1)[used]
+        tiles["base"] = tiles["clock"] * (2 * plan.shape.width)
+        tiles["pace"] = [schedule.pace(manifest.ramps, epoch + share) for share in part.sweep.progress]
+        return tiles, np.full((len(used), 2), part.sweep[:2])
+
+    def load(order: Order) -> Batch:
+        pairs = np.empty(sum(part.stop - part.start for part in order.parts), PAIR)
+        tables, offset = [(np.empty(0, TILE), np.empty((0, 2), np.int64))], 0
+        for part in order.parts:
+            layout.read(part.start, part.stop, pairs[offset:])
+            tables.append(tiles_of(part, offset))
+            offset += part.stop - part.start
+        weights = pairs["log_x"] - np.float32(np.log(settings.x_max))
+        weights *= np.float32(settings.alpha)
+        np.exp(np.minimum(weights, 0, out=weights), out=weights)
+        tiles, partitions = (np.concatenate(column) for column in zip(*tables, strict=True))
+        return Batch(order, pairs, weights, tiles, partitions)
+
+    return load

@@ -1,0 +1,95 @@
+"""The pairs in tile order, in a file that can always be made again from the counts.
+
+A tile has two halves: the pairs whose row is in its first stratum, then those whose row is in its
+second. Half h holds `pairs[halves[h] : halves[h + 1]]`, sorted by row so that a row stays in cache.
+"""
+
+from pathlib import Path
+
+import numpy as np
+
+from glove_ooc.cooccurrence.counts import CountsFile
+from glove_ooc.system.arrays import Array, ArrayFile, Format, write_arrays
+from glove_ooc.system.jit import kernel
+from glove_ooc.system.runs import RunFolder
+from glove_ooc.system.runtime import Runtime
+from glove_ooc.system.sorting import Records
+from glove_ooc.training.plan import Plan
+from glove_ooc.training.schedule import Sweep, tile_numbers
+
+PAIR = np.dtype([("column", "<u2"), ("row", "<u2"), ("log_x", "<f4")])  # with local ids
+_LAYOUT = Format("layout", 1)
+_STEP = 1 << 18
+
+
+class Layout:
+    def __init__(self, path: Path, plan: Plan) -> None:
+        self._file, self._plan = ArrayFile(path, _LAYOUT), plan
+
+    def halves(self, sweep: Sweep) -> Array:
+        """Where each half of the sweep's tiles starts, and where the last one ends."""
+        tiles = tile_numbers(self._plan, sweep)
+        return self._file.read("halves", 2 * tiles.start, 2 * tiles.stop + 1)
+
+    def read(self, start: int, stop: int, out: Array) -> None:
+        self._file.read("pairs", start, stop, out)
+
+
+def lay_out(counts: CountsFile, plan: Plan, folder: Path, runtime: Runtime) -> Layout:
+    """Make the layout in `folder`, or finish it, or find it there."""
+    path, runs = folder / "layout.h5", RunFolder(folder, "pairs")
+
+    def keyed(start: int, stop: int) -> Records:
+        pairs, records = counts.read(start, stop), Records.empty(stop - start)
+        log_x = counts.values(pairs)
+        log_x = np.log(log_x, out=log_x).astype(np.float32)
+        _key_pairs(pairs.rows, pairs.columns, log_x.view(np.uint32), plan.partitions, plan.strata, *records)
+        return records
+
+    if not path.exists():
+        batches = runs.sort(counts.stored, keyed, _as_is, counts.reading(runtime), "laying out", lowest_bit=32)
+        with write_arrays(path, _LAYOUT, {"pairs": PAIR, "halves": "<i8"}) as writer:
+
+            def note_starts(keys: Array, halves: int) -> None:
+                for first in range(writer.length("halves"), halves, _STEP):
+                    bounds = np.arange(first, min(first + _STEP, halves), dtype=np.uint64) << np.uint64(32)
+                    writer.append(halves=writer.length("pairs") + keys.searchsorted(bounds))
+
+            for batch in batches:
+                note_starts(batch.keys, (int(batch.keys[-1]) >> 32) + 1 if batch.size else 0)
+                writer.append(pairs=batch.values.view(PAIR))
+            note_starts(np.empty(0, np.uint64), 2 * plan.tiles + 1)
+        runtime.stop.progressed = True
+    runs.clear()
+    return Layout(path, plan)
+
+
+def _as_is(records: Records) -> Records:
+    return records
+
+
+@kernel
+def _key_pairs(
+    rows: Array, columns: Array, log_x: Array, partitions: int, strata: int, keys: Array, values: Array
+) -> None:
+    """The inverse of `tile_numbers` and `tile_strata`. A key is the half's number above the local ids."""
+    k, all_strata = strata, np.uint32(partitions * strata)
+    for n in range(len(keys)):
+        row, column = np.uint32(rows[n]), np.uint32(columns[n])
+        local_ids = np.uint64(row // all_strata) << np.uint64(16) | np.uint64(column // all_strata)
+        a, p = divmod(np.int64(row % all_strata), partitions)
+        b, q = divmod(np.int64(column % all_strata), partitions)
+        if p == q:  # a = round + place and b = round - place, modulo k
+            twice = a - b + k * (a < b)
+            place = (twice + k * (twice & 1)) >> 1
+            round_ = a - place + k * (a < place)
+            flipped = place > k >> 1
+            tile = round_ * ((k + 1) >> 1) + (k - place if flipped else place)
+        else:
+            flipped = p < q
+            if flipped:
+                p, q, a, b = q, p, b, a
+            tile = (b - a + k * (b < a)) * k + a
+        tile += ((p * (p - 1) >> 1) + q) * k * k + p * (k * (k + 1) >> 1)
+        keys[n] = np.uint64(2 * tile + flipped) << np.uint64(32) | local_ids
+        values[n] = np.uint64(log_x[n]) << np.uint64(32) | local_ids

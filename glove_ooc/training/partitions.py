@@ -1,0 +1,175 @@
+"""Partition files: a partition's rows in id order, then an XXH3 digest for each CHECKED_BYTES of them.
+
+Both parts are padded to whole pages. The manifest holds the digest of the second part.
+"""
+
+import errno
+import os
+import re
+import threading
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+from numpy import float32
+
+from glove_ooc.settings import TrainSettings
+from glove_ooc.system.arrays import Array, digest
+from glove_ooc.system.errors import DamagedFileError
+from glove_ooc.system.files import Output, explained
+from glove_ooc.system.units import MIB, ceil_div
+from glove_ooc.training.kernels import fill_uniform
+from glove_ooc.training.plan import CHECKED_BYTES, Plan, Shape
+
+FILE_NAMES = re.compile(r"partition-\d+\.\d+\.bin")
+_PIECE = 4 * MIB
+START_SPREAD = 0.5
+
+
+@dataclass(frozen=True)
+class PartitionFile:
+    """Names are made from numbers, so a manifest cannot point outside its folder."""
+
+    partition: int
+    generation: int  # of the checkpoint that it was written for
+    digest: int
+
+    @property
+    def name(self) -> str:
+        return f"partition-{self.partition:05d}.{self.generation:d}.bin"
+
+
+def start_rows(rows: Array, first_id: int, id_step: int, settings: TrainSettings) -> None:
+    """Give words their starting state. `rows` has the shape (words, 2, width)."""
+    shape = Shape.of(settings)
+    rows[:, :, : shape.padded + 2] = 0
+    rows[:, :, shape.padded + 2 :] = 1  # the accumulators
+    fill_uniform(rows, shape.dim, first_id, id_step, settings.seed, float32(START_SPREAD / shape.dim))
+    note_norms(rows, shape)
+
+
+def note_norms(rows: Array, shape: Shape) -> None:
+    vectors = rows[:, :, : shape.padded]
+    rows[:, :, shape.padded + 1] = np.einsum("wsk,wsk->ws", vectors, vectors)
+
+
+def _digests(data: Array) -> Array:
+    starts = range(0, len(data), CHECKED_BYTES)
+    return np.array([digest(data[start : start + CHECKED_BYTES]) for start in starts], "<u8")
+
+
+def _damaged(path: Path) -> DamagedFileError:
+    return DamagedFileError(f"{path} is truncated or altered: it fails its checksum")
+
+
+def require_whole(path: Path, plan: Plan) -> None:
+    if not path.is_file():
+        raise DamagedFileError(f"{path} is missing")
+    if path.stat().st_size != plan.partition_bytes:
+        raise _damaged(path)
+
+
+def _transfer(path: Path, offset: int, data: Array, *, write: bool) -> None:
+    """Move whole pages between a file and memory, past the page cache where the file system allows.
+
+    That takes almost no CPU from the kernels, and a container is not charged for a second copy.
+    """
+
+    def attempt(flags: int) -> None:
+        descriptor = os.open(path, flags | (os.O_WRONLY if write else os.O_RDONLY) | getattr(os, "O_BINARY", 0))
+        with Output(descriptor, "w" if write else "r") as file:
+            file.seek(offset)
+            if write:
+                file.write(data)
+            elif file.readinto(data) != len(data):
+                raise _damaged(path)
+
+    with explained("write" if write else "read", path):
+        try:
+            attempt(getattr(os, "O_DIRECT", 0))
+        except OSError as error:
+            if error.errno != errno.EINVAL:
+                raise
+            attempt(0)
+
+
+def write_partition(path: Path, slot: Array, plan: Plan, pool: Executor) -> int:
+    """Write a slot's bytes over whatever is at `path`, without syncing. Returns the digest."""
+    data, table = slot[: plan.data_bytes], slot[plan.data_bytes :]
+
+    def write_piece(start: int) -> None:
+        piece = data[start : start + _PIECE]
+        digests = _digests(piece)
+        table.view("<u8")[start // CHECKED_BYTES :][: len(digests)] = digests
+        _transfer(path, start, piece, write=True)
+
+    with explained("write", path):
+        path.touch()
+    list(pool.map(write_piece, range(0, len(data), _PIECE)))
+    _transfer(path, len(data), table, write=True)
+    return digest(table)
+
+
+def read_partition(path: Path, expected: int, slot: Array, plan: Plan, pool: Executor) -> None:
+    data, table = slot[: plan.data_bytes], slot[plan.data_bytes :]
+
+    def read_piece(start: int) -> None:
+        piece = data[start : start + _PIECE]
+        _transfer(path, start, piece, write=False)
+        _verify(path, piece, start, table)
+
+    _transfer(path, len(data), table, write=False)
+    if digest(table) != expected:
+        raise _damaged(path)
+    list(pool.map(read_piece, range(0, len(data), _PIECE)))
+
+
+def _verify(path: Path, data: Array, offset: int, table: Array) -> None:
+    digests = _digests(data)
+    if not np.array_equal(digests, table.view("<u8")[offset // CHECKED_BYTES :][: len(digests)]):
+        raise _damaged(path)
+
+
+class PartitionReader:
+    """Reads ranges of a partition's words. One that holds its file open outlives the file's removal."""
+
+    def __init__(self, path: Path, expected: int, plan: Plan, hold: bool) -> None:
+        require_whole(path, plan)
+        self._path, self._plan, self._lock = path, plan, threading.Lock()
+        with explained("read", path):
+            self._held = path.open("rb") if hold else None
+        self._table = self._read(plan.data_bytes, plan.partition_bytes)
+        if digest(self._table) != expected:
+            self.close()
+            raise _damaged(path)
+
+    def close(self) -> None:
+        if self._held:
+            self._held.close()
+
+    def words(self, start: int, stop: int) -> Array:
+        word_bytes = self._plan.shape.word_bytes
+        first = start * word_bytes // CHECKED_BYTES * CHECKED_BYTES
+        last = min(ceil_div(stop * word_bytes, CHECKED_BYTES) * CHECKED_BYTES, self._plan.data_bytes)
+        data = self._read(first, last)
+        _verify(self._path, data, first, self._table)
+        rows = data[start * word_bytes - first : stop * word_bytes - first].view("<f4")
+        return rows.reshape(-1, 2, self._plan.shape.width)
+
+    def _read(self, start: int, stop: int) -> Array:
+        data = np.empty(stop - start, np.uint8)
+
+        def fill(file: BinaryIO) -> None:
+            file.seek(start)
+            file.readinto(data)  # type: ignore[attr-defined]  # a short read fails the checksum
+
+        with explained("read", self._path):
+            if self._held:
+                with self._lock:
+                    fill(self._held)
+            else:
+                with self._path.open("rb") as file:
+                    fill(file)
+        return data

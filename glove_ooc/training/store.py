@@ -1,0 +1,130 @@
+"""The resident partitions, and their way to and from the disk.
+
+Memory is one private mapping, cut into slots that are reused. A checkpoint's files are never written
+again: a changed partition goes to a file of the next generation, which counts only once a manifest
+names it. So the disk holds at most two copies of the state.
+"""
+
+import contextlib
+import dataclasses
+import mmap
+from collections import deque
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+
+from glove_ooc.system import files
+from glove_ooc.system.arrays import Array
+from glove_ooc.system.errors import DivergenceError, ResourceError
+from glove_ooc.system.units import MIB, show_size
+from glove_ooc.system.workspace import remove_matching
+from glove_ooc.training import partitions
+from glove_ooc.training.manifest import Manifest
+from glove_ooc.training.partitions import PartitionFile
+
+
+def diverged(symptom: str, manifest: Manifest) -> DivergenceError:
+    return DivergenceError(
+        f"training diverged in epoch {len(manifest.history) + 1} ({symptom}), and the last checkpoint is"
+        " untouched: lower --learning-rate or use --optimizer rowwise, with --overwrite"
+    )
+
+
+def remove_unnamed(folder: Path, manifest: Manifest) -> None:
+    """Remove the partition files that are not the checkpoint's, once that is sure to be on disk."""
+    with files.explained("write", folder):
+        files.sync(folder)
+    remove_matching(folder, partitions.FILE_NAMES, frozenset(file.name for file in manifest.files))
+
+
+def _allocate(size: int) -> Array:
+    try:
+        private = {"flags": mmap.MAP_PRIVATE} if hasattr(mmap, "MAP_PRIVATE") else {}
+        mapping = mmap.mmap(-1, size, **private)  # type: ignore[arg-type]
+    except OSError as error:
+        raise ResourceError(f"cannot map {show_size(size)} of memory: lower --memory") from error
+    with contextlib.suppress(AttributeError, OSError):
+        mapping.madvise(mmap.MADV_HUGEPAGE)  # rows are visited all over, which small pages' TLB cannot cover
+    return np.frombuffer(mapping, np.uint8)
+
+
+class Store:
+    """Not thread-safe: one thread at a time swaps or checkpoints, beside kernels on other slots."""
+
+    def __init__(self, folder: Path, manifest: Manifest, pool: Executor) -> None:
+        self._folder, self._manifest, self._pool, self.plan = folder, manifest, pool, manifest.plan
+        self._files = {file.partition: file for file in manifest.files}
+        self._memory = _allocate(self.plan.resident_bytes).reshape(self.plan.resident, -1)
+        self._occupants: dict[int, int] = {}  # by slot
+        self.changed: set[int] = set()  # slots that differ from their files
+        self.state = self._memory.reshape(-1).view(np.float32)
+        self._transfers: deque[int] = deque()
+
+    def take_bytes_moved(self) -> int:
+        """Since the last call. This one is safe beside a swap."""
+        return sum(self._transfers.popleft() for _ in range(len(self._transfers)))
+
+    def words(self, slot: int) -> Array:
+        """A slot's state, in the shape (words, 2, width)."""
+        size = self.plan.partition_words * self.plan.shape.word_bytes
+        return self._memory[slot, :size].view(np.float32).reshape(-1, 2, self.plan.shape.width)
+
+    def swap(self, slot: int, partition: int) -> None:
+        """Put a partition in a slot, after storing the one that was there."""
+        self._save(slot)
+        self._occupants[slot] = partition
+        if file := self._files.get(partition):
+            partitions.read_partition(self._folder / file.name, file.digest, self._memory[slot], self.plan, self._pool)
+            self._transfers.append(self.plan.partition_bytes)
+            return
+        step, settings = self.plan.partitions, self._manifest.settings
+
+        def start(span: slice) -> None:
+            partitions.start_rows(self.words(slot)[span], partition + span.start * step, step, settings)
+
+        list(self._pool.map(start, self._spans()))
+
+    def _spans(self) -> Iterable[slice]:
+        size = max(1, 2 * MIB // self.plan.shape.word_bytes)
+        return (slice(first, first + size) for first in range(0, self.plan.partition_words, size))
+
+    def _save(self, slot: int) -> None:
+        if slot not in self.changed:
+            return
+        file = PartitionFile(self._occupants[slot], self._manifest.generation + 1, 0)
+        words = self.words(slot)
+        # The kernels see trouble in the cost, but only when they next read a row.
+        if not all(self._pool.map(lambda span: np.isfinite(words[span]).all(), self._spans())):
+            raise diverged("a parameter is not finite", self._manifest)
+        digest = partitions.write_partition(self._folder / file.name, self._memory[slot], self.plan, self._pool)
+        self._files[file.partition] = dataclasses.replace(file, digest=digest)
+        self.changed.discard(slot)
+        self._transfers.append(self.plan.partition_bytes)
+
+    def checkpoint(self, manifest: Manifest) -> Manifest:
+        """Make the state durable, as that of `manifest`. No kernel may be running."""
+        for slot in sorted(self.changed):
+            self._save(slot)
+        generation = self._manifest.generation + 1
+        named = tuple(file for _, file in sorted(self._files.items()))
+        for path in (*(self._folder / f.name for f in named if f.generation == generation), self._folder):
+            with files.explained("write", path):
+                files.sync(path)
+        self._manifest = dataclasses.replace(manifest, generation=generation, files=named)
+        self._manifest.write(self._folder)
+        remove_unnamed(self._folder, self._manifest)
+        return self._manifest
+
+
+@contextlib.contextmanager
+def open_store(folder: Path, manifest: Manifest, threads: int) -> Iterator[Store]:
+    try:
+        # A few transfers at once keep a disk's queue full, however few the cores.
+        with ThreadPoolExecutor(min(max(threads, 4), 16)) as pool:
+            yield Store(folder, manifest, pool)
+    except BaseException:
+        with contextlib.suppress(Exception):  # on a full disk, this is what makes room to resume
+            remove_unnamed(folder, Manifest.read(folder))
+        raise

@@ -1,0 +1,149 @@
+"""Running epochs, and deciding when to checkpoint or stop."""
+
+import itertools
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from glove_ooc.cooccurrence.counts import CountsFile
+from glove_ooc.system.runtime import Runtime, Stop, in_order
+from glove_ooc.system.units import MIB, show_size
+from glove_ooc.training import batches, schedule
+from glove_ooc.training.engine import Engine, open_engine
+from glove_ooc.training.kernels import Rule
+from glove_ooc.training.layout import Layout
+from glove_ooc.training.manifest import Epoch, Manifest, Position
+from glove_ooc.training.store import Store, diverged, open_store
+
+_EXPLOSION = 100  # times the cost of a model of zeros
+_SHORTEST_INTERVAL, _INTERVAL_PER_WRITE = 600, 40
+_CAUTIOUS_DISK_SPEED = 200 * MIB  # a second; assumed until a checkpoint has been timed
+_RUNNING_BATCHES = 2
+
+
+class CheckpointClock:
+    def __init__(self, every: float | None, resident_bytes: int) -> None:
+        self._every, self._last = every, time.monotonic()
+        self._took = 0.0
+        self.margin = 0.25 + resident_bytes / _CAUTIOUS_DISK_SPEED  # what stopping may take
+
+    def due(self) -> bool:
+        default = max(_SHORTEST_INTERVAL, _INTERVAL_PER_WRITE * self._took)
+        return time.monotonic() - self._last >= (default if self._every is None else self._every)
+
+    def written(self, started: float) -> None:
+        self._last = time.monotonic()
+        self._took = self._last - started
+        self.margin = 0.25 + 2 * self._took
+
+
+def run_epochs(
+    folder: Path, manifest: Manifest, counts: CountsFile, layout: Layout, every: float | None, runtime: Runtime
+) -> Manifest:
+    """Train from the checkpoint `manifest` to the end, or to a stop."""
+    settings, plan = manifest.settings, manifest.plan
+    rule = Rule(
+        rate=np.float32(settings.rate),
+        growth=np.float32(min(settings.rate**2 / settings.dim, 1e30)),
+        bias=np.float32(not settings.no_bias),
+        symmetric=counts.header.symmetric,
+        stride=np.uint64(plan.strata * 2 * plan.shape.width),
+    )
+    with open_store(folder, manifest, runtime.threads) as store, open_engine(store, rule, runtime.threads) as engine:
+        trainer = _Trainer(manifest, counts, layout, store, engine, CheckpointClock(every, plan.resident_bytes), runtime)
+        done = len(manifest.history) * counts.pairs + manifest.position.so_far.updates
+        with runtime.report.progress("training", manifest.epochs * counts.pairs, "updates", done) as advance:
+            while not trainer.manifest.finished:
+                trainer.run_epoch(advance)
+        trainer.checkpoint()
+    return trainer.manifest
+
+
+class _Trainer:
+    def __init__(
+        self,
+        manifest: Manifest,
+        counts: CountsFile,
+        layout: Layout,
+        store: Store,
+        engine: Engine,
+        clock: CheckpointClock,
+        runtime: Runtime,
+    ) -> None:
+        self.manifest = manifest  # how far the kernels have come; on disk only after a checkpoint
+        self.counts, self.layout, self.store, self.engine = counts, layout, store, engine
+        self.clock, self.runtime = clock, runtime
+        self._loaders = 1 + runtime.threads // 8
+        self._noted = time.monotonic()
+        # Long enough to hide Python's part, and short enough that a stop is prompt.
+        plan, buffers = manifest.plan, self._loaders + _RUNNING_BATCHES + 2
+        fitting = (runtime.room - plan.resident_bytes) // (buffers * batches.BYTES_PER_PAIR)
+        self._batch_pairs = max(1, min(fitting, runtime.threads * (400 * MIB // plan.shape.word_bytes)))
+
+    def run_epoch(self, advance: Callable[[int], object]) -> None:
+        engine, start = self.engine, self.manifest
+        visits = itertools.chain(schedule.visits(start.plan, start.settings.seed, len(start.history)), [None])
+        upcoming = itertools.islice(itertools.pairwise(visits), start.position.visit, None)
+        orders, current = batches.orders(self.layout, start, self._batch_pairs), None
+        with ThreadPoolExecutor(self._loaders) as pool:
+            loaded = in_order(pool, batches.loader(self.layout, start), orders, self._loaders + 1, Stop())
+            while True:
+                with engine.waiting_for_disk():
+                    batch = next(loaded, None)
+                if batch is None:
+                    break
+                if batch.order.visit != current:
+                    current = batch.order.visit
+                    engine.enter(*next(upcoming))
+                engine.start(batch)
+                stopping = self.runtime.stop.due(self.clock.margin)
+                pausing = stopping or self.clock.due()
+                self._collect(0 if pausing else _RUNNING_BATCHES - 1, advance)
+                if pausing:
+                    self.checkpoint()
+                if stopping:
+                    raise self.runtime.stop.error()
+                self.runtime.stop.progressed = True  # stopping will store it
+        self._collect(0, advance)
+        self._end_epoch()
+
+    def _collect(self, leave: int, advance: Callable[[int], object]) -> None:
+        """Wait for all but the last `leave` batches, and move the position on."""
+        while len(self.engine.running) > leave:
+            batch, costs, _ = self.engine.finish_oldest()
+            cost, idle_cost = costs.sum(axis=0).tolist()
+            if not cost <= _EXPLOSION * idle_cost:
+                raise diverged(f"the cost reached {cost / 4 / len(batch.pairs):.3g}", self.manifest)
+            so_far, now = self.manifest.position.so_far, time.monotonic()
+            updates = len(batch.pairs) * self.counts.pairs // self.counts.stored  # exact at the epoch's end
+            so_far = Epoch(
+                cost=so_far.cost + cost / 2 / self.counts.pairs,
+                seconds=so_far.seconds + now - self._noted,
+                updates=so_far.updates + updates,
+                bytes_moved=so_far.bytes_moved + batch.pairs.nbytes + self.store.take_bytes_moved(),
+                disk_wait=so_far.disk_wait + self.engine.disk_wait,
+            )
+            self._noted, self.engine.disk_wait = now, 0.0
+            self.manifest = replace(self.manifest, position=Position(batch.order.visit, batch.order.done, so_far))
+            advance(updates)
+
+    def _end_epoch(self) -> None:
+        epoch = self.manifest.position.so_far
+        # The last digits of a sum depend on where batches were cut.
+        epoch = replace(epoch, cost=float(f"{epoch.cost:.8g}"), updates=self.counts.pairs)
+        self.manifest = replace(self.manifest, history=(*self.manifest.history, epoch), position=Position())
+        self.runtime.report.say(
+            f"epoch {len(self.manifest.history)}/{self.manifest.epochs}: cost {epoch.cost:.5g},"
+            f" {epoch.seconds:.1f} s, {epoch.updates / max(epoch.seconds, 1e-6) / 1e6:.1f}M updates/s,"
+            f" moved {show_size(epoch.bytes_moved)}, waited {epoch.disk_wait:.1f} s for disk"
+        )
+
+    def checkpoint(self) -> None:
+        started = time.monotonic()
+        self.engine.finish_swaps()
+        self.manifest = self.store.checkpoint(self.manifest)
+        self.clock.written(started)

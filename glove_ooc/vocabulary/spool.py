@@ -1,0 +1,119 @@
+"""The corpus, read once and kept as pieces: local ids, with a dictionary that is also a sorted run."""
+
+import dataclasses
+import functools
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from glove_ooc import text
+from glove_ooc.settings import TextSettings
+from glove_ooc.system import files
+from glove_ooc.system.arrays import Array, ArrayFile
+from glove_ooc.system.runs import RUN, RunFolder, write_run
+from glove_ooc.system.runtime import Runtime
+from glove_ooc.system.sorting import Records
+from glove_ooc.system.units import MIB
+from glove_ooc.vocabulary import dictionary
+from glove_ooc.vocabulary.vocabulary import Vocabulary
+
+_PEAK_BYTES_PER_BYTE = max(text.PEAK_BYTES_PER_BYTE, 24)  # a dictionary of all short words, as records
+LARGEST_PIECE = 16 * MIB
+
+
+@dataclass(frozen=True)
+class PieceSummary:
+    ids: int  # tokens and line ends
+    tokens: int
+    long_tokens: int
+    bad_lines: int
+    dictionary_bytes: int
+    consumed: int
+    after: dict[str, Any]  # a text.Cursor
+
+
+class SpooledPiece:
+    def __init__(self, path: Path) -> None:
+        self._file = ArrayFile(path, RUN)
+        self.summary = PieceSummary(**self._file.header["summary"])
+
+    def ids(self, out: Array | None = None) -> Array:
+        return self._file.read("ids", out=out)
+
+    def dictionary(self) -> tuple[Vocabulary, Array]:
+        """The piece's words, and the local id of each."""
+        records = Records(np.empty(self._file.length("keys"), np.uint64), self._file.read("values"))
+        return dictionary.from_records(records), self._file.read("local_ids")
+
+
+def piece_path(folder: Path, number: int) -> Path:
+    return RunFolder(folder, "piece").path((number, number + 1))
+
+
+def finished_pieces(folder: Path) -> list[PieceSummary]:
+    """The unbroken row of pieces from the first. Any that a thread finished beyond a gap are removed."""
+    summaries: list[PieceSummary] = []
+    for number, _ in RunFolder(folder, "piece").spans():
+        if number == len(summaries):
+            summaries.append(SpooledPiece(piece_path(folder, number)).summary)
+        else:
+            files.remove(piece_path(folder, number))
+    return summaries
+
+
+def remove_pieces(folder: Path) -> None:
+    RunFolder(folder, "piece").clear()
+
+
+def piece_bytes(runtime: Runtime, corpus_bytes: int | None) -> int:
+    """Large enough that dictionaries repeat little, and small enough that every thread has some."""
+    share = runtime.room // (2 * runtime.threads + 2) // _PEAK_BYTES_PER_BYTE
+    spread = (corpus_bytes or 2**62) // (4 * runtime.threads)
+    return max(1, min(runtime.room // 64, LARGEST_PIECE, max(MIB, min(share, spread))))
+
+
+def spool(corpus: text.Corpus, settings: TextSettings, folder: Path, runtime: Runtime) -> list[PieceSummary]:
+    """Read the corpus on from its last finished piece."""
+    summaries = finished_pieces(folder)
+    start = text.Cursor(**summaries[-1].after) if summaries else text.Cursor()
+    size = piece_bytes(runtime, corpus.size)
+    pieces = enumerate(corpus.pieces(size, start, folder), len(summaries))
+    store = functools.partial(_store_piece, folder, settings)
+    if runtime.cluster:
+        results = runtime.cluster.map(store, pieces, runtime.stop, runtime.room // (3 * size))
+    else:
+        results = runtime.map(store, pieces, size * _PEAK_BYTES_PER_BYTE)
+    with runtime.report.progress("reading", corpus.size, "B", sum(s.consumed for s in summaries)) as advance:
+        for summary in results:
+            summaries.append(summary)
+            runtime.stop.progressed = True
+            advance(summary.consumed)
+    return summaries
+
+
+def _store_piece(folder: Path, settings: TextSettings, numbered: tuple[int, text.Piece]) -> PieceSummary:
+    number, piece = numbered
+    tokens = text.tokenize(piece, settings)
+    records, order = dictionary.to_records(Vocabulary(tokens.words, tokens.counts))
+    summary = PieceSummary(
+        ids=len(tokens.ids),
+        tokens=int(tokens.counts.sum()),
+        long_tokens=int(tokens.long_tokens),
+        bad_lines=int(tokens.bad_lines),
+        dictionary_bytes=records.values.nbytes,
+        consumed=piece.consumed,
+        after=dataclasses.asdict(piece.after),
+    )
+    header = {"summary": dataclasses.asdict(summary)}
+    write_run(piece_path(folder, number), [records], header, ids=tokens.ids, local_ids=order.astype("<u4"))
+    return summary
+
+
+def totals(folder: Path, pieces: int, runtime: Runtime) -> Iterator[Vocabulary]:
+    """Every distinct token of the pieces with its count, in no useful order."""
+    sources = [piece_path(folder, number) for number in range(pieces)]
+    batches = RunFolder(folder, "words").merged(dictionary.add_counts, runtime, "vocabulary", sources)
+    return map(dictionary.from_records, batches)
