@@ -1,1 +1,66 @@
-"""GloVe word vectors for corpora and vocabularies larger than RAM."""
+"""GloVe word vectors for corpora and vocabularies larger than RAM.
+
+The names here are the whole public interface. They load on first use, so that `--help` needs no Numba.
+"""
+
+from typing import TYPE_CHECKING
+
+from glove_ooc.system.errors import (
+    ConflictError,
+    DamagedFileError,
+    DivergenceError,
+    GloveError,
+    InputError,
+    ResourceError,
+    Stopped,
+    UsageError,
+)
+
+if TYPE_CHECKING:
+    from glove_ooc.api import (
+        Counts,
+        Vectors,
+        count,
+        export,
+        export_counts,
+        fit,
+        import_counts,
+        info,
+        merge,
+        train,
+        vocab,
+    )
+
+__all__ = [
+    "ConflictError",
+    "Counts",
+    "DamagedFileError",
+    "DivergenceError",
+    "GloveError",
+    "InputError",
+    "ResourceError",
+    "Stopped",
+    "UsageError",
+    "Vectors",
+    "count",
+    "export",
+    "export_counts",
+    "fit",
+    "import_counts",
+    "info",
+    "merge",
+    "train",
+    "vocab",
+]
+
+
+def __getattr__(name: str) -> object:
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from glove_ooc import api
+
+    return getattr(api, name)
+
+
+def __dir__() -> list[str]:
+    return __all__

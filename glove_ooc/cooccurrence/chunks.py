@@ -9,7 +9,7 @@ import numpy as np
 from glove_ooc.cooccurrence.rows import BYTES_PER_TOKEN, Chunk, count_rows
 from glove_ooc.settings import WindowSettings
 from glove_ooc.system.arrays import Array
-from glove_ooc.system.jit import kernel
+from glove_ooc.system.jit import kernel, signed
 from glove_ooc.system.runs import Span, write_run
 from glove_ooc.system.runtime import Runtime
 from glove_ooc.system.sorting import Records
@@ -121,5 +121,7 @@ def _translate(ids: Array, word_ids: Array, chances: Array, seed: int, position:
         draw = mix(stream + np.uint64(position) * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(40)
         position += 1
         ids[filled] = word_ids[local]
-        filled += np.uint64((word_ids[local] != MISSING) & (np.int32(draw) < chances[local] * np.float32(1 << 24)))
-    return np.int64(filled)
+        filled += np.uint64(
+            (word_ids[local] != MISSING) & (np.int32(draw) < chances[local] * np.float32(1 << 24))
+        )
+    return signed(filled)

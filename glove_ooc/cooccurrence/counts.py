@@ -7,7 +7,6 @@ A symmetric file keeps only the columns up to the row's own id.
 import dataclasses
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,11 +18,11 @@ from glove_ooc.system.errors import DamagedFileError, InputError
 from glove_ooc.system.jit import kernel
 from glove_ooc.system.runtime import Runtime
 from glove_ooc.system.sorting import Records
-from glove_ooc.system.words import WordIndex, Words
 from glove_ooc.vocabulary.vocabulary import STORED_ARRAYS, StoredVocabulary, Vocabulary
 
 COUNTS = Format("counts", 1)
 BYTES_PER_PAIR = 12
+LISTED = "list for --vocab"  # the recipe's key for the digest of a vocabulary that was given
 _BATCH = 1 << 18
 
 
@@ -48,13 +47,15 @@ def write_counts(
     """`batches` are in key order, with no key twice."""
     dtype = "<u8" if header.scale else "<f8"
     indptr, diagonal = np.zeros(len(vocabulary) + 1, np.int64), 0
-    with write_arrays(path, COUNTS, {**STORED_ARRAYS, "indptr": "<i8", "indices": "<i4", "data": dtype}) as out:
+    with write_arrays(
+        path, COUNTS, {**STORED_ARRAYS, "indptr": "<i8", "indices": "<i4", "data": dtype}
+    ) as out:
         vocabulary.store(out)
         for batch in batches:
             diagonal += _note_row_ends(batch.keys, out.length("data"), indptr)
             out.append(indices=split_keys(batch.keys)[1], data=batch.values.view(dtype))
         if not (stored := out.length("data")):
-            raise InputError("there are no pairs: no two kept words ever stand together on a line")
+            raise InputError("there are no pairs: no two kept words occur together")
         out.append(indptr=np.maximum.accumulate(indptr, out=indptr))
         pairs = 2 * stored - diagonal if header.symmetric else stored
         out.header = {**dataclasses.asdict(header), "words": len(vocabulary), "pairs": pairs}
@@ -71,33 +72,46 @@ def _note_row_ends(keys: Array, before: int, indptr: Array) -> int:
     return diagonal
 
 
+def rows_between(indptr: Array, start: int, stop: int) -> Array:
+    """The row of each of a CSR matrix's entries from `start` to `stop`."""
+    first, last = indptr.searchsorted([start, stop - 1], "right") - 1
+    lengths = np.diff(indptr[first : last + 2].clip(start, stop))
+    return np.repeat(np.arange(first, first + len(lengths), dtype=np.int32), lengths)
+
+
 class CountsFile:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.file = ArrayFile(path, COUNTS)
-        self.header = Header(**{field.name: self.file.header[field.name] for field in dataclasses.fields(Header)})
+        self.header = Header(
+            **{field.name: self.file.header[field.name] for field in dataclasses.fields(Header)}
+        )
         self.vocabulary = StoredVocabulary(self.file)
         self.words = len(self.vocabulary)
         self.pairs: int = self.file.header["pairs"]  # directed
         self.stored = self.file.length("data")
+        self._indptr: Array = np.empty(0, np.int64)
 
-    @cached_property
-    def _indptr(self) -> Array:
-        return self.file.read("indptr")
+    def identity(self) -> str:
+        """The same for files with the same words and values, however they came about."""
+        return f"{self.file.content_digest()}-{self.header.scale}-{self.header.symmetric:d}"
 
     def reading(self, runtime: Runtime) -> Runtime:
         """Get ready to `read` on many threads, which holds 8 bytes a word. Returns what is left."""
         runtime.require(12 * self.words, f"reading the {self.words:,} rows of {self.path}")
+        if not len(self._indptr):
+            self._indptr = self.file.read("indptr")
         return runtime.less(self._indptr.nbytes)
+
+    def forget_rows(self) -> None:
+        """Give back what `reading` holds."""
+        self._indptr = np.empty(0, np.int64)
 
     def read(self, start: int, stop: int) -> Pairs:
         """The stored pairs from `start` to `stop`."""
-        first, last = self._indptr.searchsorted([start, stop - 1], "right") - 1
-        lengths = np.diff(self._indptr[first : last + 2].clip(start, stop))
-        columns = self.file.read("indices", start, stop)
-        if columns.view(np.uint32).max(initial=0) >= self.words or lengths.sum() != len(columns):
+        rows, columns = rows_between(self._indptr, start, stop), self.file.read("indices", start, stop)
+        if columns.view(np.uint32).max(initial=0) >= self.words or len(rows) != len(columns):
             raise DamagedFileError(f"{self.path} is damaged: it has pairs of words that it does not list")
-        rows = np.repeat(np.arange(first, last + 1, dtype=np.int32), lengths)
         return Pairs(rows, columns, self.file.read("data", start, stop))
 
     def values(self, pairs: Pairs) -> Array:
@@ -122,12 +136,3 @@ class CountsFile:
             for result in self.reading(runtime).map(apply, range(0, self.stored, _BATCH), 96 * _BATCH):
                 advance(_BATCH)
                 yield result
-
-    def find(self, words: Words) -> Array:
-        """The ids of a few words, or MISSING, without holding the vocabulary."""
-        index = WordIndex(words)
-        ids = np.full(len(words), -1, np.int64)
-        for start in range(0, self.words, _BATCH):
-            places = index.find(self.vocabulary.read(start, start + _BATCH).words)
-            ids[places[places >= 0]] = start + np.flatnonzero(places >= 0)
-        return ids[index.find(words)]

@@ -5,7 +5,7 @@ import numpy as np
 from glove_ooc.settings import WindowSettings
 from glove_ooc.system.arrays import Array
 from glove_ooc.system.errors import InputError
-from glove_ooc.system.jit import kernel
+from glove_ooc.system.jit import kernel, signed
 from glove_ooc.system.sorting import Records
 
 
@@ -35,7 +35,7 @@ def scale_of(settings: WindowSettings) -> int:
 def weights_of(settings: WindowSettings) -> Array:
     """What a pair adds to its count, by distance."""
     distances = np.arange(settings.window + 1).clip(1) if settings.weighting == "harmonic" else 1
-    return np.rint(np.full(settings.window + 1, scale_of(settings)) / distances).astype(np.uint64)
+    return np.asarray(np.rint(np.full(settings.window + 1, scale_of(settings)) / distances), np.uint64)
 
 
 def add_whole(records: Records) -> Records:
@@ -62,4 +62,4 @@ def _add_equal(keys: Array, values: Array) -> int:
         overflow |= total < values[k]
         last += np.uint64(not same)
         keys[last], values[last] = keys[k], total
-    return -1 if overflow else min(len(keys), np.int64(last) + 1)
+    return -1 if overflow else min(len(keys), signed(last) + 1)

@@ -14,7 +14,7 @@ import numpy as np
 from glove_ooc.cooccurrence.pairs import add_whole, weights_of
 from glove_ooc.settings import WindowSettings
 from glove_ooc.system.arrays import Array
-from glove_ooc.system.jit import inline, kernel, prefetch, trailing_zeros
+from glove_ooc.system.jit import inline, kernel, prefetch, signed, trailing_zeros
 from glove_ooc.system.runtime import Runtime
 from glove_ooc.system.sorting import RECORD_BYTES, Records
 from glove_ooc.text import LINE_END
@@ -63,8 +63,13 @@ def count_rows(chunk: Chunk, words: int, settings: WindowSettings, runtime: Runt
         entries, columns = tokens * (reach.left + reach.right), high if reach.symmetric else words
         if columns <= _DENSE_COLUMNS or entries > band_entries:
             out = Records.empty(min(entries, (high - low) * columns))
-            sums, seen = np.zeros(columns + _SPILL, np.uint64), np.zeros((columns + _SPILL + 63) & ~63, np.uint8)
-            size = _frequent_rows(*chunk, *index, low, high, *reach, weights, sums, seen, seen.view("u8"), *out)
+            sums, seen = (
+                np.zeros(columns + _SPILL, np.uint64),
+                np.zeros((columns + _SPILL + 63) & ~63, np.uint8),
+            )
+            size = _frequent_rows(
+                *chunk, *index, low, high, *reach, weights, sums, seen, seen.view("u8"), *out
+            )
             return tokens, out.slice(0, size)
         found = np.empty(entries + 1, np.uint64)
         found = found[: _rare_rows(*chunk, *index, low, high, *reach, found)]
@@ -113,7 +118,9 @@ def _place(tokens: Array, low: int, high: int, filled: Array, positions: Array) 
     for first in range(0, len(tokens), 64):
         mine = np.uint64(0)  # a bit for each of 64 tokens, since a branch on each could not be predicted
         for k in range(min(64, len(tokens) - first)):
-            mine |= np.uint64(np.uint64(tokens[np.uint64(first + k)] - low) < np.uint64(high - low)) << np.uint64(k)
+            mine |= np.uint64(
+                np.uint64(tokens[np.uint64(first + k)] - low) < np.uint64(high - low)
+            ) << np.uint64(k)
         while mine:
             position = np.uint64(first) + trailing_zeros(mine)
             if len(positions):
@@ -149,10 +156,10 @@ def _frequent_rows(
         if starts[row] == starts[row + 1]:
             continue
         columns = np.uint64(row + 1 if symmetric else len(sums) - _SPILL)
-        for k in range(np.int64(starts[row]), np.int64(starts[row + 1])):
-            ahead = np.int64(positions[np.uint64(min(k + 6, len(positions) - 1))])
+        for k in range(signed(starts[row]), signed(starts[row + 1])):
+            ahead = signed(positions[np.uint64(min(k + 6, len(positions) - 1))])
             prefetch(tokens, ahead - left), prefetch(tokens, ahead), prefetch(tokens, ahead + right)
-            position = np.int64(positions[np.uint64(k)])
+            position = signed(positions[np.uint64(k)])
             for side, reach in ((-1, left), (1, right)):
                 for distance in _window(own, position, side, reach):
                     word = np.uint64(tokens[np.uint64(position + side * distance)])
@@ -170,7 +177,7 @@ def _frequent_rows(
                     size += np.uint64(1)
                 sums[column] = seen[column] = 0
                 bits &= bits - np.uint64(1)
-    return np.int64(size)
+    return signed(size)
 
 
 @kernel
@@ -182,12 +189,12 @@ def _rare_rows(
     size = 0
     for row in range(low, high):
         last = row if symmetric else LINE_END
-        for k in range(np.int64(starts[row]), np.int64(starts[row + 1])):
+        for k in range(signed(starts[row]), signed(starts[row + 1])):
             prefetch(tokens, positions[min(k + 6, len(positions) - 1)])
-            position = np.int64(positions[k])
+            position = signed(positions[k])
             for side, reach in ((-1, left), (1, right)):
                 for distance in _window(own, position, side, reach):
-                    word = np.int64(tokens[position + side * distance])
+                    word = signed(tokens[position + side * distance])
                     if word == LINE_END:
                         break
                     found[size] = ((((row - low) << 32) | word) << _DISTANCE_BITS) | distance

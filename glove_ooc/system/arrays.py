@@ -201,10 +201,15 @@ class ArrayFile:
     def length(self, name: str) -> int:
         return self._stored(name).length
 
-    def content_digest(self) -> str:
-        """The same for files that hold the same arrays."""
-        tables = (self._arrays[name].chunks[:, 1] for name in sorted(self._arrays))
+    def content_digest(self, *names: str) -> str:
+        """The same for files that hold the same arrays: those named, or else all."""
+        tables = (self._stored(name).chunks[:, 1] for name in names or sorted(self._arrays))
         return xxhash.xxh3_128_hexdigest(b"".join(table.tobytes() for table in tables))
+
+    def verify(self) -> None:
+        for name, stored in self._arrays.items():
+            for start in range(0, stored.length, 32 * CHUNK_ITEMS):
+                self.read(name, start, start + 32 * CHUNK_ITEMS)
 
     def read(self, name: str, start: int = 0, stop: int | None = None, out: Array | None = None) -> Array:
         """Items `start` to `stop` of an array, in the front of `out` if that is given."""

@@ -115,15 +115,23 @@ def check_writable(path: Path, *, folder: bool = False) -> None:
         raise ResourceError(f"cannot write {path}: the folder {parent} is read-only")
 
 
+def _existing_folder(path: Path) -> Path:
+    return next(place for place in (path.absolute(), *path.absolute().parents) if place.is_dir())
+
+
+def free_disk(path: Path) -> int:
+    return shutil.disk_usage(_existing_folder(path)).free
+
+
 def require_disk(needs: dict[Path, int]) -> None:
     """Refuse at once if the disks under these paths lack the bytes that each will take."""
     by_device: dict[int, tuple[Path, int]] = {}
     for path, size in needs.items():
-        place = next(p for p in (path.absolute(), *path.absolute().parents) if p.is_dir())
+        place = _existing_folder(path)
         first, total = by_device.get(place.stat().st_dev, (place, 0))
         by_device[place.stat().st_dev] = first, total + size
     for place, size in by_device.values():
-        if size > (free := shutil.disk_usage(place).free):
+        if size > (free := free_disk(place)):
             raise ResourceError(
                 f"not enough disk at {place}: this needs {show_size(size)} and {show_size(free)} is free"
             )

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, event, types
 from numba.extending import intrinsic
@@ -27,6 +28,10 @@ def kernel(function: Function) -> Function:
 def inline(function: Function) -> Function:
     """Compile a function that only kernels call."""
     return cast(Function, numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+# In a kernel, `int` would leave an unsigned number unsigned, and a sum of the two kinds is a float.
+signed = cast(Callable[[Any], int], np.int64)
 
 
 def instruction(define: Callable[..., Any]) -> Callable[..., Any]:

@@ -95,9 +95,7 @@ def merged(
             yield records
 
 
-def merge_files(
-    inputs: Sequence[Path], output: Path, combine: Combine, label: str, runtime: Runtime
-) -> None:
+def merge_files(inputs: Sequence[Path], output: Path, combine: Combine, label: str, runtime: Runtime) -> None:
     if not output.exists():  # a job may run twice
         write_run(output, merged([FileRun(path) for path in inputs], combine, runtime, label))
 
@@ -146,7 +144,11 @@ class RunFolder:
                 return merged([FileRun(path) for path in paths.values()], combine, runtime, label)
             jobs = [
                 functools.partial(
-                    merge_files, [paths[s] for s in group], self.path((group[0][0], group[-1][1])), combine, label
+                    merge_files,
+                    [paths[s] for s in group],
+                    self.path((group[0][0], group[-1][1])),
+                    combine,
+                    label,
                 )
                 for group in _groups(list(paths), fan_in)
             ]

@@ -1,8 +1,11 @@
 """What one command may use: memory, threads and time."""
 
+import contextlib
 import functools
 import math
+import signal
 import sys
+import threading
 import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
@@ -29,6 +32,7 @@ class Stop:
     signal: int = 0
     # The deadline waits for the first stored step, so that repeating a command always gets further.
     progressed: bool = False
+    _blocked: bool = False
 
     def due(self, margin: float = 0.0) -> bool:
         """`margin` is the time that stopping will take."""
@@ -44,11 +48,48 @@ class Stop:
         if self.due():
             raise self.error()
 
+    @contextlib.contextmanager
+    def on_signals(self) -> Iterator[None]:
+        """Make Ctrl-C and SIGTERM ask for a stop. A second Ctrl-C does what it did before."""
+        numbers = (
+            (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+        )
+        earlier = {n: signal.getsignal(n) for n in numbers if signal.getsignal(n) is not None}
+
+        def handle(number: int, _: object) -> None:
+            self.signal = self.signal or number
+            signal.signal(signal.SIGINT, earlier.get(signal.SIGINT, signal.SIG_DFL))
+            if self._blocked:
+                raise self.error()
+
+        for number in earlier:
+            signal.signal(number, handle)
+        try:
+            yield
+        finally:
+            for number, handler in earlier.items():
+                signal.signal(number, handler)
+
+    def interrupting(self, items: Iterator[Item]) -> Iterator[Item]:
+        """For items that may never come, as from a pipe: a signal raises `Stopped` out of the wait."""
+        try:
+            self._blocked = True
+            self.check()
+            for item in items:
+                self._blocked = False
+                yield item
+                self._blocked = True
+                self.check()
+        finally:
+            self._blocked = False
+
 
 class Cluster(Protocol):
     """Other machines that see the same files."""
 
-    def map(self, function: Callable[[Item], Result], items: Iterable[Item], stop: Stop, ahead: int) -> Iterator[Result]:
+    def map(
+        self, function: Callable[[Item], Result], items: Iterable[Item], stop: Stop, ahead: int
+    ) -> Iterator[Result]:
         """Results in order, with at most `ahead` items on their way."""
 
     @property

@@ -3,7 +3,7 @@
 `Corpus.pieces` reads and cuts on one thread; `tokenize` turns each piece into local ids on any thread.
 """
 
-from glove_ooc.text.corpus import Corpus
+from glove_ooc.text.corpus import Corpus, file_identity
 from glove_ooc.text.dictionary import LINE_END
 from glove_ooc.text.folding import normalize_word
 from glove_ooc.text.pieces import Cursor, Piece
@@ -18,6 +18,7 @@ __all__ = [
     "Cursor",
     "Piece",
     "Tokens",
+    "file_identity",
     "normalize_word",
     "tokenize",
 ]

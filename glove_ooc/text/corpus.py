@@ -96,6 +96,14 @@ class Corpus:
         return _without_first(start.offset - skipped, blocks)
 
 
+def file_identity(path: Path) -> str:
+    """A digest that tells a changed input of another kind, by the same rule as for a corpus."""
+    if not path.is_file():
+        raise InputError(f"{path} is {'not a regular file' if path.exists() else 'missing'}")
+    size = path.stat().st_size
+    return File(str(path), size).digest(whole=size <= _HASHED_WHOLE).hex()
+
+
 def _without_first(size: int, blocks: Iterator[bytes]) -> Iterator[bytes]:
     """Reads past `size` bytes at once, so that progress does not count them again."""
     rest = b""

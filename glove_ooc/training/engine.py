@@ -86,7 +86,16 @@ class Engine:
         kernels.deal_turns(tiles, self._dealt)
         self._store.changed.update(self._slots[p] for part in batch.order.parts for p in part.sweep[:2])
         costs, claims = np.zeros((len(tiles), 2)), np.zeros(CLOCK_SPACING, np.int64)
-        arguments = (self._store.state, batch.pairs, batch.weights, tiles, costs, self._rule, self._clocks, claims)
+        arguments = (
+            self._store.state,
+            batch.pairs,
+            batch.weights,
+            tiles,
+            costs,
+            self._rule,
+            self._clocks,
+            claims,
+        )
 
         def work() -> None:
             claimed = UNCLAIMED

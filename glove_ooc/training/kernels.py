@@ -63,7 +63,7 @@ def _dot(state: Array, w: uint64, c: uint64, n: int) -> np.float32:
 def _rowwise_step(
     state: Array, w: uint64, c: uint64, n: int, log_x: float32, f: float32, paces: Any, rule: Rule
 ) -> tuple[float32, float32, float32]:
-    """Update two rows' biases and accumulators. Returns how far each vector is to move, and f * residual^2."""
+    """Update two rows' biases and accumulators. Returns each vector's step, and f * residual^2."""
     w_scalars, c_scalars = load4(state, w + uint64(n)), load4(state, c + uint64(n))
     w_bias, w_norm, w_sum, w_bias_sum = unpack(w_scalars)
     c_bias, c_norm, c_sum, c_bias_sum = unpack(c_scalars)
@@ -117,7 +117,9 @@ def _rowwise_pair(
 
 
 @inline
-def _adagrad(state: Array, at: uint64, sums_at: uint64, values: Any, sums: Any, slope: Any, rule: Rule) -> None:
+def _adagrad(
+    state: Array, at: uint64, sums_at: uint64, values: Any, sums: Any, slope: Any, rule: Rule
+) -> None:
     gradient = clip(slope, float32(100)) * rule.rate
     store(state, at, values - gradient / sqrt(sums))
     store(state, sums_at, sums + gradient * gradient)
@@ -186,7 +188,7 @@ def tile_runner(shape: Shape) -> Callable[..., int]:
             tile, claimed = tiles[number], UNCLAIMED
             if not _await_turn(tile, clocks):
                 return number
-            cost = idle_cost = 0.0
+            cost = idle_cost = np.float64(0)
             for side in range(2):
                 rows, columns = tile.base[side], tile.base[1 - side]
                 i_pace, j_pace, last = tile.pace[side], tile.pace[1 - side], uint64(tile.stop[side] - 1)

@@ -30,7 +30,9 @@ register_model(Lanes)(lambda manager, lanes: models.PrimitiveModel(manager, lane
 
 
 def _shuffle(builder: Any, value: Any, order: list[int]) -> Any:
-    return builder.shuffle_vector(value, value, ir.Constant(ir.VectorType(cgutils.int32_t, len(order)), order))
+    return builder.shuffle_vector(
+        value, value, ir.Constant(ir.VectorType(cgutils.int32_t, len(order)), order)
+    )
 
 
 def _build(builder: Any, scalars: list[Any]) -> Any:
@@ -44,7 +46,9 @@ def _as_lanes(context: Any, builder: Any, value: Any, kind: Any, count: int) -> 
     """A number stands for itself in every lane."""
     if isinstance(kind, Lanes):
         return value
-    return _shuffle(builder, _build(builder, [context.cast(builder, value, kind, types.float32)]), [0] * count)
+    return _shuffle(
+        builder, _build(builder, [context.cast(builder, value, kind, types.float32)]), [0] * count
+    )
 
 
 def _loader(count: int) -> Callable[..., Any]:

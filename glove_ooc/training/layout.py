@@ -47,7 +47,9 @@ def lay_out(counts: CountsFile, plan: Plan, folder: Path, runtime: Runtime) -> L
         return records
 
     if not path.exists():
-        batches = runs.sort(counts.stored, keyed, _as_is, counts.reading(runtime), "laying out", lowest_bit=32)
+        batches = runs.sort(
+            counts.stored, keyed, _as_is, counts.reading(runtime), "laying out", lowest_bit=32
+        )
         with write_arrays(path, _LAYOUT, {"pairs": PAIR, "halves": "<i8"}) as writer:
 
             def note_starts(keys: Array, halves: int) -> None:

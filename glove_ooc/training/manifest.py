@@ -14,7 +14,7 @@ from glove_ooc.training.plan import Plan, Shape
 from glove_ooc.training.schedule import Ramp
 
 MANIFEST_NAME = "manifest.json"
-_MODEL = Format("model", 1)
+MODEL = Format("model", 1)
 
 
 @dataclass(frozen=True)
@@ -63,14 +63,16 @@ class Manifest:
         return TrainSettings.from_recipe({**self.recipe, "--epochs": self.epochs})
 
     def write(self, folder: Path) -> None:
-        write_record(folder / MANIFEST_NAME, _MODEL, dataclasses.asdict(self))
+        write_record(folder / MANIFEST_NAME, MODEL, dataclasses.asdict(self))
 
     @staticmethod
     def read(folder: Path) -> "Manifest":
         path = folder / MANIFEST_NAME
         if not path.is_file():
-            raise InputError(f"{folder} is not a model: {path if folder.is_dir() else 'that folder'} is missing")
-        record = read_record(path, _MODEL)
+            raise InputError(
+                f"{folder} is not a model: {path if folder.is_dir() else 'that folder'} is missing"
+            )
+        record = read_record(path, MODEL)
         try:
             plan, position = record["plan"], record["position"]
             record |= {

@@ -82,7 +82,9 @@ def open_model(path: Path) -> Iterator[Model]:
     while True:
         manifest = Manifest.read(path)
         if not manifest.files:
-            raise InputError(f"{path} has no checkpoint yet: let it train longer, or lower --checkpoint-every")
+            raise InputError(
+                f"{path} has no checkpoint yet: let it train longer, or lower --checkpoint-every"
+            )
         with contextlib.ExitStack() as closing:
             try:
                 model = Model(path, manifest, closing)

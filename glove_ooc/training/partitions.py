@@ -78,12 +78,14 @@ def _transfer(path: Path, offset: int, data: Array, *, write: bool) -> None:
     """
 
     def attempt(flags: int) -> None:
-        descriptor = os.open(path, flags | (os.O_WRONLY if write else os.O_RDONLY) | getattr(os, "O_BINARY", 0))
+        descriptor = os.open(
+            path, flags | (os.O_WRONLY if write else os.O_RDONLY) | getattr(os, "O_BINARY", 0)
+        )
         with Output(descriptor, "w" if write else "r") as file:
             file.seek(offset)
             if write:
                 file.write(data)
-            elif file.readinto(data) != len(data):
+            elif file.readinto(data.data) != len(data):
                 raise _damaged(path)
 
     with explained("write" if write else "read", path):

@@ -42,7 +42,7 @@ def remove_unnamed(folder: Path, manifest: Manifest) -> None:
 def _allocate(size: int) -> Array:
     try:
         private = {"flags": mmap.MAP_PRIVATE} if hasattr(mmap, "MAP_PRIVATE") else {}
-        mapping = mmap.mmap(-1, size, **private)  # type: ignore[arg-type]
+        mapping = mmap.mmap(-1, size, **private)
     except OSError as error:
         raise ResourceError(f"cannot map {show_size(size)} of memory: lower --memory") from error
     with contextlib.suppress(AttributeError, OSError):
@@ -76,7 +76,9 @@ class Store:
         self._save(slot)
         self._occupants[slot] = partition
         if file := self._files.get(partition):
-            partitions.read_partition(self._folder / file.name, file.digest, self._memory[slot], self.plan, self._pool)
+            partitions.read_partition(
+                self._folder / file.name, file.digest, self._memory[slot], self.plan, self._pool
+            )
             self._transfers.append(self.plan.partition_bytes)
             return
         step, settings = self.plan.partitions, self._manifest.settings
@@ -98,7 +100,9 @@ class Store:
         # The kernels see trouble in the cost, but only when they next read a row.
         if not all(self._pool.map(lambda span: np.isfinite(words[span]).all(), self._spans())):
             raise diverged("a parameter is not finite", self._manifest)
-        digest = partitions.write_partition(self._folder / file.name, self._memory[slot], self.plan, self._pool)
+        digest = partitions.write_partition(
+            self._folder / file.name, self._memory[slot], self.plan, self._pool
+        )
         self._files[file.partition] = dataclasses.replace(file, digest=digest)
         self.changed.discard(slot)
         self._transfers.append(self.plan.partition_bytes)

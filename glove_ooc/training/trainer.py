@@ -42,7 +42,12 @@ class CheckpointClock:
 
 
 def run_epochs(
-    folder: Path, manifest: Manifest, counts: CountsFile, layout: Layout, every: float | None, runtime: Runtime
+    folder: Path,
+    manifest: Manifest,
+    counts: CountsFile,
+    layout: Layout,
+    every: float | None,
+    runtime: Runtime,
 ) -> Manifest:
     """Train from the checkpoint `manifest` to the end, or to a stop."""
     settings, plan = manifest.settings, manifest.plan
@@ -53,8 +58,13 @@ def run_epochs(
         symmetric=counts.header.symmetric,
         stride=np.uint64(plan.strata * 2 * plan.shape.width),
     )
-    with open_store(folder, manifest, runtime.threads) as store, open_engine(store, rule, runtime.threads) as engine:
-        trainer = _Trainer(manifest, counts, layout, store, engine, CheckpointClock(every, plan.resident_bytes), runtime)
+    with (
+        open_store(folder, manifest, runtime.threads) as store,
+        open_engine(store, rule, runtime.threads) as engine,
+    ):
+        trainer = _Trainer(
+            manifest, counts, layout, store, engine, CheckpointClock(every, plan.resident_bytes), runtime
+        )
         done = len(manifest.history) * counts.pairs + manifest.position.so_far.updates
         with runtime.report.progress("training", manifest.epochs * counts.pairs, "updates", done) as advance:
             while not trainer.manifest.finished:
@@ -86,8 +96,9 @@ class _Trainer:
 
     def run_epoch(self, advance: Callable[[int], object]) -> None:
         engine, start = self.engine, self.manifest
-        visits = itertools.chain(schedule.visits(start.plan, start.settings.seed, len(start.history)), [None])
-        upcoming = itertools.islice(itertools.pairwise(visits), start.position.visit, None)
+        visits = schedule.visits(start.plan, start.settings.seed, len(start.history))
+        visits = itertools.islice(visits, start.position.visit, None)
+        upcoming = next(visits, None)
         orders, current = batches.orders(self.layout, start, self._batch_pairs), None
         with ThreadPoolExecutor(self._loaders) as pool:
             loaded = in_order(pool, batches.loader(self.layout, start), orders, self._loaders + 1, Stop())
@@ -96,9 +107,9 @@ class _Trainer:
                     batch = next(loaded, None)
                 if batch is None:
                     break
-                if batch.order.visit != current:
-                    current = batch.order.visit
-                    engine.enter(*next(upcoming))
+                if upcoming and batch.order.visit != current:
+                    current, visit, upcoming = batch.order.visit, upcoming, next(visits, None)
+                    engine.enter(visit, upcoming)
                 engine.start(batch)
                 stopping = self.runtime.stop.due(self.clock.margin)
                 pausing = stopping or self.clock.due()
@@ -128,7 +139,9 @@ class _Trainer:
                 disk_wait=so_far.disk_wait + self.engine.disk_wait,
             )
             self._noted, self.engine.disk_wait = now, 0.0
-            self.manifest = replace(self.manifest, position=Position(batch.order.visit, batch.order.done, so_far))
+            self.manifest = replace(
+                self.manifest, position=Position(batch.order.visit, batch.order.done, so_far)
+            )
             advance(updates)
 
     def _end_epoch(self) -> None:

@@ -36,7 +36,14 @@ def add_counts(records: Records) -> Records:
 
 @kernel
 def _pack(
-    text: Array, offsets: Array, counts: Array, hashes: Array, order: Array, keys: Array, values: Array, raw: Array
+    text: Array,
+    offsets: Array,
+    counts: Array,
+    hashes: Array,
+    order: Array,
+    keys: Array,
+    values: Array,
+    raw: Array,
 ) -> None:
     record = 0
     for word in order:

@@ -44,7 +44,9 @@ def read_list(path: Path, runtime: Runtime, clean: Callable[[str], str] = str) -
     vocabulary = Vocabulary.join(parts)
     first = WordIndex(vocabulary.words).find(vocabulary.words)
     if len(repeats := np.flatnonzero(first != np.arange(len(first)))):
-        earlier, again = (next(itertools.islice(_entries(path), k, None))[0] for k in (first[repeats[0]], repeats[0]))
+        earlier, again = (
+            next(itertools.islice(_entries(path), k, None))[0] for k in (first[repeats[0]], repeats[0])
+        )
         raise InputError(f"{path}, line {again}: {vocabulary.words[repeats[0]]!r} repeats line {earlier}")
     return vocabulary
 

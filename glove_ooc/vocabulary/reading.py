@@ -9,6 +9,7 @@ import numpy as np
 from glove_ooc.settings import MAX_TOKEN_BYTES, TextSettings, VocabularySettings
 from glove_ooc.system.arrays import ArrayFile, Format, write_arrays
 from glove_ooc.system.errors import InputError
+from glove_ooc.system.limits import return_freed_memory
 from glove_ooc.system.runs import RunFolder
 from glove_ooc.system.runtime import Runtime
 from glove_ooc.system.words import Words
@@ -39,7 +40,8 @@ class Summary:
         parts = [
             f"read {self.tokens:,} tokens, {self.distinct:,} distinct",
             f"kept {self.kept_words:,} words ({self.kept_tokens:,} tokens)",
-            self.rare_words and f"--min-count dropped {self.rare_words:,} words ({self.rare_tokens:,} tokens)",
+            self.rare_words
+            and f"--min-count dropped {self.rare_words:,} words ({self.rare_tokens:,} tokens)",
             other_tokens and f"{other_limit} dropped {other_words:,} words ({other_tokens:,} tokens)",
             self.long_tokens and f"skipped {self.long_tokens:,} tokens over {MAX_TOKEN_BYTES:,} bytes",
             self.bad_lines and f"skipped {self.bad_lines:,} bad lines or records",
@@ -78,7 +80,7 @@ def read_corpus(
         if isinstance(keep, Words):
             vocabulary, census = selection.recount(totals, keep)
         else:
-            vocabulary, census = selection.select(totals, keep, runtime)
+            vocabulary, census = selection.select(totals, keep.min_count, keep.max_vocab, runtime)
         summary = Summary(
             **dataclasses.asdict(census),
             kept_words=int(np.count_nonzero(vocabulary.counts)),
@@ -93,6 +95,7 @@ def read_corpus(
             writer.header = {"corpus": corpus.identity(), "summary": dataclasses.asdict(summary)}
         runtime.stop.progressed = True
     word_runs.clear()
+    return_freed_memory()
     reading = Reading(folder)
     runtime.report.say(reading.summary.describe("--vocab" if isinstance(keep, Words) else "--max-vocab"))
     return reading

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from glove_ooc.settings import MAX_WORDS, VocabularySettings
+from glove_ooc.settings import MAX_WORDS
 from glove_ooc.system.arrays import Array
 from glove_ooc.system.errors import InputError, ResourceError
 from glove_ooc.system.jit import kernel
@@ -32,14 +32,14 @@ def room_needed(words: int, text_bytes: int) -> int:
 
 
 def select(
-    totals: Iterable[Vocabulary], limits: VocabularySettings, runtime: Runtime
+    totals: Iterable[Vocabulary], min_count: int, max_vocab: int | None, runtime: Runtime
 ) -> tuple[Vocabulary, Census]:
     """Keep the words within the limits, by falling count and then by their bytes."""
-    census, most = Census(), limits.max_vocab or MAX_WORDS
+    census, most = Census(), max_vocab or MAX_WORDS
     parts: list[Vocabulary] = []
     words = text_bytes = needed = 0
     for total in totals:
-        part = total.take(np.flatnonzero(total.counts >= limits.min_count))
+        part = total.take(np.flatnonzero(total.counts >= min_count))
         census.tokens += int(total.counts.sum())
         census.distinct += len(total)
         census.rare_words += len(total) - len(part)

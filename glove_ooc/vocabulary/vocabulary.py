@@ -1,5 +1,6 @@
 """The kept words with their counts, and how they are stored inside other files."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +9,7 @@ from glove_ooc.system.arrays import Array, ArrayFile, ArrayWriter
 from glove_ooc.system.words import Words
 
 STORED_ARRAYS = {"words": "u1", "word_offsets": "<i8", "word_counts": "<i8"}
+_PART_WORDS = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,9 @@ class StoredVocabulary:
         text = self.file.read("words", int(offsets[0]), int(offsets[-1]))
         offsets -= int(offsets[0])
         return Vocabulary(Words(text, offsets), self.file.read("word_counts", start, stop))
+
+    def parts(self) -> Iterator[Vocabulary]:
+        return (self.read(start, start + _PART_WORDS) for start in range(0, len(self), _PART_WORDS))
 
     def store(self, writer: ArrayWriter) -> None:
         step = 1 << 20

@@ -1,0 +1,3 @@
+from glove_ooc.cli import main
+
+main()

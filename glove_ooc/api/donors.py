@@ -1,0 +1,62 @@
+"""What `--init-from` names, in the form that training takes."""
+
+import contextlib
+import json
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from glove_ooc.system.arrays import digest
+from glove_ooc.system.runtime import Runtime
+from glove_ooc.system.words import Words
+from glove_ooc.text import file_identity
+from glove_ooc.training.filling import Donor, model_ranges
+from glove_ooc.training.manifest import MANIFEST_NAME
+from glove_ooc.training.model import Model, Rows, open_model
+from glove_ooc.vectors import Source, open_source
+
+
+class _ModelDonor:
+    def __init__(self, model: Model) -> None:
+        self._model, self.path, self.dim = model, model.path, model.dim
+
+    def identity(self) -> str:
+        digests = [file.digest for file in self._model.manifest.files]
+        return f"{digest(json.dumps(digests).encode()):016x}"
+
+    def words(self) -> Iterator[Words]:
+        return (self._model.vocabulary(*span).words for span in model_ranges(self._model))
+
+    def rows(self) -> Iterator[Rows]:
+        return (self._model.rows(*span) for span in model_ranges(self._model))
+
+
+class _FileDonor:
+    """A file has one vector a word. It starts both rows, so that their mean is that vector."""
+
+    def __init__(self, source: Source) -> None:
+        self._source, self.path, self.dim = source, source.path, source.dim
+
+    def identity(self) -> str:
+        return file_identity(self.path)
+
+    def words(self) -> Iterator[Words]:
+        return (batch.words for batch in self._source.batches())
+
+    def rows(self) -> Iterator[Rows]:
+        for batch in self._source.batches():
+            no_bias = np.zeros(len(batch.words), np.float32)
+            yield Rows(batch.values, batch.values, no_bias, no_bias)
+
+
+@contextlib.contextmanager
+def open_donor(path: Path | None, runtime: Runtime) -> Iterator[Donor | None]:
+    if path is None:
+        yield None
+    elif (path / MANIFEST_NAME).exists():
+        with open_model(path) as model:
+            yield _ModelDonor(model)
+    else:
+        with open_source(path, runtime.less(runtime.room // 2)) as source:
+            yield _FileDonor(source)

@@ -1,0 +1,162 @@
+"""A training run as a whole: what the model folder holds, what is still to do, and doing it."""
+
+import dataclasses
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from glove_ooc.cooccurrence.counts import CountsFile
+from glove_ooc.settings import TrainSettings
+from glove_ooc.system import files
+from glove_ooc.system.arrays import ArrayFile, write_arrays
+from glove_ooc.system.errors import ConflictError, DamagedFileError, InputError
+from glove_ooc.system.limits import return_freed_memory
+from glove_ooc.system.records import reusable
+from glove_ooc.system.runtime import Runtime
+from glove_ooc.system.sorting import RECORD_BYTES
+from glove_ooc.system.units import show_size
+from glove_ooc.system.workspace import Scratch, remove_matching
+from glove_ooc.training import filling, partitions, schedule
+from glove_ooc.training.filling import Donor
+from glove_ooc.training.layout import lay_out
+from glove_ooc.training.manifest import MANIFEST_NAME, Manifest, Position
+from glove_ooc.training.model import VOCABULARY, VOCABULARY_NAME, stored_vocabulary
+from glove_ooc.training.plan import LAYOUT_BYTES_PER_PAIR, Plan, Shape, make_plan
+from glove_ooc.training.store import remove_unnamed
+from glove_ooc.training.trainer import run_epochs
+from glove_ooc.vocabulary.vocabulary import STORED_ARRAYS
+
+_PARTIALS = re.compile(rf"\.(manifest\.json|vocabulary\.h5)\.\w+{re.escape(files.PARTIAL)}")
+
+
+@dataclass(frozen=True)
+class Training:
+    """Making one reads a little and writes nothing, so every refusal comes before any work."""
+
+    counts: CountsFile
+    folder: Path
+    scratch: Scratch
+    manifest: Manifest  # the checkpoint to carry on from, or what a new model starts as
+    plan: Plan  # differs from the manifest's if that no longer fits
+    resuming: bool
+    donor: Donor | None
+
+    @staticmethod
+    def prepare(
+        counts: CountsFile,
+        folder: Path,
+        work: Path,
+        settings: TrainSettings,
+        donor: Donor | None,
+        overwrite: bool,
+        runtime: Runtime,
+    ) -> "Training":
+        recipe = {**settings.recipe(), "--learning-rate": settings.rate, "counts": counts.identity()}
+        recipe |= {"vectors for --init-from": donor and donor.identity()}
+        del recipe["--epochs"]
+        stored = _stored_manifest(folder, overwrite)
+        if stored and stored.files:  # without a checkpoint there is nothing to lose
+            lowered = {"--epochs": settings.epochs} if settings.epochs < stored.epochs else {}
+            stored_recipe = stored.recipe | dict.fromkeys(lowered, stored.epochs)
+            if reusable(folder, stored_recipe, recipe | lowered, overwrite):
+                manifest = dataclasses.replace(stored, ramps=schedule.extended(stored.ramps, settings.epochs))
+                plan = manifest.plan
+                if not manifest.finished and not plan.fits(runtime.room):
+                    plan = make_plan(counts.words, counts.stored, plan.shape, runtime.room)
+                return Training(counts, folder, Scratch(work / "layout"), manifest, plan, True, donor)
+        plan = make_plan(counts.words, counts.stored, Shape.of(settings), runtime.room)
+        ramps = schedule.extended((), settings.epochs)
+        manifest = Manifest(recipe, counts.header.recipe, "", counts.pairs, plan, ramps)
+        return Training(counts, folder, Scratch(work / "layout"), manifest, plan, False, donor)
+
+    def announce(self, runtime: Runtime, also_needed: dict[Path, int]) -> None:
+        """Say the plan, and refuse it if the disk is too small for it and for `also_needed`."""
+        plan, stored = self.plan, self.counts.stored
+        if self.manifest.finished:
+            runtime.report.say(f"{self.folder} has finished its {self.manifest.epochs} epochs")
+            files.require_disk(also_needed)
+            return
+        laid_out = (self.scratch.folder / "layout.h5").exists() and plan == self.manifest.plan
+        layout = 0 if laid_out else plan.layout_bytes(stored)
+        sorting = 0 if laid_out or 2 * RECORD_BYTES * stored < runtime.room else RECORD_BYTES * stored
+        state = plan.state_bytes + self.counts.vocabulary.nbytes
+        runtime.report.say(
+            f"plan: {plan.words:,} words and {self.counts.pairs:,} pairs at {plan.shape.dim} dimensions;"
+            f" state {show_size(plan.state_bytes)}; partitions {plan.partitions:,}, resident {plan.resident}"
+        )
+        runtime.report.say(
+            f"plan: disk needed {show_size(layout + max(sorting, state))}"
+            f" ({show_size(layout + max(sorting, 2 * state))} with checkpoints on the way); I/O per epoch"
+            f" {show_size(LAYOUT_BYTES_PER_PAIR * stored + plan.swapped_bytes)} read,"
+            f" {show_size(plan.swapped_bytes)} written"
+        )
+        ours = self.folder.glob("partition-*.bin")
+        named = {file.name for file in self.manifest.files}
+        state -= sum(path.stat().st_size for path in ours if path.name not in named)  # those go first
+        files.require_disk({self.scratch.folder: layout + sorting})
+        files.require_disk({self.scratch.folder: layout, self.folder: state})
+        files.require_disk({self.folder: state, **also_needed})
+        if not self.resuming and files.free_disk(self.folder) < layout + 2 * state:
+            runtime.report.warn("the disk has room for one checkpoint only: a second one would stop the run")
+
+    def run(self, every: float | None, runtime: Runtime) -> None:
+        """For the holder of the folder's lock."""
+        remove_matching(self.folder, _PARTIALS)
+        manifest = self._resume() if self.resuming else self._create()
+        if manifest.finished:
+            self.scratch.clear()
+            return
+        if manifest.plan != self.plan:
+            again = " and repeating the unfinished epoch" * (manifest.position != Position())
+            runtime.report.warn(
+                f"the stored plan does not fit this --memory: re-partitioning{again},"
+                " so the bytes will differ from an undisturbed run's"
+            )
+            manifest = filling.repartition(self.folder, manifest, self.plan, runtime)
+        elif self.donor and not manifest.files:
+            manifest = filling.warm_start(self.folder, manifest, self.counts, self.donor, runtime)
+        elif self.resuming:
+            done = len(manifest.history) + manifest.position.so_far.updates / manifest.pairs
+            runtime.report.say(f"resuming after {done:.2f} of {manifest.epochs} epochs")
+        recipe = {"counts": self.counts.identity(), "--strata": [self.plan.partitions, self.plan.strata]}
+        with self.scratch.making(recipe, overwrite=True) as folder:
+            layout = lay_out(self.counts, self.plan, folder, runtime)
+            self.counts.forget_rows()
+            return_freed_memory()
+            run_epochs(self.folder, manifest, self.counts, layout, every, runtime)
+
+    def _resume(self) -> Manifest:
+        stored_vocabulary(self.folder, self.manifest)
+        for file in self.manifest.files:
+            partitions.require_whole(self.folder / file.name, self.manifest.plan)
+        remove_unnamed(self.folder, self.manifest)
+        if Manifest.read(self.folder) != self.manifest:  # it has more epochs now
+            self.manifest.write(self.folder)
+        return self.manifest
+
+    def _create(self) -> Manifest:
+        """A manifest without files comes first, so that a partition file never stands without one."""
+        self.manifest.write(self.folder)
+        remove_unnamed(self.folder, self.manifest)
+        with write_arrays(self.folder / VOCABULARY_NAME, VOCABULARY, STORED_ARRAYS) as writer:
+            self.counts.vocabulary.store(writer)
+        digest = ArrayFile(self.folder / VOCABULARY_NAME, VOCABULARY).content_digest()
+        return dataclasses.replace(self.manifest, vocabulary=digest)
+
+
+def _stored_manifest(folder: Path, overwrite: bool) -> Manifest | None:
+    if (folder / MANIFEST_NAME).exists():
+        return Manifest.read(folder)
+    if (folder / VOCABULARY_NAME).exists():
+        try:
+            ArrayFile(folder / VOCABULARY_NAME, VOCABULARY)
+        except (DamagedFileError, InputError):
+            raise ConflictError(
+                f"{folder / VOCABULARY_NAME} is not a model's: choose another output"
+            ) from None
+    ours = (path for path in folder.glob("*") if partitions.FILE_NAMES.fullmatch(path.name))
+    if not overwrite and any(ours):
+        raise DamagedFileError(
+            f"{folder / MANIFEST_NAME} is missing: add --overwrite to start the model again"
+        )
+    return None
