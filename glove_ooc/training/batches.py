@@ -45,6 +45,7 @@ class Batch:
     weights: Array  # f(X)
     tiles: Array  # `base` is within the partition, and `clock` is the stratum there
     partitions: Array  # of each tile's two strata
+    chains: Array  # where each starts among the tiles, and where the last ends
 
 
 def orders(layout: Layout, manifest: Manifest, size: int) -> Iterator[Order]:
@@ -71,13 +72,16 @@ def orders(layout: Layout, manifest: Manifest, size: int) -> Iterator[Order]:
         yield Order(number, done, parts)
 
 
-def loader(layout: Layout, manifest: Manifest) -> Callable[[Order], Batch]:
+def loader(layout: Layout, manifest: Manifest, threads: int) -> Callable[[Order], Batch]:
     settings, plan, epoch = manifest.settings, manifest.plan, len(manifest.history)
 
     def tiles_of(part: Part, offset: int) -> tuple[Array, Array]:
         bounds = part.halves.clip(part.start, part.stop) + (offset - part.start)
         used = np.flatnonzero(bounds[:-1:2] < bounds[2::2])
+        chains = schedule.tile_chains(plan, part.sweep, threads)
+        used = used[chains[used].argsort(kind="stable")]
         tiles = np.empty(len(used), TILE)
+        tiles["leads"] = np.diff(chains[used], prepend=-1) != 0
         tiles["start"], tiles["stop"] = bounds[:-1].reshape(-1, 2)[used], bounds[1:].reshape(-1, 2)[used]
         tiles["clock"] = np.stack(schedule.tile_strata(plan, part.sweep), axis=1)[used]
         tiles["base"] = tiles["clock"] * (2 * plan.shape.width)
@@ -95,6 +99,7 @@ def loader(layout: Layout, manifest: Manifest) -> Callable[[Order], Batch]:
         weights *= np.float32(settings.alpha)
         np.exp(np.minimum(weights, 0, out=weights), out=weights)
         tiles, partitions = (np.concatenate(column) for column in zip(*tables, strict=True))
-        return Batch(order, pairs, weights, tiles, partitions)
+        chains = np.append(np.flatnonzero(tiles["leads"]), len(tiles))
+        return Batch(order, pairs, weights, tiles, partitions, chains)
 
     return load

@@ -91,6 +91,7 @@ class Engine:
             batch.pairs,
             batch.weights,
             tiles,
+            batch.chains,
             costs,
             self._rule,
             self._clocks,

@@ -17,7 +17,7 @@ from glove_ooc.system.words import mix
 from glove_ooc.training.lanes import clip, fold, load4, load16, pack, sqrt, store, unpack, zeros16
 from glove_ooc.training.plan import Shape
 
-# Each field has an entry for either of the tile's strata.
+# Most fields have an entry for either of the tile's strata.
 TILE = np.dtype(
     [
         ("start", "i8", 2),  # the pairs whose row is in this stratum
@@ -26,6 +26,7 @@ TILE = np.dtype(
         ("clock", "i8", 2),  # where `clocks` counts the stratum's finished tiles
         ("turn", "i8", 2),  # what that count must be before this tile starts
         ("pace", "f4", 2),
+        ("leads", "i8"),  # 1 for the first tile of a chain
     ]
 )
 CLOCK_SPACING = 8  # a cache line for each
@@ -173,19 +174,21 @@ def tile_runner(shape: Shape) -> Callable[..., int]:
     n, width, classic = shape.padded, shape.width, shape.classic
 
     def run_tiles(
-        state: Array, pairs: Array, weights: Array, tiles: Array, costs: Array, rule: Rule,
-        clocks: Array, claims: Array, claimed: int,
+        state: Array, pairs: Array, weights: Array, tiles: Array, chains: Array, costs: Array, rule: Rule,
+        clocks: Array, claims: Array, number: int,
     ) -> int:  # fmt: skip
-        """Claim tiles in order and run each when its strata are free, until none is left.
+        """Claim chains in order and run each tile when its strata are free, until none is left.
 
         Each stratum thus sees its tiles in the batch's order, whichever threads run them. After a long
-        wait this returns the tile it has claimed, to be passed back in as `claimed`.
+        wait this returns the tile it has come to, to be passed back in as `number`.
         """
         while True:
-            number = atomic_add(claims, 0, 1) if claimed == UNCLAIMED else claimed
-            if number >= len(tiles):
-                return FINISHED
-            tile, claimed = tiles[number], UNCLAIMED
+            if number == UNCLAIMED:
+                chain = atomic_add(claims, 0, 1)
+                if chain >= len(chains) - 1:
+                    return FINISHED
+                number = chains[chain]
+            tile = tiles[number]
             if not _await_turn(tile, clocks):
                 return number
             cost = idle_cost = np.float64(0)
@@ -208,6 +211,9 @@ def tile_runner(shape: Shape) -> Callable[..., int]:
             atomic_add(clocks, tile.clock[0], 1)
             if tile.clock[1] != tile.clock[0]:
                 atomic_add(clocks, tile.clock[1], 1)
+            number += 1
+            if number == len(tiles) or tiles[number].leads:
+                number = UNCLAIMED
 
     # A cache file for each shape: processes compiling different ones at once could mix up a shared one.
     run_tiles.__qualname__ = f"run_tiles_{n}_{'classic' if classic else 'rowwise'}"

@@ -24,7 +24,7 @@ SPARE_SLOTS = 2  # beside the held partitions: the visitor, and the one being st
 _SLOTS = 16
 _STRATUM_WORDS = 1 << 16  # local ids have 16 bits
 _MOST_STRATA = 65_000  # tile numbers have 32 bits
-_TILES_AT_ONCE = 192  # lets 64 threads run ahead of a slow tile, and still serves 128
+_TILES_AT_ONCE = 128  # lets 64 threads run ahead of a slow tile
 _SMALLEST_TILE, _LARGEST_TILE = 64, 1 << 15  # pairs, on average
 
 

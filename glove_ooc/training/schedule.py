@@ -85,6 +85,18 @@ def tile_strata(plan: Plan, sweep: Sweep) -> tuple[Array, Array]:
     return np.tile(places, len(rounds)), ((places + rounds) % k).ravel()
 
 
+def tile_chains(plan: Plan, sweep: Sweep, threads: int) -> Array:
+    """A number for each tile. Running them by that number, and then as they come, changes no result.
+
+    Tiles with the same number share a stratum, which stays in cache if one thread runs them all. Long
+    chains leave fewer to share out, so they shorten as threads grow.
+    """
+    rounds, size = len(sweep.rounds), len(tile_numbers(plan, sweep)) // len(sweep.rounds)
+    depth = max(1, min(rounds, size // (4 * threads)))
+    lap, step = np.divmod(np.arange(rounds)[:, None], depth)
+    return np.ravel(lap * (size + depth) + step + np.arange(size))
+
+
 @dataclass(frozen=True)
 class Ramp:
     """Over these epochs the learning rate falls in a line, from `height` times its setting to zero."""
