@@ -101,7 +101,13 @@ class _Trainer:
         upcoming = next(visits, None)
         orders, current = batches.orders(self.layout, start, self._batch_pairs), None
         with ThreadPoolExecutor(self._loaders) as pool:
-            loaded = in_order(pool, batches.loader(self.layout, start, self.runtime.threads), orders, self._loaders + 1, Stop())
+            loaded = in_order(
+                pool,
+                batches.loader(self.layout, start, self.runtime.threads),
+                orders,
+                self._loaders + 1,
+                Stop(),
+            )
             while True:
                 with engine.waiting_for_disk():
                     batch = next(loaded, None)

@@ -1,0 +1,51 @@
+import os
+from pathlib import Path
+
+import pytest
+from support import random_lines, write_lines
+
+import glove_ooc
+from glove_ooc.api import call
+from glove_ooc.system.runtime import Runtime
+from glove_ooc.training import plan, run
+
+
+@pytest.fixture
+def data():
+    if "GLOVE_OOC_DATA" not in os.environ:
+        pytest.skip("GLOVE_OOC_DATA does not name the folder of real corpora and test sets")
+    return Path(os.environ["GLOVE_OOC_DATA"])
+
+
+@pytest.fixture
+def any_budget(monkeypatch):
+    """Let a few kilobytes of room pass, so that tiny inputs make many pieces, runs and batches."""
+    monkeypatch.setattr(call, "SMALLEST_ROOM", 0)
+    monkeypatch.setattr(Runtime, "require", lambda *_: None)
+    monkeypatch.setattr("glove_ooc.vocabulary.selection.room_needed", lambda *_: 0)
+    monkeypatch.setattr("glove_ooc.vocabulary.lists.room_needed", lambda *_: 0)
+    monkeypatch.setattr(plan, "_state_room", lambda room: room)
+
+
+@pytest.fixture
+def partitioned(monkeypatch):
+    """A function that fixes how new models are cut up."""
+
+    def fix(partitions, resident, strata=3):
+        monkeypatch.setattr(
+            run,
+            "make_plan",
+            lambda words, _, shape, room: plan.Plan(words, shape, partitions, strata, resident),
+        )
+
+    return fix
+
+
+@pytest.fixture
+def corpus(tmp_path):
+    return write_lines(tmp_path / "corpus.txt", random_lines(1, words=60))
+
+
+@pytest.fixture
+def counts(corpus, tmp_path):
+    return glove_ooc.count(corpus, tmp_path / "counts.h5", window=4, min_count=1)

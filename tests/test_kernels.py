@@ -1,0 +1,99 @@
+"""The compiled updates against a plain float64 twin, which walks the schedule one pair at a time."""
+
+import numpy as np
+import pytest
+from support import DIM, pairs_of, state_of, words_of
+
+import glove_ooc
+from glove_ooc.training import kernels, schedule
+from glove_ooc.training.manifest import Manifest
+from glove_ooc.training.partitions import start_rows
+
+
+def scheduled_updates(manifest, x, symmetric, epoch):
+    """(i, j, the pace of i, the pace of j) in the order of one thread."""
+    plan = manifest.plan
+    ids = np.arange(plan.words)
+    for _, sweeps in schedule.sweeps(plan, manifest.settings.seed, epoch):
+        for sweep in sweeps:
+            paces = [schedule.pace(manifest.ramps, epoch + share) for share in sweep.progress]
+            for strata in zip(*schedule.tile_strata(plan, sweep), strict=True):
+                firsts = [k * plan.partitions + p for k, p in zip(strata, sweep[:2], strict=True)]
+                words = [ids[first :: plan.partitions * plan.strata] for first in firsts]
+                for side in (0,) if firsts[0] == firsts[1] else (0, 1):
+                    for i in words[side]:
+                        for j in (j for j in words[1 - side] if (i, j) in x and (j <= i or not symmetric)):
+                            yield i, j, paces[side], paces[1 - side]
+                            if symmetric and i != j:
+                                yield j, i, paces[1 - side], paces[side]
+
+
+class Twin:
+    def __init__(self, manifest):
+        self.settings = settings = manifest.settings
+        start = np.empty((manifest.plan.words, 2, manifest.plan.shape.width), np.float32)
+        start_rows(start, 0, 1, settings)
+        self.vectors = start[:, :, : settings.dim].astype(float)
+        self.biases = np.zeros(start.shape[:2])
+        self.bias_sums = np.ones(start.shape[:2])
+        self.sums = np.ones(self.vectors.shape if settings.optimizer == "classic" else start.shape[:2])
+
+    def update(self, i, j, x, paces):
+        settings, rows = self.settings, ([i, j], [0, 1])
+        w, c = both = self.vectors[rows]
+        f = min(1, (x / settings.x_max) ** settings.alpha)
+        residual = w @ c + self.biases[rows].sum() - np.log(x)
+        error, others = f * residual, both[::-1]
+        bias_rates = (not settings.no_bias) / np.sqrt(self.bias_sums[rows])
+        if settings.optimizer == "classic":
+            gradients = settings.rate * np.clip(error * others, -100, 100)
+            self.vectors[rows] -= gradients / np.sqrt(self.sums[rows])
+            self.sums[rows] += gradients**2
+            self.biases[rows] -= bias_rates * error
+        else:
+            rates, bias_rates = settings.rate * paces / np.sqrt(self.sums[rows]), bias_rates * paces
+            step = error / max(1, f * (rates @ (others**2).sum(axis=1) + bias_rates.sum()))
+            self.vectors[rows] -= step * rates[:, None] * others
+            self.sums[rows] += ((settings.rate * error * others) ** 2).mean(axis=1)
+            self.biases[rows] -= step * bias_rates
+        self.bias_sums[rows] += error**2
+        return f * residual**2 / 2
+
+
+@pytest.mark.parametrize(
+    ("options", "context", "cut"),
+    [
+        ({}, "both", (1, 1, 5)),
+        ({"dim": DIM - 2, "x_max": 3, "alpha": 0.5, "learning_rate": 0.1}, "both", (5, 3, 3)),
+        ({"no_bias": True}, "left", (2, 2, 1)),
+        ({"optimizer": "classic"}, "both", (1, 1, 11)),
+        ({"optimizer": "classic", "no_bias": True, "dim": DIM - 2}, "right", (4, 3, 3)),
+    ],
+)
+def test_training_matches_the_twin(options, context, cut, corpus, tmp_path, partitioned):
+    counts = glove_ooc.count(corpus, tmp_path / "counts.h5", window=4, min_count=1, context=context)
+    partitioned(*cut)
+    model = glove_ooc.train(counts, tmp_path / "model", **{"dim": DIM, "epochs": 2, **options})
+    ids = {word: k for k, (word, _) in enumerate(words_of(counts))}
+    x = {(ids[a], ids[b]): value for (a, b), value in pairs_of(counts).items()}
+    manifest = Manifest.read(model)
+    twin = Twin(manifest)
+    for epoch, record in enumerate(manifest.history):
+        updates = list(scheduled_updates(manifest, x, context == "both", epoch))
+        assert sorted(update[:2] for update in updates) == sorted(x), "every pair exactly once"
+        costs = [twin.update(i, j, x[i, j], np.array(paces)) for i, j, *paces in updates]
+        assert record.cost == pytest.approx(np.mean(costs), rel=1e-4)
+    state, shape = state_of(model), manifest.plan.shape
+    assert state[:, :, : shape.dim] == pytest.approx(twin.vectors, abs=2e-4)
+    assert state[:, :, shape.padded] == pytest.approx(twin.biases, abs=2e-4)
+    assert state[:, :, shape.padded + 3] == pytest.approx(twin.bias_sums, rel=1e-3)
+    assert not state[:, :, shape.dim : shape.padded].any()
+
+
+def test_starting_values_are_uniform_and_depend_on_the_word_alone():
+    every, some = np.zeros((2, 3000, 2, 8), np.float32)
+    kernels.fill_uniform(every, 8, 0, 1, 5, np.float32(0.25))
+    kernels.fill_uniform(some[:1000], 8, 2, 3, 5, np.float32(0.25))
+    assert np.array_equal(some[:1000], every[2::3])
+    assert np.histogram(every, 4, (-0.25, 0.25))[0] == pytest.approx([every.size / 4] * 4, rel=0.03)
+    assert np.abs(np.corrcoef(every.reshape(3000, -1).T) - np.eye(16)).max() < 0.08

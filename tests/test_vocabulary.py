@@ -1,0 +1,73 @@
+import random
+
+import numpy as np
+import pytest
+from support import naive_pairs, naive_vocabulary, pairs_of, room, words_of
+
+import glove_ooc
+from glove_ooc.system import sorting
+from glove_ooc.system.words import Words
+from glove_ooc.vocabulary import dictionary
+from glove_ooc.vocabulary.vocabulary import Vocabulary
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_words_go_by_count_and_then_by_bytes(seed, tmp_path, any_budget):
+    chance = random.Random(seed)
+    stems = ["", "a" * 7, "a" * 8, "a" * 16, "é" * 300]
+    lines = [
+        chance.choice(stems) + "".join(chance.choices("abé한😀", k=chance.randint(1, 4))) for _ in range(3000)
+    ]
+    most = chance.choice([None, 1, 50, 700])
+    glove_ooc.vocab(iter(lines), tmp_path / "vocab.txt", min_count=1, max_vocab=most, memory=room(1 << 20))
+    expected = "".join(f"{word} {count}\n" for word, count in naive_vocabulary(lines, 1, most))
+    assert (tmp_path / "vocab.txt").read_text("utf-8") == expected
+
+
+def test_words_with_the_same_hash_stay_apart(monkeypatch):
+    monkeypatch.setattr(Words, "hashes", lambda words: np.zeros(len(words), np.uint64))
+    parts = [
+        Vocabulary(Words.of(words), np.array([1, 2, 3]))
+        for words in (["a", "b" * 20, "c"], ["c", "a", "b" * 21])
+    ]
+    records = sorting.merge([dictionary.to_records(part)[0] for part in parts])
+    total = dictionary.from_records(dictionary.add_counts(records))
+    assert dict(zip(total.words, total.counts, strict=True)) == {"a": 3, "b" * 20: 2, "c": 4, "b" * 21: 3}
+
+
+@pytest.mark.parametrize(
+    "listed", ["c\nA\nunseen\n", "\ufeffc 9\r\n\r\nA\t7\r\nunseen 1", " c \rA\runseen\r"]
+)
+def test_a_given_list_is_taken_whole_and_in_its_order(listed, tmp_path):
+    (tmp_path / "list").write_bytes(listed.encode())
+    path = glove_ooc.count(iter(["a b c a"]), tmp_path / "counts.h5", vocab=tmp_path / "list", lowercase=True)
+    assert words_of(path) == [("c", 1), ("a", 2), ("unseen", 0)]
+    assert pairs_of(path) == naive_pairs(["a b c a"], "ac", 10)
+
+
+@pytest.mark.parametrize(
+    ("listed", "message"),
+    [
+        (b"a 2\n\nb 1\na 1\n", "line 4: 'a' repeats line 1"),
+        (b"new york\n", "line 1: expected a word"),
+        (b"a\ncaf\xe9\n", "line 2: this is not UTF-8"),
+        ("a\n".encode("utf-16"), "line 1: this is not UTF-8"),
+        (b"x" * 5000, "at most 1,000 bytes"),
+        (b"\n", "holds no words"),
+        (b"zebra\n", "none of the corpus's 2 tokens"),
+    ],
+)
+def test_bad_lists_are_refused(listed, message, tmp_path):
+    (tmp_path / "list").write_bytes(listed)
+    with pytest.raises(glove_ooc.InputError, match=message):
+        glove_ooc.count(iter(["a b"]), tmp_path / "counts.h5", vocab=tmp_path / "list")
+
+
+def test_a_vocabulary_too_large_for_the_budget_names_one_that_is_enough(tmp_path):
+    def count(memory):
+        lines = (f"w{k} w{k + 1}" for k in range(800_000))
+        return glove_ooc.count(lines, tmp_path / "counts.h5", min_count=1, memory=memory)
+
+    with pytest.raises(glove_ooc.ResourceError, match=r"800,001 words needs --memory (\d+M)") as refusal:
+        count("320M")
+    assert glove_ooc.info(count(str(refusal.value).split("--memory ")[1].split()[0]))["words"] == 800_001

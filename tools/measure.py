@@ -1,0 +1,69 @@
+"""Running a whole process for its time, peak memory and peak disk use. Linux and macOS."""
+
+import contextlib
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+GLOVE_OOC = [sys.executable, "-m", "glove_ooc"]
+MIB = 1 << 20
+
+# A child's peak starts from its parent's size at the fork, so a small process does the forking.
+_WATCHER = """
+import os, resource, subprocess, sys, time
+report, open_files, *command = sys.argv[1:]
+if int(open_files):
+    resource.setrlimit(resource.RLIMIT_NOFILE, (int(open_files),) * 2)
+started = time.perf_counter()
+status = subprocess.call(command)
+peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+os.write(int(report), b"[%f, %d]" % (time.perf_counter() - started, peak))
+sys.exit(status)
+"""
+
+
+@dataclass(frozen=True)
+class Measured:
+    seconds: float
+    memory: int  # peak resident bytes
+    disk: int  # peak bytes under the watched folder
+    log: str
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.1f} s, {self.memory / MIB:,.0f} MiB of memory"
+
+
+def folder_bytes(folder: Path) -> int:
+    total = 0
+    with contextlib.suppress(FileNotFoundError):
+        for path in folder.rglob("*"):
+            with contextlib.suppress(FileNotFoundError):
+                total += path.stat().st_size
+    return total
+
+
+def measure(command: list, watch: Path | None = None, open_files: int = 0, **streams: object) -> Measured:
+    """`streams` are for Popen. A failure raises, with what the process said."""
+    with tempfile.TemporaryFile() as report, tempfile.TemporaryFile() as log:
+        arguments = [sys.executable, "-c", _WATCHER, report.fileno(), open_files, *command]
+        process = subprocess.Popen(
+            list(map(str, arguments)), stderr=log, pass_fds=[report.fileno()], **streams
+        )
+        disk = 0
+        while watch and process.poll() is None:
+            disk = max(disk, folder_bytes(watch))
+            time.sleep(0.05)
+        process.wait()
+        log.seek(0), report.seek(0)
+        said = log.read().decode(errors="replace")
+        if process.returncode:
+            raise RuntimeError(f"{command} ended with status {process.returncode}:\n{said}")
+        return Measured(*json.load(report), max(disk, folder_bytes(watch) if watch else 0), said)
+
+
+def ours(*arguments: object, **options: object) -> Measured:
+    return measure([*GLOVE_OOC, *arguments], **options)

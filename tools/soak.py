@@ -1,0 +1,96 @@
+"""Kill `fit` with SIGKILL at seeded random moments, and check that it always ends with the same bytes.
+
+The job is the smallest that spills sorted runs and swaps partitions under the smallest budget.
+"""
+
+import argparse
+import collections
+import hashlib
+import os
+import random
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+from measure import GLOVE_OOC, ours
+from zipf import write_corpus
+
+import glove_ooc
+
+OPTIONS = "--memory 320M --window 2 --min-count 1 --dim 300 --epochs 2 --checkpoint-every 150ms --top 8000"
+MOST_KILLS_A_RUN = 6
+
+
+def stage(folder: Path) -> str:
+    """Where a run has come to, by its files."""
+    work = folder / "vectors.txt.work"
+    if (work / "model/manifest.json").exists():
+        if glove_ooc.info(work / "model")["finished"]:
+            return "exporting"
+        return "training" if (work / "layout/layout.h5").exists() else "laying out"
+    if not (work / "counting/vocabulary.h5").exists() and not (work / "counts.h5").exists():
+        return "reading" if work.exists() else "starting"
+    return "counting" if any(work.glob("counting/piece-*")) else "merging"
+
+
+def outcome(folder: Path) -> dict[str, str]:
+    """Every name in the folder with its file's digest, less what tells of checkpoints and their times."""
+    found = {}
+    for path in folder.rglob("*"):
+        name = str(path.relative_to(folder))
+        name = name.split(".")[-3] if path.suffix == ".bin" else name
+        assert name not in found, f"two generations of {name}"
+        timeless = path.is_file() and path.name != "manifest.json"
+        found[name] = hashlib.sha256(path.read_bytes()).hexdigest() if timeless else ""
+    return found
+
+
+def soak(folder: Path, kills: int, seed: int) -> collections.Counter:
+    """Returns how many kills each stage got. Raises AssertionError if a run ends differently."""
+    corpus, output = folder / "corpus.txt", folder / "run"
+    write_corpus(corpus, 6_000_000, 24_000, seed, skew=1.2)
+    fit = ["fit", corpus, "-o", output / "vectors.txt", *OPTIONS.split()]
+    for _ in range(2):  # the first may have to compile
+        shutil.rmtree(output, ignore_errors=True)
+        output.mkdir()
+        undisturbed = ours(*fit)
+    expected, chance, killed = outcome(output), random.Random(seed), collections.Counter()
+    assert glove_ooc.info(output / "vectors.txt.work/model")["partitions"] > 16
+    while killed.total() < kills:
+        shutil.rmtree(output)
+        output.mkdir()
+        for _ in range(min(MOST_KILLS_A_RUN, kills - killed.total())):
+            command = [
+                *GLOVE_OOC,
+                *map(os.fspath, fit),
+                "--quiet",
+                "--threads",
+                str(chance.choice([1, 2, 3])),
+            ]
+            with subprocess.Popen(command) as process:
+                try:
+                    assert process.wait(undisturbed.seconds * chance.uniform(0.08, 0.55)) == 0
+                    break
+                except subprocess.TimeoutExpired:
+                    process.kill()
+            killed[stage(output)] += 1
+        else:
+            ours(*fit)
+        differing = {name for name, _ in outcome(output).items() ^ expected.items()}
+        assert not differing, f"after {killed.total()} kills these differ or are stray: {sorted(differing)}"
+    return killed
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--kills", type=int, default=200)
+    parser.add_argument("--seed", type=int, default=1)
+    given = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        killed = soak(Path(folder), given.kills, given.seed)
+    print(f"{killed.total()} kills; every run ended with the same bytes and no stray file: {dict(killed)}")
+
+
+if __name__ == "__main__":
+    main()
