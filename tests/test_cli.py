@@ -99,7 +99,7 @@ def test_too_small_a_disk_is_refused_with_both_numbers(run, counts, monkeypatch)
 
 
 def test_results_go_to_standard_output(run, tmp_path):
-    status, vectors, said = run(f"fit corpus.txt -o - --dim {DIM} --epochs 2 --work-dir work")
+    status, vectors, said = run(f"fit corpus.txt -o - --dim {DIM} --epochs 2 --work-dir work --min-count 1")
     assert status == 0 and vectors.startswith(f"60 {DIM}\nw0 ") and "updates/s" in said
     found = json.loads(run("info work/model --json")[1])
     assert (found["words"], found["dim"], found["epochs_done"], found["finished"]) == (60, DIM, 2, True)

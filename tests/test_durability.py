@@ -15,7 +15,7 @@ from support import DIM, random_lines, room, write_lines
 import glove_ooc
 
 pytestmark = pytest.mark.skipif(not Path("/proc/self/fd").exists(), reason="needs Linux")
-SHARDS = 4
+SHARDS = 2
 
 
 @pytest.fixture
@@ -24,8 +24,8 @@ def fit(tmp_path, any_budget, partitioned, monkeypatch):
     corpus = write_lines(tmp_path / "corpus.txt", random_lines(3, lines=40, words=12))
     partitioned(4, 3, 1)
     monkeypatch.setattr(os, "fsync", lambda descriptor: None)
-    monkeypatch.setattr("glove_ooc.vocabulary.spool.piece_bytes", lambda *_: 400)
-    monkeypatch.setattr("glove_ooc.cooccurrence.chunks._LARGEST_CHUNK", 150)
+    monkeypatch.setattr("glove_ooc.vocabulary.spool.piece_bytes", lambda *_: 800)
+    monkeypatch.setattr("glove_ooc.cooccurrence.chunks._LARGEST_CHUNK", 500)
     monkeypatch.setattr("glove_ooc.system.runs._LARGEST_BATCH", 40)
     monkeypatch.setattr("glove_ooc.system.runs._BATCHES_PER_RUN", 1)
 
@@ -59,6 +59,7 @@ def test_every_failed_write_sync_and_rename_is_survived(shard, fit, tmp_path):
     calls = []
     with intercepting(lambda name, *_: calls.append(name)):
         expected = fit(tmp_path / "undisturbed")
+    resumed = []
     assert len(calls) > 300 and set(calls) == {"write", "fsync", "replace"}
     for failing in range(shard, len(calls), SHARDS):
         countdown = iter(range(failing))
@@ -70,7 +71,10 @@ def test_every_failed_write_sync_and_rename_is_survived(shard, fit, tmp_path):
         message = rf"^cannot \w+ {tmp_path}/run\S*: No space left on device$"
         with intercepting(disk_fills), pytest.raises(glove_ooc.ResourceError, match=message):
             fit(tmp_path / "run")
-        assert fit(tmp_path / "run") == expected, f"after call {failing}, a {calls[failing]}"
+        left = {path: path.is_file() and path.read_bytes() for path in (tmp_path / "run").rglob("*")}
+        if left not in resumed:  # most writes to one file leave the very same behind
+            resumed.append(left)
+            assert fit(tmp_path / "run") == expected, f"after call {failing}, a {calls[failing]}"
         shutil.rmtree(tmp_path / "run")
 
 

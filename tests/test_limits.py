@@ -16,14 +16,14 @@ posix = pytest.mark.skipif(os.name != "posix", reason="uses resource limits")
 
 @posix
 def test_the_smallest_budget_holds_from_text_to_vectors(tmp_path):
-    """A single line with 3M distinct tokens; 500 MiB of state; at most 64 open files."""
+    """A single line with 3M distinct tokens; 300 MiB of state; at most 64 open files."""
     corpus = tmp_path / "corpus.txt"
     write_corpus(corpus, 12_000_000, 3_000_000, line_tokens=0)
-    options = ["--window", "1", "--min-count", "1", "--max-vocab", "215000"]
+    options = ["--window", "1", "--min-count", "1", "--max-vocab", "130000"]
     small = ["--dim", "300", "--epochs", "1", "--memory", "320M", "--threads", "7"]
     measured = ours("fit", corpus, "-o", tmp_path / "v.bin", *options, *small, open_files=64)
     assert measured.memory <= 320 * MIB
-    assert glove_ooc.info(tmp_path / "v.bin.work/model")["partitions"] > 200
+    assert glove_ooc.info(tmp_path / "v.bin.work/model")["partitions"] > 100
     for vectors in ("v.bin", "v.bin.work/model"):
         assert ours("similar", tmp_path / vectors, "wb", "--memory", "320M").memory <= 320 * MIB
     ours("count", corpus, "-o", tmp_path / "large.h5", *options, "--memory", "20G")

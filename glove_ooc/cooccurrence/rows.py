@@ -68,11 +68,11 @@ def count_rows(chunk: Chunk, words: int, settings: WindowSettings, runtime: Runt
                 np.zeros((columns + _SPILL + 63) & ~63, np.uint8),
             )
             size = _frequent_rows(
-                *chunk, *index, low, high, *reach, weights, sums, seen, seen.view("u8"), *out
+                *chunk, *index, low, high, reach, weights, sums, seen, seen.view("u8"), *out
             )
             return tokens, out.slice(0, size)
         found = np.empty(entries + 1, np.uint64)
-        found = found[: _rare_rows(*chunk, *index, low, high, *reach, found)]
+        found = found[: _rare_rows(*chunk, *index, low, high, reach, found)]
         found.sort()
         values = weights[(found & np.uint64((1 << _DISTANCE_BITS) - 1)).view(np.int64)]
         found >>= np.uint64(_DISTANCE_BITS)
@@ -143,7 +143,7 @@ _SPILL = 16
 @kernel
 def _frequent_rows(
     tokens: Array, own: int, starts: Array, positions: Array, low: int, high: int,
-    left: int, right: int, symmetric: bool, weights: Array, sums: Array, seen: Array, seen_by_8: Array,
+    reach: _Reach, weights: Array, sums: Array, seen: Array, seen_by_8: Array,
     keys: Array, values: Array,
 ) -> int:  # fmt: skip
     """Sum each row in a dense accumulator, then collect it in column order.
@@ -155,13 +155,17 @@ def _frequent_rows(
     for row in range(low, high):
         if starts[row] == starts[row + 1]:
             continue
-        columns = np.uint64(row + 1 if symmetric else len(sums) - _SPILL)
+        columns = np.uint64(row + 1 if reach.symmetric else len(sums) - _SPILL)
         for k in range(signed(starts[row]), signed(starts[row + 1])):
             ahead = signed(positions[np.uint64(min(k + 6, len(positions) - 1))])
-            prefetch(tokens, ahead - left), prefetch(tokens, ahead), prefetch(tokens, ahead + right)
+            (
+                prefetch(tokens, ahead - reach.left),
+                prefetch(tokens, ahead),
+                prefetch(tokens, ahead + reach.right),
+            )
             position = signed(positions[np.uint64(k)])
-            for side, reach in ((-1, left), (1, right)):
-                for distance in _window(own, position, side, reach):
+            for side, most in ((-1, reach.left), (1, reach.right)):
+                for distance in _window(own, position, side, most):
                     word = np.uint64(tokens[np.uint64(position + side * distance)])
                     if word == LINE_END:
                         break
@@ -183,17 +187,17 @@ def _frequent_rows(
 @kernel
 def _rare_rows(
     tokens: Array, own: int, starts: Array, positions: Array, low: int, high: int,
-    left: int, right: int, symmetric: bool, found: Array,
+    reach: _Reach, found: Array,
 ) -> int:  # fmt: skip
     """List the rows' entries, which are few enough to sort."""
     size = 0
     for row in range(low, high):
-        last = row if symmetric else LINE_END
+        last = row if reach.symmetric else LINE_END
         for k in range(signed(starts[row]), signed(starts[row + 1])):
             prefetch(tokens, positions[min(k + 6, len(positions) - 1)])
             position = signed(positions[k])
-            for side, reach in ((-1, left), (1, right)):
-                for distance in _window(own, position, side, reach):
+            for side, most in ((-1, reach.left), (1, reach.right)):
+                for distance in _window(own, position, side, most):
                     word = signed(tokens[position + side * distance])
                     if word == LINE_END:
                         break

@@ -1,5 +1,6 @@
 """What a corpus is made of: files, pipes, and iterables of lines or token lists."""
 
+import functools
 import itertools
 import os
 import re
@@ -20,6 +21,7 @@ from glove_ooc.text.decoding import BLOCK_BYTES, blocks_of, file_of, to_utf8
 
 CorpusSource: TypeAlias = str | os.PathLike[str] | Iterable[str | os.PathLike[str]] | Iterable[Iterable[str]]
 
+_MAGIC_BYTES = 8  # these tell how a stream is compressed, so they must come together
 _WHITESPACE = re.compile(r"\s")
 
 
@@ -159,12 +161,18 @@ def _standard_input() -> Iterator[bytes]:
     if sys.stdin is None:
         raise InputError("cannot read standard input: it is closed")
     with explained("read", "standard input"):
-        yield from blocks_of(sys.stdin.buffer)
+        yield from _arriving(sys.stdin.buffer)
 
 
 def _pipe(name: str) -> Iterator[bytes]:
     with explained("read", name), Path(name).open("rb") as pipe:
-        yield from blocks_of(pipe)
+        yield from _arriving(pipe)
+
+
+def _arriving(pipe: Any) -> Iterator[bytes]:
+    """One system call for each block: a longer read could block with a signal still unhandled."""
+    yield pipe.read(_MAGIC_BYTES)
+    yield from iter(functools.partial(pipe.read1, BLOCK_BYTES), b"")
 
 
 def _line(item: object, number: int) -> str:

@@ -11,13 +11,17 @@ from typing import NamedTuple
 import numpy as np
 
 from glove_ooc.system.arrays import Array
+from glove_ooc.system.runtime import Runtime
+from glove_ooc.system.units import MIB
 from glove_ooc.training import schedule
 from glove_ooc.training.kernels import TILE
 from glove_ooc.training.layout import PAIR, Layout
 from glove_ooc.training.manifest import Manifest
+from glove_ooc.training.plan import Plan
 from glove_ooc.training.schedule import Sweep
 
-BYTES_PER_PAIR = 16  # the pair, its weight, and its share of the tiles' table
+RUNNING = 2  # batches at once, so that threads need not wait at the end of one
+_BYTES_PER_PAIR = 16  # the pair, its weight, and its share of the tiles' table
 _MOST_PARTS = 256
 
 
@@ -46,6 +50,14 @@ class Batch:
     tiles: Array  # `base` is within the partition, and `clock` is the stratum there
     partitions: Array  # of each tile's two strata
     chains: Array  # where each starts among the tiles, and where the last ends
+
+
+def sizes(plan: Plan, runtime: Runtime) -> tuple[int, int]:
+    """How many threads load batches, and the pairs in one."""
+    loaders = 1 + runtime.threads // 8
+    fitting = (runtime.room - plan.resident_bytes) // ((loaders + RUNNING + 2) * _BYTES_PER_PAIR)
+    # Some tens of milliseconds: long enough to hide Python's part, short enough for a prompt stop.
+    return loaders, max(1, min(fitting, runtime.threads * (400 * MIB // plan.shape.word_bytes)))
 
 
 def orders(layout: Layout, manifest: Manifest, size: int) -> Iterator[Order]:

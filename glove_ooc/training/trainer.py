@@ -22,7 +22,6 @@ from glove_ooc.training.store import Store, diverged, open_store
 _EXPLOSION = 100  # times the cost of a model of zeros
 _SHORTEST_INTERVAL, _INTERVAL_PER_WRITE = 600, 40
 _CAUTIOUS_DISK_SPEED = 200 * MIB  # a second; assumed until a checkpoint has been timed
-_RUNNING_BATCHES = 2
 
 
 class CheckpointClock:
@@ -41,6 +40,17 @@ class CheckpointClock:
         self.margin = 0.25 + 2 * self._took
 
 
+def make_rule(manifest: Manifest, counts: CountsFile) -> Rule:
+    settings, plan = manifest.settings, manifest.plan
+    return Rule(
+        rate=np.float32(settings.rate),
+        growth=np.float32(min(settings.rate**2 / settings.dim, 1e30)),
+        bias=np.float32(not settings.no_bias),
+        symmetric=counts.header.symmetric,
+        stride=np.uint64(plan.strata * 2 * plan.shape.width),
+    )
+
+
 def run_epochs(
     folder: Path,
     manifest: Manifest,
@@ -50,14 +60,7 @@ def run_epochs(
     runtime: Runtime,
 ) -> Manifest:
     """Train from the checkpoint `manifest` to the end, or to a stop."""
-    settings, plan = manifest.settings, manifest.plan
-    rule = Rule(
-        rate=np.float32(settings.rate),
-        growth=np.float32(min(settings.rate**2 / settings.dim, 1e30)),
-        bias=np.float32(not settings.no_bias),
-        symmetric=counts.header.symmetric,
-        stride=np.uint64(plan.strata * 2 * plan.shape.width),
-    )
+    plan, rule = manifest.plan, make_rule(manifest, counts)
     with (
         open_store(folder, manifest, runtime.threads) as store,
         open_engine(store, rule, runtime.threads) as engine,
@@ -87,25 +90,21 @@ class _Trainer:
         self.manifest = manifest  # how far the kernels have come; on disk only after a checkpoint
         self.counts, self.layout, self.store, self.engine = counts, layout, store, engine
         self.clock, self.runtime = clock, runtime
-        self._loaders = 1 + runtime.threads // 8
         self._noted = time.monotonic()
-        # Long enough to hide Python's part, and short enough that a stop is prompt.
-        plan, buffers = manifest.plan, self._loaders + _RUNNING_BATCHES + 2
-        fitting = (runtime.room - plan.resident_bytes) // (buffers * batches.BYTES_PER_PAIR)
-        self._batch_pairs = max(1, min(fitting, runtime.threads * (400 * MIB // plan.shape.word_bytes)))
 
     def run_epoch(self, advance: Callable[[int], object]) -> None:
         engine, start = self.engine, self.manifest
         visits = schedule.visits(start.plan, start.settings.seed, len(start.history))
         visits = itertools.islice(visits, start.position.visit, None)
         upcoming = next(visits, None)
-        orders, current = batches.orders(self.layout, start, self._batch_pairs), None
-        with ThreadPoolExecutor(self._loaders) as pool:
+        loaders, size = batches.sizes(start.plan, self.runtime)
+        orders, current = batches.orders(self.layout, start, size), None
+        with ThreadPoolExecutor(loaders) as pool:
             loaded = in_order(
                 pool,
                 batches.loader(self.layout, start, self.runtime.threads),
                 orders,
-                self._loaders + 1,
+                loaders + 1,
                 Stop(),
             )
             while True:
@@ -119,7 +118,7 @@ class _Trainer:
                 engine.start(batch)
                 stopping = self.runtime.stop.due(self.clock.margin)
                 pausing = stopping or self.clock.due()
-                self._collect(0 if pausing else _RUNNING_BATCHES - 1, advance)
+                self._collect(0 if pausing else batches.RUNNING - 1, advance)
                 if pausing:
                     self.checkpoint()
                 if stopping:
@@ -166,3 +165,4 @@ class _Trainer:
         self.engine.finish_swaps()
         self.manifest = self.store.checkpoint(self.manifest)
         self.clock.written(started)
+        self.runtime.report.say(f"checkpoint written in {time.monotonic() - started:.2f} s")

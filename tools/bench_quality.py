@@ -1,0 +1,125 @@
+"""Score the defaults and the recipe beside gensim's skip-gram, sweep the defaults, or try a warm start.
+
+Each figure is a mean over seeds: Google analogies among the 30,000 most frequent words, then
+Spearman's rho on WS-353 and SimLex-999 over the whole vocabulary.
+"""
+
+import argparse
+import functools
+import shutil
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+
+import glove_ooc
+from glove_ooc.training import plan
+
+RECIPE = {
+    "window": 30, "subsample": 1e-4, "x_max": 100, "epochs": 16, "learning_rate": 0.3,
+    "center": True, "center_power": 0.9, "whiten": 0.3,
+}  # fmt: skip
+
+
+class Bench:
+    def __init__(self, corpus: Path, sets: Path, seeds: int, folder: Path) -> None:
+        self.corpus, self.sets, self.seeds, self.folder = corpus, sets, range(1, seeds + 1), folder
+
+    def scores(self, path: Path) -> list[float]:
+        vectors = glove_ooc.Vectors(path)
+        analogies = vectors.evaluate(self.sets / "questions-words.txt", restrict_vocab=30_000)
+        similarities = vectors.evaluate(self.sets / "wordsim353.tsv", self.sets / "simlex999.txt")
+        return [score.score for score in analogies + similarities]
+
+    def row(self, name: str, make: Callable[..., Path]) -> None:
+        results = []
+        for seed in self.seeds:
+            started = time.perf_counter()
+            path = make(seed=seed)
+            results.append([time.perf_counter() - started, *self.scores(path)])
+        seconds, analogy, ws353, simlex = np.mean(results, axis=0)
+        print(f"| {name} | {100 * analogy:.1f} | {ws353:.3f} | {simlex:.3f} | {seconds:.0f} s |", flush=True)
+
+    def fit(self, **options: object) -> Path:
+        shutil.rmtree(self.folder / "vectors.bin.work", ignore_errors=True)
+        glove_ooc.fit(self.corpus, self.folder / "vectors.bin", **options)
+        return self.folder / "vectors.bin"
+
+    def train(self, counts: Path, name: str = "model", **options: object) -> Path:
+        shutil.rmtree(self.folder / name, ignore_errors=True)
+        return glove_ooc.train(counts, self.folder / name, **options)
+
+    def counts(self, name: str, keep: Callable[[int], bool]) -> Path:
+        """Of the lines whose numbers pass `keep`."""
+        with self.corpus.open(encoding="utf-8") as file:
+            lines = (line for number, line in enumerate(file) if keep(number))
+            return glove_ooc.count(lines, self.folder / f"{name}.h5", window=15)
+
+    def table(self) -> None:
+        self.row("defaults, window 15", functools.partial(self.fit, window=15))
+        with mock.patch("glove_ooc.training.run.make_plan", lambda *sizes: plan.cut(*sizes[:3], 32, 4)):
+            self.row("the same with 4 of 32 partitions resident", functools.partial(self.fit, window=15))
+        self.row("the recipe", functools.partial(self.fit, **RECIPE))
+
+    def skipgram(self) -> None:
+        from gensim.models import Word2Vec
+
+        def make(seed: int) -> Path:
+            options = {"sg": 1, "window": 5, "negative": 5, "sample": 1e-4, "epochs": 5, "workers": 2}
+            model = Word2Vec(corpus_file=str(self.corpus), seed=seed, **options)
+            model.wv.save_word2vec_format(self.folder / "skipgram.bin", binary=True)
+            return self.folder / "skipgram.bin"
+
+        self.row("gensim skip-gram", make)
+
+    def sweep(self) -> None:
+        for name, every in [("a tenth", 10), ("all", 1)]:
+            counts = self.counts(name, lambda number, every=every: number % every == 0)
+            for dim in (50, 100, 300):
+                for rate, epochs in [(0.25, 8), (0.5, 8), (1, 8), (0.5, 4), (0.5, 12)]:
+                    train = functools.partial(self.train, counts, dim=dim, learning_rate=rate, epochs=epochs)
+                    self.row(f"{name} | {dim} | {rate} | {epochs}", train)
+
+    def warm(self) -> None:
+        """The first four fifths of the corpus, and then all of it."""
+        with self.corpus.open("rb") as file:
+            lines = sum(1 for _ in file)
+        old, grown = self.counts("old", lambda n: n < 0.8 * lines), self.counts("grown", lambda _: True)
+        self.row("80% of the text", lambda seed: self.train(old, f"old-{seed}", seed=seed))
+        self.row("all of it, afresh", functools.partial(self.train, grown))
+        frequent = [word for word, _ in glove_ooc.Counts(old).words()][:10_000]
+        for seed in self.seeds:
+            glove_ooc.export(self.folder / f"old-{seed}", self.folder / f"old-{seed}.bin")
+
+        def start_from(suffix: str, seed: int) -> Path:
+            donor = self.folder / f"old-{seed}{suffix}"
+            model = self.train(grown, init_from=donor, epochs=2, seed=seed)
+            a, b = (glove_ooc.Vectors(path).lookup(frequent) for path in (donor, model))
+            cosines.append(np.mean((a * b).sum(1) / np.linalg.norm(a, axis=1) / np.linalg.norm(b, axis=1)))
+            return model
+
+        for name, suffix in [("model", ""), ("vector file", ".bin")]:
+            cosines = []
+            self.row(f"all of it, 2 epochs from the {name}", functools.partial(start_from, suffix))
+            print(f"  mean cosine of the {len(frequent):,} most frequent old words: {np.mean(cosines):.3f}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("corpus", type=Path, help="plain text, already tokenised")
+    parser.add_argument("sets", type=Path, help="holds questions-words.txt, wordsim353.tsv and simlex999.txt")
+    parser.add_argument(
+        "parts", nargs="*", default=["table", "skipgram"], help="table, skipgram, sweep, warm"
+    )
+    parser.add_argument("--seeds", type=int, default=3)
+    given = parser.parse_args()
+    for part in given.parts:
+        with tempfile.TemporaryDirectory() as folder:
+            getattr(Bench(given.corpus, given.sets, given.seeds, Path(folder)), part)()
+
+
+if __name__ == "__main__":
+    main()

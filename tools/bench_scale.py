@@ -1,0 +1,170 @@
+"""Memory bounds and speed at scale, on generated Zipf corpora. Each part cleans up after itself.
+
+`huge` needs about 50 GB of disk and runs only when named.
+"""
+
+import argparse
+import filecmp
+import os
+import re
+import statistics
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+from measure import MIB, Measured, ours
+from zipf import write_corpus
+
+import glove_ooc
+from glove_ooc.system.runtime import RESERVE
+from glove_ooc.training import schedule
+from glove_ooc.training.plan import Shape, make_plan
+
+GIB = 1 << 30
+BUDGET = ["--memory", "512M"]
+
+
+def zipf(folder: Path, tokens: float, words: float, **options: float) -> Path:
+    write_corpus(path := folder / f"{tokens:g}-{words:g}.txt", int(tokens), int(words), **options)
+    return path
+
+
+def within_budget(name: str, measured: Measured, budget: int = 512 * MIB) -> None:
+    print(f"{name}: {measured}: {'within' if measured.memory <= budget else 'OVER'} {budget // MIB:,} MiB")
+
+
+def rate(model: Path) -> float:
+    epoch = glove_ooc.info(model)["history"][-1]
+    return epoch["updates"] / epoch["seconds"] / 1e6
+
+
+def memory(folder: Path, corpus: Path | None) -> None:
+    """Peak memory under --memory 512M, and the same counts under the smallest and largest budgets."""
+    if corpus:
+        fit = ours("fit", corpus, "-o", folder / "v.txt", "--window", 15, "--dim", 300, *BUDGET)
+        within_budget(f"fit on {corpus.name} at 300 dimensions", fit)
+    for name, text in [
+        ("20M distinct tokens", zipf(folder, 6e7, 2e7)),
+        ("a single line of 1 GB", zipf(folder, 2.6e8, 1e5, line_tokens=0)),
+    ]:
+        files = [folder / f"{text.stem}-{budget}.h5" for budget in ("512M", "320M", "20G")]
+        for file, budget in zip(files, (512, 320, 20 * 1024), strict=True):
+            counted = ours(
+                "count", text, "-o", file, "--window", 2, "--min-count", 10, "--memory", f"{budget}M"
+            )
+            within_budget(f"count on {name} ({text.stat().st_size / 1e9:.2f} GB)", counted, budget * MIB)
+        print("  the same bytes under each budget:", all(filecmp.cmp(files[0], f, False) for f in files[1:]))
+
+
+def words(folder: Path, corpus: Path | None) -> None:
+    """2M kept words: in 512M at 300 dimensions, and in memory against a model whose rows fit in cache."""
+    text, work = zipf(folder, 2e7, 2e6), folder / "v.bin.work"
+    options = ["--window", 5, "--min-count", 1, "--dim", 300, "--epochs", 1]
+    within_budget(
+        "fit on 2M words at 300 dimensions", ours("fit", text, "-o", folder / "v.bin", *options, *BUDGET)
+    )
+    print(
+        f"  {rate(work / 'model'):.2f}M updates/s in {glove_ooc.info(work / 'model')['partitions']} partitions"
+    )
+    small = glove_ooc.count(corpus or zipf(folder, 2e7, 7e4), folder / "small.h5", window=15)
+    for name, counts in [("few words", small), ("2M words", work / "counts.h5")]:
+        ours("train", counts, "-o", folder / name, "--epochs", 3)
+        print(f"in memory at 100 dimensions, {name}: {rate(folder / name):.1f}M updates/s")
+
+
+def linear(folder: Path, _: Path | None) -> None:
+    """Ten times the tokens."""
+    runs = [
+        ours("count", zipf(folder, tokens, 1e5), "-o", folder / f"{tokens}.h5", "--window", 5, *BUDGET)
+        for tokens in (3e7, 3e8)
+    ]
+    print(
+        f"30M tokens: {runs[0]}\n300M tokens: {runs[1]}\n  {runs[1].seconds / runs[0].seconds:.1f} times as long"
+    )
+
+
+def disk_speed(folder: Path, size: int = 2 * GIB) -> float:
+    """Bytes a second, over writing a file through fsync and reading it back from the disk."""
+    block = np.random.default_rng(1).bytes(8 * MIB)
+    started = time.perf_counter()
+    with (folder / "probe").open("w+b", buffering=0) as file:
+        for _ in range(size // len(block)):
+            file.write(block)
+        os.fsync(file.fileno())
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+        file.seek(0)
+        while file.read(len(block)):
+            pass
+    seconds = time.perf_counter() - started
+    (folder / "probe").unlink()
+    return 2 * size / seconds
+
+
+def streaming(folder: Path, _: Path | None) -> None:
+    """An epoch with state 8 times the budget, against its two limits; and what a checkpoint costs."""
+    counts = glove_ooc.count(zipf(folder, 5e7, 1.77e6), folder / "counts.h5", window=5, min_count=1)
+    options = ["--dim", 300, "--epochs", 2]
+    resident = ours("train", counts, "-o", folder / "resident", *options)
+    compute = glove_ooc.info(folder / "resident")["history"][-1]["seconds"]
+    print(f"in memory: {compute:.1f} s an epoch; the whole command {resident}")
+    ours("train", counts, "-o", folder / "streamed", *options[:2], "--epochs", 1, *BUDGET)
+    speeds = [disk_speed(folder)]
+    # Partitions bypass the page cache, and the epoch is timed to the end of its checkpoint's fsync.
+    streamed = ours("train", counts, "-o", folder / "streamed", *options, *BUDGET)
+    speeds.append(disk_speed(folder))
+    found = glove_ooc.info(folder / "streamed")
+    epoch = found["history"][-1]
+    seconds = epoch["seconds"] + checkpoint_seconds(streamed)
+    moving = epoch["bytes_moved"] / statistics.mean(speeds)
+    print(
+        f"state {found['state_bytes'] / (512 * MIB):.1f} times the budget: {seconds:.1f} s an epoch, moving"
+        f" {epoch['bytes_moved'] / 1e9:.1f} GB, which takes {moving:.1f} s at {statistics.mean(speeds) / 1e9:.2f} GB/s:"
+        f" {seconds / max(compute, moving):.2f} times the larger limit; {streamed.memory / MIB:.0f} MiB of memory"
+    )
+    for name, measured in [("in memory", resident), ("streaming", streamed)]:
+        took = checkpoint_seconds(measured)
+        print(f"a checkpoint, {name}: {took:.1f} s, {took / max(600, 40 * took):.2%} of the default interval")
+
+
+def checkpoint_seconds(measured: Measured) -> float:
+    return float(re.findall(r"checkpoint written in ([\d.]+) s", measured.log)[-1])
+
+
+def plans(*_: object) -> None:
+    """Plans and whole schedules for 100M words."""
+    for pairs_each in (200, 20_000):
+        started = time.perf_counter()
+        plan = make_plan(10**8, 10**8 * pairs_each // 2, Shape(300, False), 96 * GIB - RESERVE)
+        sweeps = sum(len(ordered) for _, ordered in schedule.sweeps(plan, 1, 0))
+        print(
+            f"100M words with {pairs_each:,} pairs each in 96 GiB: {plan.partitions} partitions of {plan.strata} strata,"
+            f" {plan.resident_bytes / GIB:.1f} GiB resident, {plan.swapped_bytes / GIB:,.0f} GiB each way;"
+            f" {sweeps:,} sweeps in {time.perf_counter() - started:.2f} s"
+        )
+
+
+def huge(folder: Path, _: Path | None) -> None:
+    """12M words at 300 dimensions in 6G, from text to the top million vectors."""
+    text = zipf(folder, 8.5e7, 1.2e7)
+    options = ["--min-count", 1, "--window", 5, "--dim", 300, "--epochs", 1, "--top", 10**6, "--memory", "6G"]
+    fit = ours("fit", text, "-o", folder / "v.txt", *options, "--checkpoint-every", "1d", watch=folder)
+    print(fit.log)
+    within_budget(f"fit on 12M words, with {fit.disk / 1e9:.1f} GB of disk", fit, 6 * GIB)
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (memory, words, linear, streaming, plans, huge)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=list(parts)[:-1], help=", ".join(parts))
+    parser.add_argument("--corpus", type=Path, help="a real corpus, for the parts that can use one")
+    parser.add_argument("--folder", type=Path, help="on the disk to measure")
+    given = parser.parse_args()
+    for name in given.parts:
+        print(f"\n{parts[name].__doc__}", flush=True)
+        with tempfile.TemporaryDirectory(dir=given.folder) as folder:
+            parts[name](Path(folder), given.corpus)
+
+
+if __name__ == "__main__":
+    main()
