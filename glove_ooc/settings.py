@@ -23,7 +23,7 @@ MAX_TOKEN_BYTES = 1000
 MAX_WORDS = 2**31 - 1
 MAX_WINDOW = 1000
 MAX_DIM = 10_000
-DEFAULT_RATES = {"rowwise": 0.3, "classic": 0.05}
+DEFAULT_RATES = {"rowwise": 0.5, "classic": 0.05}
 
 
 def flag(name: str) -> str:
@@ -161,6 +161,8 @@ class ExportSettings(Settings):
     format: VectorFormat | None = None  # None: by the output's suffix
     combine: Combine = "mean"
     center: bool = False
+    center_power: float = 0.75
+    whiten: float = 0.0
     unit_length: bool = False
     top: int | None = None
     unk: bool = False
@@ -168,4 +170,6 @@ class ExportSettings(Settings):
     def __post_init__(self) -> None:
         self._choice("format", VectorFormat)
         self._choice("combine", Combine)
+        self._real("center_power", zero=True, most=1)
+        self._real("whiten", zero=True, most=1)
         self._whole("top", 1)

@@ -103,13 +103,12 @@ def test_a_changed_corpus_or_setting_is_refused(finished, stream, corpus, tmp_pa
         source = iter(corpus.read_text().splitlines()) if stream else corpus
         return glove_ooc.count(source, tmp_path / "counts.h5", **options)
 
-    while not (tmp_path / ("counts.h5" if finished else "counts.h5.work/counting/vocabulary.h5")).exists():
-        with pytest.MonkeyPatch.context() as patch:
-            if not finished:
-                patch.setattr("glove_ooc.api.counting.count_pairs", lambda *_: 1 / 0)
-                pytest.raises(ZeroDivisionError, count)
-            else:
-                count()
+    if finished:
+        count()
+    else:
+        with pytest.MonkeyPatch.context() as patch, pytest.raises(ZeroDivisionError):
+            patch.setattr("glove_ooc.api.counting.count_pairs", lambda *_: 1 / 0)
+            count()
     with pytest.raises(glove_ooc.ConflictError, match=r"--window 10, not 3.*--overwrite"):
         count(window=3)
     corpus.write_text(corpus.read_text().replace("w1 ", "wx "))

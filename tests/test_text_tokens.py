@@ -2,13 +2,11 @@
 
 import itertools
 import lzma
-import os
 import random
 import string
 import sys
 import unicodedata
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 from text_twin import Reading, check_random_corpus, gather, twin
@@ -105,10 +103,9 @@ def test_threads_share_a_table_while_it_is_learnt():
         ] == words
 
 
-@pytest.mark.skipif("GLOVE_OOC_DATA" not in os.environ, reason="GLOVE_OOC_DATA names no folder of corpora")
 @pytest.mark.parametrize("name", ["kowiki.txt.xz", "enwiki-raw.txt.xz"])
 @pytest.mark.parametrize("settings", [PLAIN, WORDS])
-def test_real_prose(name, settings):
-    with lzma.open(Path(os.environ["GLOVE_OOC_DATA"], name)) as file:
+def test_real_prose(name, settings, request):
+    with lzma.open(request.getfixturevalue("data") / name) as file:
         data = b"".join(file.readlines(1 << 20))
     assert read(data.decode(), settings, 100_000) == twin([data], settings)

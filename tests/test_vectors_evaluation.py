@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from gensim.models import KeyedVectors
-from test_vectors_support import RUNTIME, TINY, public_data
+from vectors_support import RUNTIME, TINY
 
 from glove_ooc.system.errors import InputError, UsageError
 from glove_ooc.system.runtime import Runtime
@@ -117,7 +117,7 @@ def test_bad_sets_are_explained(tmp_path, capsys):
         ("kor_ws353.csv", "similarity", 323, 1),
     ],
 )
-def test_published_sets(name, kind, items, sections):
-    found = read_set(public_data("eval") / name, RUNTIME)
+def test_published_sets(name, kind, items, sections, data):
+    found = read_set(data / "eval" / name, RUNTIME)
     assert (found.kind, len(found.items), found.unreadable) == (kind, items, [])
     assert len({item.section for item in found.items}) == sections

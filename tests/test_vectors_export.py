@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from gensim.models import KeyedVectors
 from numpy.testing import assert_allclose, assert_array_equal
-from test_vectors_support import RUNTIME, TINY, MemoryModel, read_all
+from vectors_support import RUNTIME, TINY, MemoryModel, read_all
 
 from glove_ooc.settings import ExportSettings
 from glove_ooc.system.errors import DivergenceError, Stopped, UsageError
@@ -91,6 +91,16 @@ def test_centring_uses_every_word_and_comes_before_scaling(tmp_path):
     words, values = exported(model, tmp_path, center=True, unit_length=True, top=20, unk=True)
     assert words == [*model.names[:20], "<unk>"]
     assert_allclose(values, expected / np.linalg.norm(expected, axis=1, keepdims=True), atol=1e-6)
+
+
+@pytest.mark.parametrize("strength", [0.3, 1])
+def test_whitening_evens_out_the_weighted_variances(strength, tmp_path):
+    model = MemoryModel()
+    model.word *= np.arange(1, 8)
+    values = exported(model, tmp_path, whiten=strength, center_power=1)[1]
+    before, after = (np.linalg.eigvalsh(np.cov(v.T, aweights=model.counts)) for v in (model.mean, values))
+    assert_allclose(after / before.mean(), (before / before.mean()) ** (1 - strength), rtol=1e-4)
+    assert_allclose(np.average(values, axis=0, weights=model.counts), 0, atol=1e-4)
 
 
 def test_centring_without_counts_weighs_words_alike(tmp_path, capsys):

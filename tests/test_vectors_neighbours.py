@@ -7,7 +7,7 @@ import pytest
 from gensim.models import KeyedVectors
 from matplotlib import font_manager
 from numpy.testing import assert_array_equal
-from test_vectors_support import ODD_WORDS, RUNTIME, TINY, MemoryModel
+from vectors_support import ODD_WORDS, RUNTIME, TINY, MemoryModel
 
 from glove_ooc.settings import ExportSettings, TextSettings
 from glove_ooc.system.errors import GloveError, InputError, UsageError
@@ -98,7 +98,7 @@ def test_history(tmp_path, monkeypatch):
     with pytest.raises(UsageError, match=r"\.png"):
         plot_history(MemoryModel(history=epochs), tmp_path / "h.txt")
     monkeypatch.setitem(sys.modules, "matplotlib", None)
-    with pytest.raises(GloveError, match=r"glove-ooc\[plot\]"):
+    with pytest.raises(GloveError, match="`plot` extra"):
         plot_history(MemoryModel(history=epochs), tmp_path / "h.png")
 
 

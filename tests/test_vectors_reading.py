@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_allclose, assert_array_equal
-from test_vectors_support import RUNTIME, TINY, MemoryModel, public_data, read_all
+from vectors_support import RUNTIME, TINY, MemoryModel, read_all
 
 from glove_ooc.settings import ExportSettings
 from glove_ooc.system.errors import InputError, ResourceError
@@ -148,8 +148,8 @@ def test_any_words_and_values_round_trip(tmp_path_factory, names, dim, format, d
         "test_glove.txt",
     ],
 )
-def test_public_samples(name):
-    path = public_data("formats") / name
+def test_public_samples(name, data):
+    path = data / "formats" / name
     expected = KeyedVectors.load_word2vec_format(path, binary=".bin" in name, no_header="glove" in name)
     words, values = read_all(path)
     assert words == expected.index_to_key
@@ -160,6 +160,6 @@ def test_public_samples(name):
     ("name", "message"),
     [("pretrained.vec", "says 3 rows and it has 1"), ("w2v_keyedvectors_load_test.modeldata", "2: .*UTF-8")],
 )
-def test_damaged_public_samples(name, message):
+def test_damaged_public_samples(name, message, data):
     with pytest.raises(InputError, match=message):
-        read_all(public_data("formats") / name)
+        read_all(data / "formats" / name)

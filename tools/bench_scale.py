@@ -58,15 +58,14 @@ def memory(folder: Path, corpus: Path | None) -> None:
 
 
 def words(folder: Path, corpus: Path | None) -> None:
-    """2M kept words: in 512M at 300 dimensions, and in memory against a model whose rows fit in cache."""
+    """2M kept words: in 512M at 300 dimensions, and in memory beside a model of few words."""
     text, work = zipf(folder, 2e7, 2e6), folder / "v.bin.work"
     options = ["--window", 5, "--min-count", 1, "--dim", 300, "--epochs", 1]
     within_budget(
         "fit on 2M words at 300 dimensions", ours("fit", text, "-o", folder / "v.bin", *options, *BUDGET)
     )
-    print(
-        f"  {rate(work / 'model'):.2f}M updates/s in {glove_ooc.info(work / 'model')['partitions']} partitions"
-    )
+    partitions = glove_ooc.info(work / "model")["partitions"]
+    print(f"  {rate(work / 'model'):.2f}M updates/s in {partitions} partitions")
     small = glove_ooc.count(corpus or zipf(folder, 2e7, 7e4), folder / "small.h5", window=15)
     for name, counts in [("few words", small), ("2M words", work / "counts.h5")]:
         ours("train", counts, "-o", folder / name, "--epochs", 3)
@@ -79,9 +78,8 @@ def linear(folder: Path, _: Path | None) -> None:
         ours("count", zipf(folder, tokens, 1e5), "-o", folder / f"{tokens}.h5", "--window", 5, *BUDGET)
         for tokens in (3e7, 3e8)
     ]
-    print(
-        f"30M tokens: {runs[0]}\n300M tokens: {runs[1]}\n  {runs[1].seconds / runs[0].seconds:.1f} times as long"
-    )
+    print(f"30M tokens: {runs[0]}\n300M tokens: {runs[1]}")
+    print(f"  {runs[1].seconds / runs[0].seconds:.1f} times as long")
 
 
 def disk_speed(folder: Path, size: int = 2 * GIB) -> float:
@@ -116,11 +114,12 @@ def streaming(folder: Path, _: Path | None) -> None:
     found = glove_ooc.info(folder / "streamed")
     epoch = found["history"][-1]
     seconds = epoch["seconds"] + checkpoint_seconds(streamed)
-    moving = epoch["bytes_moved"] / statistics.mean(speeds)
+    speed = statistics.mean(speeds)
+    moving = epoch["bytes_moved"] / speed
     print(
         f"state {found['state_bytes'] / (512 * MIB):.1f} times the budget: {seconds:.1f} s an epoch, moving"
-        f" {epoch['bytes_moved'] / 1e9:.1f} GB, which takes {moving:.1f} s at {statistics.mean(speeds) / 1e9:.2f} GB/s:"
-        f" {seconds / max(compute, moving):.2f} times the larger limit; {streamed.memory / MIB:.0f} MiB of memory"
+        f" {epoch['bytes_moved'] / 1e9:.1f} GB, which takes {moving:.1f} s at {speed / 1e9:.2f} GB/s:"
+        f" {seconds / max(compute, moving):.2f} times the larger limit; the whole command {streamed}"
     )
     for name, measured in [("in memory", resident), ("streaming", streamed)]:
         took = checkpoint_seconds(measured)
@@ -138,7 +137,8 @@ def plans(*_: object) -> None:
         plan = make_plan(10**8, 10**8 * pairs_each // 2, Shape(300, False), 96 * GIB - RESERVE)
         sweeps = sum(len(ordered) for _, ordered in schedule.sweeps(plan, 1, 0))
         print(
-            f"100M words with {pairs_each:,} pairs each in 96 GiB: {plan.partitions} partitions of {plan.strata} strata,"
+            f"100M words with {pairs_each:,} pairs each in 96 GiB:"
+            f" {plan.partitions} partitions of {plan.strata} strata,"
             f" {plan.resident_bytes / GIB:.1f} GiB resident, {plan.swapped_bytes / GIB:,.0f} GiB each way;"
             f" {sweeps:,} sweeps in {time.perf_counter() - started:.2f} s"
         )

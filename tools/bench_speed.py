@@ -142,9 +142,8 @@ def main() -> None:
         print(f"{name:32}{value:9.2f}" + (f"{theirs:9.2f}{theirs / value:8.1f}" if theirs else ""))
     print(f"updates/s at 100 dimensions: {pairs / median['epoch at 100, s'] / 1e6:.1f}M")
     for work in ("count", "epoch at 100"):
-        print(
-            f"{work}, {given.threads} threads against one: {median[f'{work} on one thread, s'] / median[f'{work}, s']:.2f}"
-        )
+        gain = median[f"{work} on one thread, s"] / median[f"{work}, s"]
+        print(f"{work}, {given.threads} threads against one: {gain:.2f}")
 
 
 if __name__ == "__main__":

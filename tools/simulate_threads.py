@@ -30,9 +30,7 @@ def timed_batches(counts: CountsFile, dim: int, runtime: Runtime, folder: Path) 
     """Each batch's chains, and for each of its tiles the two strata and the seconds it took."""
     settings = TrainSettings(dim=dim)
     plan = make_plan(counts.words, counts.stored, Shape.of(settings), runtime.room)
-    print(
-        f"{plan.partitions} partitions of {plan.strata} strata, {plan.resident} resident; {plan.tiles:,} tiles"
-    )
+    print(f"{plan.partitions} partitions of {plan.strata} strata, {plan.resident} resident")
     manifest = Manifest(settings.recipe(), {}, "", counts.pairs, plan, schedule.extended((), 1))
     layout = lay_out(counts, plan, folder, Runtime(4 * GIB, 2))
     rows = np.empty((plan.partitions * plan.partition_words, 2, plan.shape.width), np.float32)

@@ -71,6 +71,8 @@ class ExportOptions(RunOptions, total=False):
     format: VectorFormat | None
     combine: Combine
     center: bool
+    center_power: float
+    whiten: float
     unit_length: bool
     top: int | None
     unk: bool

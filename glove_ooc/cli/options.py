@@ -107,7 +107,9 @@ training = together(
 exporting = together(
     option("--format", settings.VectorFormat, "The file format.", "by suffix: .bin, .npy, else word2vec"),
     option("--combine", settings.Combine, "How a word's two vectors become one."),
-    option("--center", bool, "Subtract the mean vector, weighted by count^0.75."),
+    option("--center", bool, "Subtract the mean vector, in which frequent words weigh more."),
+    option("--center-power", float, "For --center and --whiten, a word weighs its count to this power."),
+    option("--whiten", float, "Centre, then even out the principal axes by this much, from 0 to 1."),
     option("--unit-length", bool, "Scale every vector to length 1."),
     option("--top", int, "Write only this many words, the most frequent."),
     option("--unk", bool, "Add a row <unk>, the mean of the 100 rarest words."),

@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Iterator
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from glove_ooc.system.arrays import Array
 from glove_ooc.system.jit import kernel
@@ -12,8 +13,6 @@ from glove_ooc.system.jit import kernel
 @contextlib.contextmanager
 def one_blas_thread() -> Iterator[None]:
     """Left alone, BLAS starts a thread for each of the host's cores, whatever --threads says."""
-    from threadpoolctl import threadpool_limits  # type: ignore[import-untyped, unused-ignore]
-
     with threadpool_limits(1, "blas"):
         yield
 
@@ -38,3 +37,33 @@ def add_weighted(values: Array, counts: Array, power: float, total: Array) -> No
         for k in range(values.shape[1]):
             total[k] += weight * values[row, k]
         total[values.shape[1]] += weight
+
+
+@kernel
+def add_spread(values: Array, counts: Array, power: float, spread: Array) -> None:
+    """Add each row's outer product with itself, times count^power."""
+    for row in range(values.shape[0]):
+        weight = np.float64(counts[row]) ** power
+        for i in range(values.shape[1]):
+            weighted = weight * values[row, i]
+            for j in range(values.shape[1]):
+                spread[i, j] += weighted * values[row, j]
+
+
+def whitening(spread: Array, strength: float) -> Array:
+    """The matrix that evens out the principal axes' variances: not at all at 0, and wholly at 1."""
+    with one_blas_thread():
+        variances, axes = np.linalg.eigh(spread)
+        relative = variances / (variances.mean() or 1)
+        # With fewer words than dimensions some axes hold only rounding, which must not be blown up.
+        scales = np.where(relative > 1e-6, relative, 1) ** (-strength / 2)
+        return np.ascontiguousarray((axes * scales) @ axes.T, np.float32)
+
+
+@kernel
+def add_product(values: Array, matrix: Array, out: Array) -> None:
+    for row in range(values.shape[0]):
+        for i in range(values.shape[1]):
+            value = values[row, i]
+            for j in range(values.shape[1]):
+                out[row, j] += value * matrix[i, j]

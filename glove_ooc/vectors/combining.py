@@ -1,8 +1,8 @@
-"""A model's parameters as word vectors: combined, centred, scaled, and cut to the top words."""
+"""A model's parameters as word vectors: combined, centred, whitened, scaled, and cut to the top words."""
 
 from collections.abc import Callable, Generator
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, TypeVar
+from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 
@@ -12,17 +12,16 @@ from glove_ooc.system.errors import DivergenceError
 from glove_ooc.system.runtime import Runtime
 from glove_ooc.system.units import MIB
 from glove_ooc.system.words import Words
-from glove_ooc.vectors.arithmetic import add_weighted, scale_to_unit
+from glove_ooc.training.model import Model
+from glove_ooc.vectors.arithmetic import add_product, add_spread, add_weighted, scale_to_unit, whitening
 from glove_ooc.vectors.source import Batch
-
-if TYPE_CHECKING:
-    from glove_ooc.training.model import Model
 
 Result = TypeVar("Result")
 
 UNKNOWN = "<unk>"
 _RAREST = 100
-_CENTER_POWER = 0.75
+_WHITENING_WORDS = 200_000  # the most frequent; enough for a covariance, and they carry most of the weight
+_WHITENING_BYTES = 64  # for each entry of the covariance, with the eigensolver's copies
 _WORD_BYTES = MAX_TOKEN_BYTES + 32  # with its offset, count and biases
 _BATCH_BYTES = 48 * MIB  # larger batches read no faster, and leave threads idle on a small model
 
@@ -38,14 +37,17 @@ def vector_dim(dim: int, settings: ExportSettings) -> int:
 
 
 class ModelSource:
-    def __init__(self, model: "Model", settings: ExportSettings, runtime: Runtime) -> None:
+    def __init__(self, model: Model, settings: ExportSettings, runtime: Runtime) -> None:
         self._model, self._settings, self._runtime = model, settings, runtime
         self.path, self.text = model.path, model.text
         self.dim = vector_dim(model.dim, settings)
         self._top = min(model.words, settings.top or model.words)
         self._adds_unknown = settings.unk and not self._has_unknown()
         self.rows: int | None = self._top + self._adds_unknown
-        self._center = self._find_center() if settings.center else None
+        self._center: Array | None = None
+        self._whitening: Array | None = None
+        if settings.center or settings.whiten:
+            self._measure()
 
     def batches(self) -> Generator[Batch]:
         return self.map(lambda batch: batch)
@@ -60,7 +62,7 @@ class ModelSource:
         self, start: int, stop: int, function: Callable[[ModelBatch], Result], bytes_per_row: int = 0
     ) -> Generator[Result]:
         runtime, slack = self._runtime.less(self._runtime.room // 4), self._model.read_slack
-        bytes_per_row += self._model.bytes_per_row + 5 * self.dim + _WORD_BYTES
+        bytes_per_row += self._model.bytes_per_row + 9 * self.dim + _WORD_BYTES
         if (least := 2 * (slack + bytes_per_row)) > runtime.room:
             self._runtime.require(least * 4 // 3 + MIB, f"reading {self.path}")
         # Every read touches all partitions, so a small room gets fewer batches at once, not tiny ones.
@@ -94,12 +96,15 @@ class ModelSource:
     def _adjust(self, batch: ModelBatch) -> ModelBatch:
         if self._center is not None:
             np.subtract(batch.values, self._center, out=batch.values)
+        if self._whitening is not None:
+            batch, values = replace(batch, values=np.zeros_like(batch.values)), batch.values
+            add_product(values, self._whitening, batch.values)
         if self._settings.unit_length:
             scale_to_unit(batch.values)
         return batch
 
-    def _find_center(self) -> Array:
-        words, power = self._model.words, _CENTER_POWER
+    def _measure(self) -> None:
+        words, power = self._model.words, self._settings.center_power
         if not self._model.vocabulary(0, 1).counts[0]:  # the most frequent word
             self._runtime.report.warn(f"{self.path} has no word counts, so --center weighs all words alike")
             power = 0.0
@@ -108,7 +113,13 @@ class ModelSource:
             for batch in self._read(0, words, lambda batch: batch):
                 add_weighted(batch.values, batch.counts, power, total)
                 advance(len(batch.words))
-        return np.asarray(total[:-1] / total[-1], np.float32)
+        self._center = np.asarray(total[:-1] / total[-1], np.float32)
+        if self._settings.whiten:
+            self._runtime.require(_WHITENING_BYTES * self.dim**2, f"--whiten at {self.dim:,} dimensions")
+            spread = np.zeros((self.dim, self.dim))
+            for batch in self._read(0, min(words, _WHITENING_WORDS), lambda batch: batch):
+                add_spread(batch.values - self._center, batch.counts, power, spread)
+            self._whitening = whitening(spread, self._settings.whiten)
 
     def _has_unknown(self) -> bool:
         step = 4096

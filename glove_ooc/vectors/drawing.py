@@ -4,7 +4,6 @@ import io
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import matplotlib.style
 import numpy as np
@@ -14,10 +13,8 @@ from matplotlib.font_manager import FontProperties
 from matplotlib.ticker import MaxNLocator
 
 from glove_ooc.system.arrays import Array
+from glove_ooc.training.model import Model
 from glove_ooc.vectors.layout import place_labels
-
-if TYPE_CHECKING:
-    from glove_ooc.training.model import Model
 
 # Dark enough for text on white, and distinct under the common kinds of colour blindness.
 _COLOURS = ("#0072b2", "#d55e00", "#008060", "#aa4499", "#997700", "#332288", "#882255", "#555555")
@@ -64,7 +61,7 @@ def draw_map(labels: Sequence[Label], points: Array, format: str) -> bytes:
 
 
 @matplotlib.style.context(_STYLE)
-def draw_history(model: "Model", format: str) -> bytes:
+def draw_history(model: Model, format: str) -> bytes:
     history = model.history
     seconds = np.maximum([epoch.seconds for epoch in history], 1e-9)
     curves = {

@@ -13,6 +13,7 @@ from glove_ooc.system.arrays import Array
 from glove_ooc.system.errors import InputError, UsageError
 from glove_ooc.system.runtime import Runtime
 from glove_ooc.system.words import MISSING, WordIndex, Words
+from glove_ooc.text import normalize_word
 from glove_ooc.vectors.arithmetic import scale_to_unit
 from glove_ooc.vectors.source import Source, scan
 
@@ -52,8 +53,6 @@ def find(
     """The words as the source spells them, and their vectors."""
     names = list(words)
     if normalize and source.text:
-        from glove_ooc.text import normalize_word
-
         names = [normalize_word(word, source.text) for word in words]
     runtime.require(4 * 2 * len(names) * 4 * source.dim, f"holding {len(names):,} vectors")
     wanted = Words.of(name.replace("\n", "\r") for name in names)  # no word holds either

@@ -11,6 +11,7 @@ from glove_ooc.system.arrays import Array
 from glove_ooc.system.errors import InputError
 from glove_ooc.system.runtime import Runtime
 from glove_ooc.system.words import Words
+from glove_ooc.training.model import open_model
 from glove_ooc.vectors.combining import ModelSource
 from glove_ooc.vectors.formats import PROJECTOR_CONFIG, PROJECTOR_VECTORS
 from glove_ooc.vectors.reading import recognise
@@ -28,8 +29,6 @@ def open_source(path: Path, runtime: Runtime, settings: ExportSettings = _PLAIN)
     elif (path / PROJECTOR_VECTORS).is_file() and (path / PROJECTOR_CONFIG).is_file():
         yield FileSource(path / PROJECTOR_VECTORS, runtime)
     else:
-        from glove_ooc.training.model import open_model
-
         with open_model(path) as model:
             yield ModelSource(model, settings, runtime)
 

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,20 +11,18 @@ from glove_ooc.system.errors import GloveError, InputError, UsageError
 from glove_ooc.system.files import publishing
 from glove_ooc.system.progress import printable
 from glove_ooc.system.runtime import Runtime
+from glove_ooc.training.model import Model
 from glove_ooc.vectors.arithmetic import one_blas_thread, scale_to_unit
 from glove_ooc.vectors.layout import flatten
 from glove_ooc.vectors.neighbours import find, nearest
 from glove_ooc.vectors.source import Source
-
-if TYPE_CHECKING:
-    from glove_ooc.training.model import Model
 
 _FORMATS = ("png", "svg", "pdf", "jpg", "jpeg")
 _MOST_LABELS = 400
 _LONGEST_LABEL = 40
 
 
-def plot_history(model: "Model", output: Path) -> None:
+def plot_history(model: Model, output: Path) -> None:
     """Cost, throughput and disk wait by epoch."""
     format = _picture_format(output)
     if not model.history:
@@ -81,5 +78,5 @@ def _picture_format(output: Path) -> str:
     if (format := output.suffix[1:].lower()) not in _FORMATS:
         raise UsageError(f"cannot tell what kind of picture {output} is: end it in .png, .svg, .pdf or .jpg")
     if not find_spec("matplotlib"):
-        raise GloveError("plots need matplotlib, from the plot extra: pip install 'glove-ooc[plot]'")
+        raise GloveError("plots need matplotlib: install it, or glove-ooc's `plot` extra")
     return format

@@ -17,13 +17,13 @@ import numpy as np
 from glove_ooc.settings import MAX_DIM
 from glove_ooc.system.arrays import Array
 from glove_ooc.system.errors import InputError
+from glove_ooc.system.inputs import reading
 from glove_ooc.system.runtime import Runtime
 from glove_ooc.system.units import MIB
 from glove_ooc.system.words import NEWLINE, Words
 from glove_ooc.vectors.formats import metadata_path, plain_name, word_list_path
 from glove_ooc.vectors.parsing import Lines, check_utf8, count_values, parse_lines, shown
 from glove_ooc.vectors.source import Batch
-from glove_ooc.vectors.streams import reading
 
 _LONGEST_LINE = MIB
 _LONGEST_WORD = 10_000

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Literal
 
 from glove_ooc.system.errors import InputError
+from glove_ooc.system.inputs import reading
 from glove_ooc.system.runtime import Runtime
 from glove_ooc.vectors.parsing import Lines, check_utf8
-from glove_ooc.vectors.streams import reading
 
 Kind = Literal["analogy", "similarity"]
 

@@ -1,14 +1,13 @@
-"""Bytes to and from files that may be compressed."""
+"""Bytes to files that may be compressed."""
 
 import contextlib
-import lzma
 import sys
-import zlib
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, BinaryIO, cast
 
-from glove_ooc.system.errors import InputError
+from xopen import xopen
+
 from glove_ooc.system.files import Output, explained, publishing, sync
 from glove_ooc.system.units import MIB
 from glove_ooc.vectors.formats import compression
@@ -64,8 +63,6 @@ def _compressing(file: Output, suffix: str) -> Iterator[Callable[[memoryview], o
     if not suffix:
         yield file.write
         return
-    from xopen import xopen
-
     waiting = bytearray()
 
     def put(data: memoryview) -> None:
@@ -79,24 +76,3 @@ def _compressing(file: Output, suffix: str) -> Iterator[Callable[[memoryview], o
     with xopen(cast(BinaryIO, file), "wb", _LEVELS[suffix], threads=0, format=suffix[1:]) as stream:
         yield put
         stream.write(waiting)
-
-
-@contextlib.contextmanager
-def reading(path: Path) -> Iterator[BinaryIO]:
-    """The bytes of a user's file, decompressed if need be."""
-    from xopen import xopen
-
-    if not path.is_file():
-        problem = "is not a regular file: save its contents to one" if path.exists() else "does not exist"
-        raise InputError(f"{path} {problem}")
-    try:
-        with xopen(path, "rb", threads=0) as stream:
-            yield stream
-    except Exception as error:
-        if isinstance(error, OSError) and error.errno:
-            raise InputError(f"cannot read {path}: {error.strerror}") from error
-        # Which library decompresses is xopen's choice, and their errors have no common base.
-        library = any(name in type(error).__module__ for name in ("isal", "gzip", "zlib", "zstd"))
-        if library or isinstance(error, OSError | EOFError | lzma.LZMAError | zlib.error):
-            raise InputError(f"{path} is a truncated or damaged archive ({error}): copy it again") from error
-        raise

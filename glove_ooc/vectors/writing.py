@@ -6,7 +6,6 @@ from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,13 +13,11 @@ from glove_ooc.settings import MAX_TOKEN_BYTES, ExportSettings, VectorFormat
 from glove_ooc.system.arrays import Array
 from glove_ooc.system.errors import UsageError
 from glove_ooc.system.runtime import Runtime
+from glove_ooc.training.model import Model
 from glove_ooc.vectors.combining import ModelBatch, ModelSource
 from glove_ooc.vectors.formats import compression, export_paths, format_of
 from glove_ooc.vectors.printing import VALUE_BYTES, binary_rows, tab_rows, text_rows
 from glove_ooc.vectors.streams import COMPRESSOR_BYTES, writing
-
-if TYPE_CHECKING:
-    from glove_ooc.training.model import Model
 
 
 @dataclass(frozen=True)
@@ -32,7 +29,7 @@ class _Content:
 
 
 def export(
-    model: "Model",
+    model: Model,
     output: Path | None,
     settings: ExportSettings,
     runtime: Runtime,

@@ -1,5 +1,6 @@
 """Vocabulary lists in text: a word a line, with or without its count."""
 
+import io
 import itertools
 import re
 from collections.abc import Callable, Iterator
@@ -7,11 +8,11 @@ from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
-from xopen import xopen
 
 from glove_ooc.settings import MAX_TOKEN_BYTES
 from glove_ooc.system.errors import InputError
 from glove_ooc.system.files import Output
+from glove_ooc.system.inputs import reading
 from glove_ooc.system.runtime import Runtime
 from glove_ooc.system.words import WordIndex, Words
 from glove_ooc.vocabulary.selection import room_needed
@@ -53,16 +54,13 @@ def read_list(path: Path, runtime: Runtime, clean: Callable[[str], str] = str) -
 
 def _entries(path: Path) -> Iterator[tuple[int, str, int]]:
     """Line number, word and count."""
-    try:
-        with xopen(path, "rt", encoding="utf-8-sig", errors="surrogateescape", threads=0) as file:
-            for number, line in enumerate(iter(lambda: file.readline(_LONGEST_LINE), ""), 1):
-                if not line.strip(" \t\n"):
-                    continue
-                if not (match := _LINE.fullmatch(line)) or len(match[1].encode()) > MAX_TOKEN_BYTES:
-                    raise InputError(f"{path}, line {number}: {_complaint(line)}")
-                yield number, match[1], int(match[2] or 0)
-    except (OSError, EOFError) as error:
-        raise InputError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from error
+    with reading(path) as stream, io.TextIOWrapper(stream, "utf-8-sig", "surrogateescape") as file:
+        for number, line in enumerate(iter(lambda: file.readline(_LONGEST_LINE), ""), 1):
+            if not line.strip(" \t\n"):
+                continue
+            if not (match := _LINE.fullmatch(line)) or len(match[1].encode()) > MAX_TOKEN_BYTES:
+                raise InputError(f"{path}, line {number}: {_complaint(line)}")
+            yield number, match[1], int(match[2] or 0)
 
 
 def _complaint(line: str) -> str:

@@ -1,11 +1,9 @@
 """A model held in memory, and other helpers for the tests of `glove_ooc.vectors`."""
 
-import os
 from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
-import pytest
 
 from glove_ooc.system.progress import Reporter
 from glove_ooc.system.runtime import Runtime
@@ -51,9 +49,3 @@ def read_all(path, runtime=RUNTIME):
         batches = list(source.batches())
     values = np.vstack([np.empty((0, source.dim), np.float32), *(batch.values for batch in batches)])
     return [word for batch in batches for word in batch.words], values
-
-
-def public_data(name):
-    if "GLOVE_OOC_DATA" not in os.environ:
-        pytest.skip("GLOVE_OOC_DATA does not name the folder of public samples")
-    return Path(os.environ["GLOVE_OOC_DATA"], name)
