@@ -95,7 +95,7 @@ class TextSettings(Settings):
         self._choice("errors", Errors)
         try:
             "a".encode(self.encoding)  # unlike a look-up, this refuses codecs that are not for text
-        except (LookupError, ValueError):
+        except (LookupError, TypeError, ValueError):
             raise UsageError(f"--encoding {self.encoding!r} is not a known text encoding") from None
         object.__setattr__(self, "encoding", codecs.lookup(self.encoding).name)
 

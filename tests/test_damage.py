@@ -135,3 +135,22 @@ def test_overwrite_redoes_only_what_differs_and_deletes_only_our_files(corpus, t
     with pytest.raises(glove_ooc.UsageError, match="is an input"):
         glove_ooc.fit(corpus, corpus, overwrite=True)
     assert all(note.read_text() == "mine\n" for note in notes)
+
+
+def test_no_output_replaces_an_input(corpus, tmp_path):
+    work = glove_ooc.fit(corpus, tmp_path / "v.txt", dim=DIM, epochs=1)
+    for function, arguments, options in [
+        (glove_ooc.fit, (tmp_path.glob("corpus.*"), corpus), {}),
+        (glove_ooc.fit, (corpus, tmp_path / "v.txt"), {"init_from": tmp_path / "v.txt"}),
+        (glove_ooc.fit, (corpus, work / "counts.h5"), {"work_dir": work}),
+        (glove_ooc.export, (work / "model", work / "model/manifest.json"), {}),
+    ]:
+        with pytest.raises(glove_ooc.UsageError, match="is an input"):
+            function(*arguments, **options)
+
+
+def test_the_same_stream_is_not_recounted_under_overwrite_and_the_users_work_folder_stays(tmp_path):
+    (tmp_path / "mine").mkdir()
+    options = {"min_count": 1, "overwrite": True, "work_dir": tmp_path / "mine"}
+    files = {glove_ooc.count(iter(["a b"]), tmp_path / "c.h5", **options).stat().st_ino for _ in range(2)}
+    assert len(files) == 1 and (tmp_path / "mine").is_dir()

@@ -128,6 +128,18 @@ def test_a_warm_start_matches_by_word(donor, cut, counts, tmp_path, partitioned,
         train(grown, tmp_path / "other", init_from=tmp_path / donor, dim=DIM - 1)
 
 
+def test_a_bad_donor_leaves_the_old_model_and_a_good_one_need_not_be_kept(counts, tmp_path):
+    before = state_of(train(counts, tmp_path / "model"))
+    for rows, message in [(["2 20", "w1" + " 9" * DIM], "truncated"), (["x" + " 9" * DIM], "shares no word")]:
+        with pytest.raises(glove_ooc.InputError, match=message):
+            train(counts, tmp_path / "model", init_from=write_lines(tmp_path / "bad", rows), overwrite=True)
+        assert np.array_equal(state_of(tmp_path / "model"), before)
+    long_vectors = write_lines(tmp_path / "long", (f"w{k}" + " 9" * DIM for k in range(60)))
+    train(counts, tmp_path / "model", init_from=long_vectors, overwrite=True)
+    long_vectors.unlink()
+    assert glove_ooc.info(train(counts, tmp_path / "model", epochs=4))["epochs_done"] == 4
+
+
 def test_fit_puts_words_of_a_topic_together_and_gensim_loads_them(tmp_path):
     lines = [line.replace("w", topic) for topic in "ab" for line in random_lines(ord(topic), 400, 20)]
     work = glove_ooc.fit((line.split() for line in lines), tmp_path / "vectors.txt", dim=DIM)

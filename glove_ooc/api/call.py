@@ -3,6 +3,7 @@
 import contextlib
 import math
 import numbers
+import os
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -24,6 +25,8 @@ _MOST_THREADS = 1024
 
 def output_path(name: PathName) -> Path | None:
     """None is standard output."""
+    if isinstance(name, str) and name.endswith("/") and not Path(name).is_dir():
+        raise UsageError(f"there is no folder {name}: give -o a file name")
     return None if name == "-" else Path(name)
 
 
@@ -68,14 +71,16 @@ class Call:
         return Path(self.options[name]) if name in self.options else None
 
     def work_folder(self, output: Path | None) -> Path:
-        beside = output.absolute() if output and output.name in ("", "..") else output or Path("glove-ooc")
-        work = self.path("work_dir") or beside.with_name(f"{beside.name}.work")
+        beside = output.resolve() if output and output.name in ("", "..") else output or Path("glove-ooc")
+        work = self.path("work_dir") or beside.parent / f"{beside.name}.work"
+        if not work.exists() and work.parent.is_dir() and not os.access(work.parent, os.W_OK):
+            raise ResourceError(f"cannot create {work} in a read-only folder: change -o or --work-dir")
         if output and work.resolve() == output.resolve():
             raise UsageError(f"--work-dir cannot be the output {output} itself")
         return work
 
-    def check_outputs(self, outputs: Iterable[Path], inputs: Iterable[object] = ()) -> None:
-        sources = {Path(name).resolve() for name in inputs if isinstance(name, str | Path)}
+    def check_outputs(self, outputs: Iterable[Path], inputs: Iterable[Path | None] = ()) -> None:
+        sources = {path.resolve() for path in inputs if path}
         for path in outputs:
             files.check_writable(path)
             if path.resolve() in sources:

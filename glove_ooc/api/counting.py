@@ -2,8 +2,6 @@
 
 import contextlib
 import dataclasses
-import functools
-import os
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -38,7 +36,7 @@ def count(corpus: CorpusSource, output: PathName, **options: Unpack[CountOptions
     """
     call, path = Call(options, CountOptions), stored_path(output)
     work = call.work_folder(path)
-    call.check_outputs([path])
+    call.check_outputs([path], [call.path("vocab")])
     with call.reading():
         counting = Counting(call, corpus, path, work)
         if call.dry_run:
@@ -53,22 +51,16 @@ def vocab(corpus: CorpusSource, output: PathName, **options: Unpack[VocabOptions
     """Write the vocabulary of a corpus as lines of a word and its count, the most frequent first."""
     call, path = Call(options, VocabOptions), output_path(output)
     outputs, work = [path] if path else [], call.work_folder(path)
-    call.check_outputs(outputs, corpus_names(corpus))
+    call.check_outputs(outputs)
     reader = _Reader(call, corpus, work, outputs)
     reader.announce(reader.corpus.size or 0)
     if call.dry_run:
         return
     with call.running(outputs, [work]), reader.making(reader.recipe):
-        reading = reader.read(call.runtime)
+        reading = reader.read(reader.runtime)
         with files.publishing(path) if path else contextlib.nullcontext(sys.stdout.buffer) as file:
             for part in reading.vocabulary.parts():
                 write_list(part, file)
-
-
-def corpus_names(corpus: CorpusSource) -> list[Path]:
-    """The files that are named outright, which no output may replace."""
-    names = corpus if isinstance(corpus, list | tuple) else [corpus]
-    return [Path(name) for name in names if isinstance(name, str | os.PathLike) and os.path.isfile(name)]  # noqa: PTH113
 
 
 def finished_counts(path: Path, recipe: Mapping[str, Any], overwrite: bool) -> CountsFile | None:
@@ -94,14 +86,25 @@ class _Reader:
         self.call, self.scratch = call, Scratch(work / "counting")
         self.text, limits = TextSettings.pick(call.options), VocabularySettings.pick(call.options)
         self.corpus = Corpus(corpus, self.text, [work, *outputs])
+        call.runtime.require(2 * self.corpus.nbytes, "listing the corpus's files")
+        self.runtime = call.runtime.less(self.corpus.nbytes)
         self.keep: VocabularySettings | Words = limits
         self.recipe = self.text.recipe() | limits.recipe() | {LISTED: None}
         if listed := call.path("vocab"):
-            clean = functools.partial(normalize_word, settings=self.text)
-            self.keep = read_list(listed, call.runtime, clean).words
+            self.keep = read_list(listed, call.runtime, self._as_token).words
+            if call.options.keys() & {"min_count", "max_vocab"}:
+                call.runtime.report.warn("--vocab is taken whole: --min-count and --max-vocab are ignored")
             self.recipe |= dict.fromkeys(limits.recipe()) | {LISTED: f"{digest(self.keep.text):016x}"}
         if self.corpus.rereadable:  # a stream can only be compared once it has been read
             self.recipe["corpus"] = self.corpus.identity()
+
+    def _as_token(self, word: str) -> str:
+        return normalize_word(word.replace("\ufeff", "").strip() or word, self.text)
+
+    def stream_identity(self) -> dict[str, str]:
+        self.call.runtime.report.say("reading the stream, to check that it is the one that was counted")
+        with self.call.runtime.stop.waiting():
+            return {"corpus": self.corpus.identity()}
 
     def announce(self, usual_disk: float) -> None:
         runtime, size = self.call.runtime, self.corpus.size
@@ -120,9 +123,7 @@ class _Reader:
             self.scratch.clear()  # comparing would use the stream up
         with self.scratch.making(recipe, self.call.overwrite) as folder:
             if stream_was_read and Reading.path(folder).exists():
-                reusable(
-                    folder, {"corpus": Reading(folder).corpus}, {"corpus": self.corpus.identity()}, False
-                )
+                reusable(folder, {"corpus": Reading(folder).corpus}, self.stream_identity(), False)
             yield
 
     def read(self, runtime: Runtime) -> Reading:
@@ -157,13 +158,12 @@ class Counting:
         return None
 
     def run(self, verify: bool = False) -> CountsFile:
-        reader, runtime = self._reader, self._call.runtime
+        reader, runtime = self._reader, self._reader.runtime
         if counts := self.announce():
             if not reader.corpus.rereadable:
-                finished_counts(self._output, {"corpus": reader.corpus.identity()}, overwrite=False)
+                finished_counts(self._output, reader.stream_identity(), overwrite=False)
             if verify:
                 counts.file.verify()
-            reader.keep = VocabularySettings()
             reader.scratch.clear()
             return counts
         with contextlib.ExitStack() as stack:
@@ -173,7 +173,10 @@ class Counting:
             if dask:
                 dask.require_shared(reader.scratch.folder.absolute())
                 runtime = dataclasses.replace(runtime, cluster=dask)
-            count_pairs(reader.read(runtime), self._window, self._recipe, self._output, runtime)
+            reading = reader.read(runtime)
+            # Under --overwrite, only now is it known whether a stream is the one that was counted.
+            if not finished_counts(self._output, self._recipe | {"corpus": reading.corpus}, overwrite=True):
+                count_pairs(reading, self._window, self._recipe, self._output, runtime)
         counts = CountsFile(self._output)
-        report_counts(counts, self._call, "wrote")
+        report_counts(counts, self._call, "counted")
         return counts

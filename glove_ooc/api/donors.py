@@ -25,11 +25,9 @@ class _ModelDonor:
         digests = [file.digest for file in self._model.manifest.files]
         return f"{digest(json.dumps(digests).encode()):016x}"
 
-    def words(self) -> Iterator[Words]:
-        return (self._model.vocabulary(*span).words for span in model_ranges(self._model))
-
-    def rows(self) -> Iterator[Rows]:
-        return (self._model.rows(*span) for span in model_ranges(self._model))
+    def batches(self) -> Iterator[tuple[Words, Rows]]:
+        model = self._model
+        return ((model.vocabulary(*span).words, model.rows(*span)) for span in model_ranges(model))
 
 
 class _FileDonor:
@@ -41,13 +39,10 @@ class _FileDonor:
     def identity(self) -> str:
         return file_identity(self.path)
 
-    def words(self) -> Iterator[Words]:
-        return (batch.words for batch in self._source.batches())
-
-    def rows(self) -> Iterator[Rows]:
+    def batches(self) -> Iterator[tuple[Words, Rows]]:
         for batch in self._source.batches():
             no_bias = np.zeros(len(batch.words), np.float32)
-            yield Rows(batch.values, batch.values, no_bias, no_bias)
+            yield batch.words, Rows(batch.values, batch.values, no_bias, no_bias)
 
 
 @contextlib.contextmanager

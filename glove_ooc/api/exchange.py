@@ -24,7 +24,7 @@ def merge(inputs: Iterable[PathName], output: PathName, **options: Unpack[LimitO
     """Add counts files together by word. `min_count` and `max_vocab` apply to the sums, if given."""
     call, path = Call(options, LimitOptions), stored_path(output)
     VocabularySettings.pick(options)
-    counts = [CountsFile(Path(name)) for name in inputs]
+    counts = [CountsFile(Path(name)) for name in ([inputs] if isinstance(inputs, str) else inputs)]
     if not counts:
         raise UsageError("give at least one counts file to merge")
     call.check_outputs([path], [each.path for each in counts])

@@ -1,13 +1,13 @@
 """`train`, `export`, and `fit`, which is `count` and those two."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Unpack
 
 from glove_ooc import vectors
 from glove_ooc.api.call import Call, output_path, stored_path
-from glove_ooc.api.counting import Counting, corpus_names
+from glove_ooc.api.counting import Counting
 from glove_ooc.api.donors import open_donor
 from glove_ooc.api.options import ExportOptions, FitOptions, PathName, TrainOptions
 from glove_ooc.cooccurrence.counts import CountsFile
@@ -19,7 +19,7 @@ from glove_ooc.system.units import show_size
 from glove_ooc.system.workspace import locked, own_folder
 from glove_ooc.text import CorpusSource
 from glove_ooc.training.filling import Donor, model_ranges
-from glove_ooc.training.model import open_model
+from glove_ooc.training.model import model_files, open_model
 from glove_ooc.training.plan import Shape
 from glove_ooc.training.run import Training
 
@@ -48,7 +48,7 @@ def train(counts: PathName, output: PathName, **options: Unpack[TrainOptions]) -
 def export(model: PathName, output: PathName, **options: Unpack[ExportOptions]) -> None:
     """Write the word vectors of a model's latest checkpoint, the most frequent word first."""
     call = Call(options, ExportOptions)
-    exporter = _Exporter(call, output, [])
+    exporter = _Exporter(call, output, model_files(Path(model)))
     with call.reading(), open_model(Path(model)) as opened:
         needs = exporter.disk_needs(opened.words, opened.dim)
         files.require_disk(needs)
@@ -66,9 +66,10 @@ def fit(corpus: CorpusSource, output: PathName, **options: Unpack[FitOptions]) -
     carries on after an interruption at any stage.
     """
     call = Call(options, FitOptions)
-    exporter = _Exporter(call, output, [*corpus_names(corpus), call.path("vocab")])
     work, report = call.work_folder(output_path(output)), call.runtime.report
     counts_path, folder = work / "counts.h5", work / "model"
+    inputs = [call.path("vocab"), call.path("init_from"), counts_path, *model_files(folder)]
+    exporter = _Exporter(call, output, inputs)
     with call.reading(), _trainer(call, folder, work) as trainer:
         counting = Counting(call, corpus, counts_path, work, exporter.paths)
         dim = trainer.settings.dim
@@ -81,6 +82,7 @@ def fit(corpus: CorpusSource, output: PathName, **options: Unpack[FitOptions]) -
             return work
         with call.running(exporter.paths, [work]), locked(counts_path), own_folder(folder):
             counts = counting.run()
+            del counting  # its list of files and words would take room from training
             trainer.run(counts, exporter.disk_needs(counts.words, dim))
             exporter.run(folder)
     report.say(f"the counts and the model are kept in {work}")
@@ -123,7 +125,7 @@ def _trainer(call: Call, folder: Path, work: Path) -> Iterator[_Trainer]:
 
 
 class _Exporter:
-    def __init__(self, call: Call, output: PathName, inputs: list[Path | None]) -> None:
+    def __init__(self, call: Call, output: PathName, inputs: Iterable[Path | None]) -> None:
         self._call, self._output, self._biases = call, output_path(output), call.path("biases")
         self._settings = ExportSettings.pick(call.options)
         self.paths = vectors.export_paths(self._output, self._settings)

@@ -1,5 +1,6 @@
 """The command line: parse, call one function, print."""
 
+import gc
 import os
 import signal
 import sys
@@ -22,6 +23,7 @@ def main() -> NoReturn:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _leave)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # idle BLAS threads spin beside ours
+    gc.set_threshold(100_000)  # looking for cycles while Numba loads is a fifth of the start-up
     try:
         status = glove_ooc_group.main(prog_name="glove-ooc", standalone_mode=False)
     except click.exceptions.NoArgsIsHelpError as error:
@@ -35,4 +37,5 @@ def main() -> NoReturn:
             os._exit(141)
         complain(str(error) if isinstance(error, Stopped) else f"error: {error}")
         status = error.exit_status
+    gc.freeze()  # and looking again on the way out would take as long
     sys.exit(status)

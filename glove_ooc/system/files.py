@@ -88,7 +88,8 @@ def make_folder(path: Path) -> None:
         if not path.parent.exists():
             make_folder(path.parent)
         path.mkdir(exist_ok=True)
-        sync(path.parent)
+        with contextlib.suppress(PermissionError):  # a shared scratch folder may not be ours to list
+            sync(path.parent)
 
 
 def remove(path: Path) -> None:
@@ -103,6 +104,8 @@ def remove_if_empty(folder: Path) -> None:
 
 def check_writable(path: Path, *, folder: bool = False) -> None:
     """Refuse, before any long work, an output that could not be written."""
+    with explained("write", path), contextlib.suppress(FileNotFoundError, NotADirectoryError):
+        path.stat()  # refuses a name that is too long, or a loop of links
     if path.exists() and path.is_dir() != folder:
         wanted, found = ("folder", "file") if folder else ("file", "folder")
         raise UsageError(f"cannot write the {wanted} {path}: a {found} has that name")

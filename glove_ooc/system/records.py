@@ -51,6 +51,6 @@ def reusable(place: Path, stored: Mapping[str, Any], wanted: Mapping[str, Any], 
     """Whether the work at `place` is the work wanted. If not, only `overwrite` lets it be replaced."""
     if (changes := differences(stored, wanted)) and not overwrite:
         raise ConflictError(
-            f"{place} was made with {changes}: add --overwrite to replace it, or choose another output"
+            f"{place} was made with {changes}: add --overwrite to replace it, or work in another place"
         )
     return not changes

@@ -70,16 +70,13 @@ class Stop:
             for number, handler in earlier.items():
                 signal.signal(number, handler)
 
-    def interrupting(self, items: Iterator[Item]) -> Iterator[Item]:
-        """For items that may never come, as from a pipe: a signal raises `Stopped` out of the wait."""
+    @contextlib.contextmanager
+    def waiting(self) -> Iterator[None]:
+        """For input that may never come, as from a pipe: a signal raises `Stopped` out of the wait."""
         try:
             self._blocked = True
             self.check()
-            for item in items:
-                self._blocked = False
-                yield item
-                self._blocked = True
-                self.check()
+            yield
         finally:
             self._blocked = False
 

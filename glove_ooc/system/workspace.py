@@ -15,7 +15,7 @@ from glove_ooc.system.records import read_record, reusable, write_record
 
 _RECIPE = Format("scratch recipe", 1)
 _SCRATCH_NAMES = re.compile(
-    rf"(piece|words|pairs)-\d+-\d+\.h5|(vocabulary|layout)\.h5|npz-\w+\.npy|\..*{re.escape(files.PARTIAL)}"
+    rf"(piece|words|pairs)-\d+-\d+\.h5|(vocabulary|layout|start)\.h5|npz-\w+\.npy|\..*{re.escape(files.PARTIAL)}"
 )
 
 
@@ -41,13 +41,15 @@ def locked(path: Path) -> Iterator[None]:
 
 @contextlib.contextmanager
 def own_folder(path: Path) -> Iterator[Path]:
-    """Create and lock a folder, which goes again if nothing is left in it."""
+    """Create and lock a folder. It goes again if nothing is left in it, unless the user made it for us."""
+    users = path.suffix != ".work" and path.is_dir() and not any(path.iterdir())
     try:
         files.make_folder(path)
         with locked(path):
             yield path
     finally:
-        files.remove_if_empty(path)
+        if not users:
+            files.remove_if_empty(path)
 
 
 def remove_matching(folder: Path, names: re.Pattern[str], keep: frozenset[str] = frozenset()) -> None:

@@ -19,6 +19,7 @@ from glove_ooc.text.records import field_text
 from glove_ooc.text.sources import CorpusSource, File, Lines, Source, TokenLists, find_sources
 
 _HASHED_WHOLE = 2 * GIB
+_SOURCE_BYTES = 400
 _ORIGIN_BYTES = 32  # each source takes this much of a piece, so that tiny files cannot swell one
 _JSON_NAME = re.compile(r"\.(jsonl|ndjson|json)(\.(gz|bz2|xz|zst))?$", re.IGNORECASE)
 _START = Cursor()
@@ -32,6 +33,7 @@ class Corpus:
         self._settings = replace(settings, tokenizer="whitespace") if self._already_split else settings
         sizes = [source.size for source in self._sources if isinstance(source, File)]
         self._stored = sum(sizes)
+        self.nbytes = sum(_SOURCE_BYTES + len(source.name) for source in self._sources)  # held in memory
         self.rereadable = len(sizes) == len(self._sources)
         self.size = self._stored if self.rereadable else None
         for name in (source.name for source in self._sources):

@@ -116,6 +116,8 @@ def _expand(paths: Iterable[Any], exclude: Sequence[Path]) -> list[Source]:
         if not isinstance(path, str | os.PathLike):
             raise UsageError(f"the corpus mixes paths with a {type(path).__name__}")
         name = os.fspath(path)
+        if name != "-" and os.path.realpath(name) in excluded:
+            raise UsageError(f"{name} is an input, so it cannot be an output or the work folder")
         if name == "-":
             sources.append(Stream("standard input", _standard_input()))
         elif stat.S_ISREG((status := _status(name)).st_mode):

@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from glove_ooc.cooccurrence.counts import CountsFile
-from glove_ooc.system.arrays import Array
+from glove_ooc.system.arrays import Array, ArrayFile, Format, write_arrays
 from glove_ooc.system.errors import InputError
 from glove_ooc.system.limits import return_freed_memory
 from glove_ooc.system.runtime import Runtime
@@ -20,18 +20,19 @@ from glove_ooc.training.partitions import note_norms
 from glove_ooc.training.plan import Plan
 from glove_ooc.training.store import open_store
 
+_START = Format("warm start", 1)
+_BATCH_BYTES = 8 * MIB
+
 
 class Donor(Protocol):
-    """Vectors to start from. Each of its passes gives the same distinct words in the same order."""
+    """Vectors to start from, for distinct words."""
 
     path: Path
     dim: int
 
     def identity(self) -> str: ...
 
-    def words(self) -> Iterable[Words]: ...
-
-    def rows(self) -> Iterable[Rows]: ...
+    def batches(self) -> Iterable[tuple[Words, Rows]]: ...
 
 
 class _States(NamedTuple):
@@ -40,7 +41,7 @@ class _States(NamedTuple):
 
 
 def model_ranges(model: Model) -> Iterator[tuple[int, int]]:
-    step = max(1, 8 * MIB // model.bytes_per_row)
+    step = max(1, _BATCH_BYTES // model.bytes_per_row)
     return ((start, min(start + step, model.words)) for start in range(0, model.words, step))
 
 
@@ -55,32 +56,42 @@ def repartition(folder: Path, manifest: Manifest, plan: Plan, runtime: Runtime) 
         return _fill(folder, wanted, states, "re-partitioning", runtime)
 
 
-def warm_start(
-    folder: Path, manifest: Manifest, counts: CountsFile, donor: Donor, runtime: Runtime
-) -> Manifest:
-    """Words that the donor has start from its vectors and biases. All else starts as in a new model."""
-    runtime.require(2 * counts.vocabulary.nbytes, f"matching {counts.words:,} words with --init-from")
-    index = WordIndex(counts.vocabulary.read().words)
-    ids = np.concatenate([index.find(words) for words in donor.words()])
-    del index
-    return_freed_memory()
-    found = np.count_nonzero(ids != MISSING)
-    if not found:
-        raise InputError(f"--init-from {donor.path} shares no word with {counts.path}")
-    new, dropped = counts.words - found, len(ids) - found
-    runtime.report.say(f"--init-from: {found:,} words carried over, {new:,} new, {dropped:,} dropped")
-    shape, keep_bias = manifest.plan.shape, not manifest.settings.no_bias
-
-    def states() -> Iterator[_States]:
-        done = 0
-        for rows in donor.rows():
-            state = np.zeros((len(rows.word), 2, shape.padded + 2), np.float32)
+def gather(donor: Donor, counts: CountsFile, manifest: Manifest, path: Path, runtime: Runtime) -> None:
+    """Copy what the donor has for our words to `path`. A bad donor thus fails before any model is touched."""
+    runtime.require(4 * counts.vocabulary.nbytes, f"matching {counts.words:,} words with --init-from")
+    index, shape, offered = WordIndex(counts.vocabulary.read().words), manifest.plan.shape, 0
+    with (
+        write_arrays(path, _START, {"ids": "<i4", "states": "<f4"}) as writer,
+        runtime.report.progress("reading --init-from", None, "words") as advance,
+    ):
+        for words, rows in donor.batches():
+            runtime.stop.check()
+            ids = index.find(words)
+            state = np.zeros((len(ids), 2, shape.padded + 2), np.float32)
             state[:, 0, : shape.dim], state[:, 1, : shape.dim] = rows.word, rows.context
-            if keep_bias:
+            if not manifest.settings.no_bias:
                 state[:, 0, shape.padded], state[:, 1, shape.padded] = rows.word_bias, rows.context_bias
             note_norms(state, shape)
-            yield _States(ids[done : done + len(state)], state)
-            done += len(state)
+            writer.append(ids=ids[ids != MISSING])
+            writer.append(states=state[ids != MISSING].ravel())
+            offered += len(ids)
+            advance(len(ids))
+        if not (found := writer.length("ids")):
+            raise InputError(f"--init-from {donor.path} shares no word with {counts.path}")
+    new, dropped = counts.words - found, offered - found
+    runtime.report.say(f"--init-from: {found:,} words carried over, {new:,} new, {dropped:,} dropped")
+
+
+def warm_start(folder: Path, manifest: Manifest, gathered: Path, runtime: Runtime) -> Manifest:
+    """The gathered words start from their vectors and biases. All else starts as in a new model."""
+    return_freed_memory()
+    file, numbers = ArrayFile(gathered, _START), 2 * (manifest.plan.shape.padded + 2)
+    step = max(1, _BATCH_BYTES // (4 * numbers))
+
+    def states() -> Iterator[_States]:
+        for start in range(0, file.length("ids"), step):
+            state = file.read("states", start * numbers, (start + step) * numbers)
+            yield _States(file.read("ids", start, start + step), state.reshape(-1, 2, numbers // 2))
 
     return _fill(folder, manifest, states, "warm start", runtime)
 
@@ -102,9 +113,9 @@ def _fill(
                     runtime.stop.check()
                     indices, partitions = np.divmod(ids, plan.partitions)
                     for slot in slots:
-                        mine = np.flatnonzero((partitions == first + slot) & (ids != MISSING))
+                        mine = np.flatnonzero(partitions == first + slot)
                         store.words(slot)[indices[mine], :, : state.shape[2]] = state[mine]
-                    advance(int(np.count_nonzero(ids != MISSING)))
+                    advance(len(ids))
         manifest = store.checkpoint(manifest)
     runtime.stop.progressed = True
     return manifest

@@ -14,6 +14,7 @@ from glove_ooc.training.plan import Plan, Shape
 from glove_ooc.training.schedule import Ramp
 
 MANIFEST_NAME = "manifest.json"
+DONOR = "vectors for --init-from"  # the recipe's key for their digest
 MODEL = Format("model", 1)
 
 

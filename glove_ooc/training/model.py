@@ -12,8 +12,8 @@ from glove_ooc.system.arrays import Array, ArrayFile, Format
 from glove_ooc.system.errors import DamagedFileError, GloveError, InputError
 from glove_ooc.system.limits import open_file_limit
 from glove_ooc.system.units import ceil_div
-from glove_ooc.training.manifest import Manifest
-from glove_ooc.training.partitions import PartitionReader, start_rows
+from glove_ooc.training.manifest import MANIFEST_NAME, Manifest
+from glove_ooc.training.partitions import PartitionReader, partition_files, start_rows
 from glove_ooc.training.plan import CHECKED_BYTES
 from glove_ooc.vocabulary.vocabulary import StoredVocabulary
 
@@ -26,6 +26,10 @@ class Rows(NamedTuple):
     context: Array
     word_bias: Array
     context_bias: Array
+
+
+def model_files(folder: Path) -> list[Path]:
+    return [folder / MANIFEST_NAME, folder / VOCABULARY_NAME, *partition_files(folder)]
 
 
 def stored_vocabulary(folder: Path, manifest: Manifest) -> StoredVocabulary:

@@ -41,6 +41,10 @@ class PartitionFile:
         return f"partition-{self.partition:05d}.{self.generation:d}.bin"
 
 
+def partition_files(folder: Path) -> list[Path]:
+    return [path for path in folder.glob("*") if FILE_NAMES.fullmatch(path.name)]
+
+
 def start_rows(rows: Array, first_id: int, id_step: int, settings: TrainSettings) -> None:
     """Give words their starting state. `rows` has the shape (words, 2, width)."""
     shape = Shape.of(settings)

@@ -19,7 +19,7 @@ from glove_ooc.system.workspace import Scratch, remove_matching
 from glove_ooc.training import filling, partitions, schedule
 from glove_ooc.training.filling import Donor
 from glove_ooc.training.layout import lay_out
-from glove_ooc.training.manifest import MANIFEST_NAME, Manifest, Position
+from glove_ooc.training.manifest import DONOR, MANIFEST_NAME, Manifest, Position
 from glove_ooc.training.model import VOCABULARY, VOCABULARY_NAME, stored_vocabulary
 from glove_ooc.training.plan import LAYOUT_BYTES_PER_PAIR, Plan, Shape, make_plan
 from glove_ooc.training.store import remove_unnamed
@@ -52,10 +52,12 @@ class Training:
         runtime: Runtime,
     ) -> "Training":
         recipe = {**settings.recipe(), "--learning-rate": settings.rate, "counts": counts.identity()}
-        recipe |= {"vectors for --init-from": donor and donor.identity()}
+        recipe |= {DONOR: donor and donor.identity()}
         del recipe["--epochs"]
         stored = _stored_manifest(folder, overwrite)
         if stored and stored.files:  # without a checkpoint there is nothing to lose
+            if not donor and not overwrite:  # a warm start has taken all it needs from its donor
+                recipe[DONOR] = stored.recipe[DONOR]
             lowered = {"--epochs": settings.epochs} if settings.epochs < stored.epochs else {}
             stored_recipe = stored.recipe | dict.fromkeys(lowered, stored.epochs)
             if reusable(folder, stored_recipe, recipe | lowered, overwrite):
@@ -80,6 +82,8 @@ class Training:
         layout = 0 if laid_out else plan.layout_bytes(stored)
         sorting = 0 if laid_out or 2 * RECORD_BYTES * stored < runtime.room else RECORD_BYTES * stored
         state = plan.state_bytes + self.counts.vocabulary.nbytes
+        if self.donor and not self.resuming:  # its copy and the first checkpoint are there before the layout
+            layout, sorting = layout + plan.state_bytes, max(sorting, plan.state_bytes)
         runtime.report.say(
             f"plan: {plan.words:,} words and {self.counts.pairs:,} pairs at {plan.shape.dim} dimensions;"
             f" state {show_size(plan.state_bytes)}; partitions {plan.partitions:,}, resident {plan.resident}"
@@ -90,7 +94,7 @@ class Training:
             f" {show_size(LAYOUT_BYTES_PER_PAIR * stored + plan.swapped_bytes)} read,"
             f" {show_size(plan.swapped_bytes)} written"
         )
-        ours = self.folder.glob("partition-*.bin")
+        ours = partitions.partition_files(self.folder)
         named = {file.name for file in self.manifest.files}
         state -= sum(path.stat().st_size for path in ours if path.name not in named)  # those go first
         files.require_disk({self.scratch.folder: layout + sorting})
@@ -102,28 +106,39 @@ class Training:
     def run(self, every: float | None, runtime: Runtime) -> None:
         """For the holder of the folder's lock."""
         remove_matching(self.folder, _PARTIALS)
-        manifest = self._resume() if self.resuming else self._create()
-        if manifest.finished:
+        if self.manifest.finished:
+            self._resume()
             self.scratch.clear()
             return
-        if manifest.plan != self.plan:
-            again = " and repeating the unfinished epoch" * (manifest.position != Position())
-            runtime.report.warn(
-                f"the stored plan does not fit this --memory: re-partitioning{again},"
-                " so the bytes will differ from an undisturbed run's"
-            )
-            manifest = filling.repartition(self.folder, manifest, self.plan, runtime)
-        elif self.donor and not manifest.files:
-            manifest = filling.warm_start(self.folder, manifest, self.counts, self.donor, runtime)
-        elif self.resuming:
-            done = len(manifest.history) + manifest.position.so_far.updates / manifest.pairs
-            runtime.report.say(f"resuming after {done:.2f} of {manifest.epochs} epochs")
         recipe = {"counts": self.counts.identity(), "--strata": [self.plan.partitions, self.plan.strata]}
         with self.scratch.making(recipe, overwrite=True) as folder:
+            manifest = self._carry_on(runtime) if self.resuming else self._begin(folder, runtime)
+            return_freed_memory()
             layout = lay_out(self.counts, self.plan, folder, runtime)
             self.counts.forget_rows()
             return_freed_memory()
             run_epochs(self.folder, manifest, self.counts, layout, every, runtime)
+
+    def _begin(self, scratch: Path, runtime: Runtime) -> Manifest:
+        if not self.donor:
+            return self._create()
+        filling.gather(self.donor, self.counts, self.manifest, scratch / "start.h5", runtime)
+        manifest = filling.warm_start(self.folder, self._create(), scratch / "start.h5", runtime)
+        files.remove(scratch / "start.h5")
+        return manifest
+
+    def _carry_on(self, runtime: Runtime) -> Manifest:
+        manifest = self._resume()
+        done = len(manifest.history) + manifest.position.so_far.updates / manifest.pairs
+        runtime.report.say(f"resuming after {done:.2f} of {manifest.epochs} epochs")
+        if manifest.plan == self.plan:
+            return manifest
+        again = " and repeating the unfinished epoch" * (manifest.position != Position())
+        runtime.report.warn(
+            f"the stored plan does not fit this --memory: re-partitioning{again},"
+            " so the bytes will differ from an undisturbed run's"
+        )
+        return filling.repartition(self.folder, manifest, self.plan, runtime)
 
     def _resume(self) -> Manifest:
         stored_vocabulary(self.folder, self.manifest)
@@ -154,8 +169,7 @@ def _stored_manifest(folder: Path, overwrite: bool) -> Manifest | None:
             raise ConflictError(
                 f"{folder / VOCABULARY_NAME} is not a model's: choose another output"
             ) from None
-    ours = (path for path in folder.glob("*") if partitions.FILE_NAMES.fullmatch(path.name))
-    if not overwrite and any(ours):
+    if not overwrite and partitions.partition_files(folder):
         raise DamagedFileError(
             f"{folder / MANIFEST_NAME} is missing: add --overwrite to start the model again"
         )

@@ -26,9 +26,10 @@ from glove_ooc.training.partitions import PartitionFile
 
 
 def diverged(symptom: str, manifest: Manifest) -> DivergenceError:
+    other = " or use --optimizer rowwise" * manifest.plan.shape.classic
     return DivergenceError(
         f"training diverged in epoch {len(manifest.history) + 1} ({symptom}), and the last checkpoint is"
-        " untouched: lower --learning-rate or use --optimizer rowwise, with --overwrite"
+        f" untouched: lower --learning-rate{other}, with --overwrite"
     )
 
 

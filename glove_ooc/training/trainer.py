@@ -1,6 +1,7 @@
 """Running epochs, and deciding when to checkpoint or stop."""
 
 import itertools
+import math
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -16,10 +17,10 @@ from glove_ooc.training import batches, schedule
 from glove_ooc.training.engine import Engine, open_engine
 from glove_ooc.training.kernels import Rule
 from glove_ooc.training.layout import Layout
-from glove_ooc.training.manifest import Epoch, Manifest, Position
+from glove_ooc.training.manifest import DONOR, Epoch, Manifest, Position
 from glove_ooc.training.store import Store, diverged, open_store
 
-_EXPLOSION = 100  # times the cost of a model of zeros
+_EXPLOSION = 100
 _SHORTEST_INTERVAL, _INTERVAL_PER_WRITE = 600, 40
 _CAUTIOUS_DISK_SPEED = 200 * MIB  # a second; assumed until a checkpoint has been timed
 
@@ -132,7 +133,7 @@ class _Trainer:
         while len(self.engine.running) > leave:
             batch, costs, _ = self.engine.finish_oldest()
             cost, idle_cost = costs.sum(axis=0).tolist()
-            if not cost <= _EXPLOSION * idle_cost:
+            if not (math.isfinite(cost) and cost <= self._cost_limit(idle_cost, len(batch.pairs))):
                 raise diverged(f"the cost reached {cost / 4 / len(batch.pairs):.3g}", self.manifest)
             so_far, now = self.manifest.position.so_far, time.monotonic()
             updates = len(batch.pairs) * self.counts.pairs // self.counts.stored  # exact at the epoch's end
@@ -148,6 +149,13 @@ class _Trainer:
                 self.manifest, position=Position(batch.order.visit, batch.order.done, so_far)
             )
             advance(updates)
+
+    def _cost_limit(self, idle_cost: float, pairs: int) -> float:
+        """Far above a model of zeros, and above a warm start's first epoch: its vectors have any scale."""
+        if not self.manifest.recipe[DONOR]:
+            return _EXPLOSION * idle_cost
+        first = self.manifest.history[0].cost if self.manifest.history else math.inf
+        return _EXPLOSION * max(idle_cost, 4 * pairs * first)
 
     def _end_epoch(self) -> None:
         epoch = self.manifest.position.so_far

@@ -8,7 +8,7 @@ import numpy as np
 
 from glove_ooc.settings import MAX_TOKEN_BYTES, TextSettings, VocabularySettings
 from glove_ooc.system.arrays import ArrayFile, Format, write_arrays
-from glove_ooc.system.errors import InputError
+from glove_ooc.system.errors import InputError, Stopped
 from glove_ooc.system.limits import return_freed_memory
 from glove_ooc.system.runs import RunFolder
 from glove_ooc.system.runtime import Runtime
@@ -75,7 +75,12 @@ def read_corpus(
             runtime.report.say("a stream cannot be taken up where it broke off: reading it from the start")
             word_runs.clear()
             spool.remove_pieces(folder)
-        pieces = spool.spool(corpus, text, folder, runtime)
+        try:
+            pieces = spool.spool(corpus, text, folder, runtime)
+        except Stopped:
+            if not corpus.rereadable:
+                runtime.report.warn("stopped within a stream, which the next run must read from its start")
+            raise
         totals = spool.totals(folder, len(pieces), runtime.less(runtime.room * 2 // 3))
         if isinstance(keep, Words):
             vocabulary, census = selection.recount(totals, keep)
@@ -89,6 +94,9 @@ def read_corpus(
             bad_lines=sum(piece.bad_lines for piece in pieces),
         )
         _require_words(summary, keep)
+        if unseen := len(vocabulary) - summary.kept_words:
+            example = vocabulary.words[int(vocabulary.counts.argmin())]
+            runtime.report.warn(f"{unseen:,} words of --vocab never occur, such as {example!r}")
         with write_arrays(Reading.path(folder), _READING, {**STORED_ARRAYS, "pieces": _PIECE}) as writer:
             vocabulary.store(writer)
             writer.append(pieces=np.array([(p.ids, p.tokens, p.dictionary_bytes) for p in pieces], _PIECE))

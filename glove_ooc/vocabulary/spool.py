@@ -80,7 +80,13 @@ def spool(corpus: text.Corpus, settings: TextSettings, folder: Path, runtime: Ru
     summaries = finished_pieces(folder)
     start = text.Cursor(**summaries[-1].after) if summaries else text.Cursor()
     size = piece_bytes(runtime, corpus.size)
-    pieces = enumerate(runtime.stop.interrupting(corpus.pieces(size, start, folder)), len(summaries))
+    cut = corpus.pieces(size, start, folder)
+
+    def next_piece() -> text.Piece | None:
+        with runtime.stop.waiting():
+            return next(cut, None)
+
+    pieces = enumerate(iter(next_piece, None), len(summaries))
     store = functools.partial(_store_piece, folder, settings)
     if runtime.cluster:
         results = runtime.cluster.map(store, pieces, runtime.stop, runtime.room // (3 * size))
