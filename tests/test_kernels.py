@@ -54,7 +54,7 @@ class Twin:
             rates, bias_rates = settings.rate * paces / np.sqrt(self.sums[rows]), bias_rates * paces
             step = error / max(1, f * (rates @ (others**2).sum(axis=1) + bias_rates.sum()))
             self.vectors[rows] -= step * rates[:, None] * others
-            self.sums[rows] += ((settings.rate * error * others) ** 2).mean(axis=1)
+            self.sums[rows] += ((error * others) ** 2).mean(axis=1)
             self.biases[rows] -= step * bias_rates
         self.bias_sums[rows] += error**2
         return f * residual**2 / 2

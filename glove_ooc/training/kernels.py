@@ -37,7 +37,7 @@ _PATIENCE = 20_000  # looks at a clock before giving the core back; the awaited 
 
 class Rule(NamedTuple):
     rate: np.float32
-    growth: np.float32  # of a row's accumulator, for each unit of squared gradient
+    growth: np.float32  # 1 / dim: a row's accumulator grows by the mean of its squared gradient
     bias: np.float32  # 1, or 0 to leave the biases at zero
     symmetric: bool  # a stored pair also stands for its mirror image
     stride: np.uint64  # from one word of a stratum to the next
