@@ -17,10 +17,12 @@ from glove_ooc.system.arrays import Array
 from glove_ooc.system.jit import inline, kernel, prefetch, signed, trailing_zeros
 from glove_ooc.system.runtime import Runtime
 from glove_ooc.system.sorting import RECORD_BYTES, Records
+from glove_ooc.system.wide import match64
 from glove_ooc.text import LINE_END
 
 BYTES_PER_TOKEN = 8  # its id and its place in the index
 _DENSE_COLUMNS = 1 << 17  # an accumulator up to here stays in cache
+_SPILL = 16
 _BAND_ENTRIES = 1 << 20
 _BAND_ROWS = 1 << 20
 _DISTANCE_BITS = 10  # a rare row's entry is 20 bits of row, 32 of column and these
@@ -67,9 +69,7 @@ def count_rows(chunk: Chunk, words: int, settings: WindowSettings, runtime: Runt
                 np.zeros(columns + _SPILL, np.uint64),
                 np.zeros((columns + _SPILL + 63) & ~63, np.uint8),
             )
-            size = _frequent_rows(
-                *chunk, *index, low, high, reach, weights, sums, seen, seen.view("u8"), *out
-            )
+            size = _frequent_rows(*chunk, *index, low, high, reach, weights, sums, seen, *out)
             return tokens, out.slice(0, size)
         found = np.empty(entries + 1, np.uint64)
         found = found[: _rare_rows(*chunk, *index, low, high, reach, found)]
@@ -137,13 +137,10 @@ def _window(own: int, position: int, side: int, reach: int) -> range:
     return range(max(1, own - position), reach + 1)
 
 
-_SPILL = 16
-
-
 @kernel
 def _frequent_rows(
     tokens: Array, own: int, starts: Array, positions: Array, low: int, high: int,
-    reach: _Reach, weights: Array, sums: Array, seen: Array, seen_by_8: Array,
+    reach: _Reach, weights: Array, sums: Array, seen: Array,
     keys: Array, values: Array,
 ) -> int:  # fmt: skip
     """Sum each row in a dense accumulator, then collect it in column order.
@@ -172,10 +169,10 @@ def _frequent_rows(
                     column = min(word, columns + (word & np.uint64(_SPILL - 1)))
                     sums[column] += weights[np.uint64(distance)]
                     seen[column] = 1
-        for eight in range((columns + np.uint64(_SPILL + 7)) >> np.uint64(3)):
-            bits = seen_by_8[eight]
+        for first in range(np.uint64(0), columns + np.uint64(_SPILL), np.uint64(64)):
+            bits = match64(seen, first, 1)
             while bits:
-                column = (eight << np.uint64(3)) + (trailing_zeros(bits) >> np.uint64(3))
+                column = first + trailing_zeros(bits)
                 if column < columns:
                     keys[size], values[size] = (np.uint64(row) << np.uint64(32)) | column, sums[column]
                     size += np.uint64(1)

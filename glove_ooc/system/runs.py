@@ -136,7 +136,7 @@ class RunFolder:
 
         `sources` are runs kept for another use: item k of the input, wherever no run covers it yet.
         """
-        fan_in = max(4, min(_LARGEST_FAN_IN, runtime.room // (16 * MIB)))
+        fan_in = max(4, min(_LARGEST_FAN_IN, runtime.room // (12 * MIB)))
         while True:
             paths = {(k, k + 1): sources[k] for gap in self.gaps(len(sources)) for k in range(*gap)}
             paths = dict(sorted({**paths, **{span: self.path(span) for span in self.spans()}}.items()))

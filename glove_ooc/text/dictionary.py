@@ -10,8 +10,8 @@ import numpy as np
 from glove_ooc.settings import MAX_TOKEN_BYTES
 from glove_ooc.system.arrays import Array
 from glove_ooc.system.jit import inline, kernel, trailing_zeros
+from glove_ooc.system.wide import PADDING, load8, match64, store8
 from glove_ooc.system.words import NEWLINE, Words
-from glove_ooc.text.wide import PADDING, load8, match64, store8
 
 LINE_END = 0xFFFFFFFF
 

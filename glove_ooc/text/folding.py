@@ -13,6 +13,7 @@ import numpy as np
 from glove_ooc.settings import MAX_TOKEN_BYTES, TextSettings
 from glove_ooc.system.arrays import Array
 from glove_ooc.system.jit import inline, kernel
+from glove_ooc.system.wide import PADDING, store8
 from glove_ooc.text.characters import (
     BLOCK_BITS,
     COMBINING_CLASS,
@@ -26,7 +27,6 @@ from glove_ooc.text.characters import (
     WANTED,
     characters_for,
 )
-from glove_ooc.text.wide import PADDING, store8
 
 # Cleaning never shrinks a token to a quarter, so one longer than this is too long without being cleaned.
 MAX_RAW_BYTES = 4 * MAX_TOKEN_BYTES

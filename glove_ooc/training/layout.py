@@ -10,7 +10,7 @@ import numpy as np
 
 from glove_ooc.cooccurrence.counts import CountsFile
 from glove_ooc.system.arrays import Array, ArrayFile, Format, write_arrays
-from glove_ooc.system.jit import kernel
+from glove_ooc.system.jit import inline, kernel, signed
 from glove_ooc.system.runs import RunFolder
 from glove_ooc.system.runtime import Runtime
 from glove_ooc.system.sorting import Records
@@ -70,28 +70,38 @@ def _as_is(records: Records) -> Records:
     return records
 
 
+@inline
+def _modulo(difference: int, k: int) -> int:
+    """For a difference between -k and k, without a division or a branch."""
+    return difference + (k & (difference >> 63))
+
+
 @kernel
 def _key_pairs(
     rows: Array, columns: Array, log_x: Array, partitions: int, strata: int, keys: Array, values: Array
 ) -> None:
     """The inverse of `tile_numbers` and `tile_strata`. A key is the half's number above the local ids."""
-    k, all_strata = strata, np.uint32(partitions * strata)
+    k, all_strata, parts = strata, np.uint32(partitions * strata), np.uint32(partitions)
     for n in range(len(keys)):
         row, column = np.uint32(rows[n]), np.uint32(columns[n])
         local_ids = np.uint64(row // all_strata) << np.uint64(16) | np.uint64(column // all_strata)
-        a, p = divmod(np.int64(row % all_strata), partitions)
-        b, q = divmod(np.int64(column % all_strata), partitions)
+        row, column = np.uint32(row % all_strata), np.uint32(column % all_strata)
+        a, p, b, q = (
+            signed(row // parts),
+            signed(row % parts),
+            signed(column // parts),
+            signed(column % parts),
+        )
         if p == q:  # a = round + place and b = round - place, modulo k
-            twice = a - b + k * (a < b)
-            place = (twice + k * (twice & 1)) >> 1
-            round_ = a - place + k * (a < place)
+            twice = _modulo(a - b, k)
+            place = (twice + (k & -(twice & 1))) >> 1
             flipped = place > k >> 1
-            tile = round_ * ((k + 1) >> 1) + (k - place if flipped else place)
+            tile = _modulo(a - place, k) * ((k + 1) >> 1) + min(place, k - place)
         else:
             flipped = p < q
             if flipped:
                 p, q, a, b = q, p, b, a
-            tile = (b - a + k * (b < a)) * k + a
+            tile = _modulo(b - a, k) * k + a
         tile += ((p * (p - 1) >> 1) + q) * k * k + p * (k * (k + 1) >> 1)
         keys[n] = np.uint64(2 * tile + flipped) << np.uint64(32) | local_ids
         values[n] = np.uint64(log_x[n]) << np.uint64(32) | local_ids

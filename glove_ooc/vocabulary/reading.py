@@ -81,7 +81,7 @@ def read_corpus(
             if not corpus.rereadable:
                 runtime.report.warn("stopped within a stream, which the next run must read from its start")
             raise
-        totals = spool.totals(folder, len(pieces), runtime.less(runtime.room * 2 // 3))
+        totals = spool.totals(folder, len(pieces), runtime.less(runtime.room // 2))
         if isinstance(keep, Words):
             vocabulary, census = selection.recount(totals, keep)
         else:

@@ -70,7 +70,7 @@ def remove_pieces(folder: Path) -> None:
 
 def piece_bytes(runtime: Runtime, corpus_bytes: int | None) -> int:
     """Large enough that dictionaries repeat little, and small enough that every thread has some."""
-    share = runtime.room // (2 * runtime.threads + 2) // _PEAK_BYTES_PER_BYTE
+    share = runtime.room // (runtime.threads + 2) // _PEAK_BYTES_PER_BYTE
     spread = (corpus_bytes or 2**62) // (4 * runtime.threads)
     return max(1, min(runtime.room // 64, LARGEST_PIECE, max(MIB, min(share, spread))))
 
