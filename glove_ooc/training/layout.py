@@ -86,12 +86,8 @@ def _key_pairs(
         row, column = np.uint32(rows[n]), np.uint32(columns[n])
         local_ids = np.uint64(row // all_strata) << np.uint64(16) | np.uint64(column // all_strata)
         row, column = np.uint32(row % all_strata), np.uint32(column % all_strata)
-        a, p, b, q = (
-            signed(row // parts),
-            signed(row % parts),
-            signed(column // parts),
-            signed(column % parts),
-        )
+        a, p = signed(row // parts), signed(row % parts)
+        b, q = signed(column // parts), signed(column % parts)
         if p == q:  # a = round + place and b = round - place, modulo k
             twice = _modulo(a - b, k)
             place = (twice + (k & -(twice & 1))) >> 1

@@ -1,0 +1,31 @@
+"""Files of every released format version still open and resume. Never write these samples again."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+from support import DIM, naive_pairs, naive_vocabulary, pairs_of, words_of
+
+import glove_ooc
+
+
+@pytest.fixture(params=sorted(Path(__file__).parent.glob("stored/*")), ids=lambda path: path.name)
+def stored(request, tmp_path):
+    return shutil.copytree(request.param, tmp_path / "stored")
+
+
+def test_the_counts_open_whole_and_are_recognised_as_finished(stored):
+    lines = (stored / "corpus.txt").read_text("utf-8").splitlines()
+    counts = glove_ooc.count(stored / "corpus.txt", stored / "counts.h5", window=3, min_count=1)
+    assert words_of(counts) == naive_vocabulary(lines)
+    assert pairs_of(counts) == pytest.approx(naive_pairs(lines, dict(words_of(counts)), 3))
+
+
+def test_the_half_trained_model_resumes_to_what_it_would_have_become(stored):
+    found = glove_ooc.info(stored / "model")
+    assert found["epochs_done"] == 1 and 0 < found["epoch_fraction"] < 1 and found["partitions"] == 4
+    model = glove_ooc.train(stored / "counts.h5", stored / "model", dim=DIM, epochs=3)
+    ((words, expected),) = glove_ooc.Vectors(stored / "finished.txt").batches()
+    assert glove_ooc.Vectors(model).lookup(words) == pytest.approx(
+        expected, abs=1e-5
+    )  # CPUs round differently
