@@ -79,7 +79,8 @@ class Bench:
         for name, every in [("a tenth", 10), ("all", 1)]:
             counts = self.counts(name, lambda number, every=every: number % every == 0)
             for dim in (50, 100, 300):
-                for rate, epochs in [(0.25, 8), (0.5, 8), (1, 8), (0.5, 4), (0.5, 12)]:
+                lengths = [(0.5, 4), (0.5, 12)] if dim == 100 else []
+                for rate, epochs in [(0.25, 8), (0.5, 8), (1, 8), *lengths]:
                     train = functools.partial(self.train, counts, dim=dim, learning_rate=rate, epochs=epochs)
                     self.row(f"{name} | {dim} | {rate} | {epochs}", train)
 

@@ -5,6 +5,7 @@
 
 import argparse
 import filecmp
+import mmap
 import os
 import re
 import statistics
@@ -83,16 +84,23 @@ def linear(folder: Path, _: Path | None) -> None:
 
 
 def disk_speed(folder: Path, size: int = 2 * GIB) -> float:
-    """Bytes a second, over writing a file through fsync and reading it back from the disk."""
-    block = np.random.default_rng(1).bytes(8 * MIB)
-    started = time.perf_counter()
-    with (folder / "probe").open("w+b", buffering=0) as file:
-        for _ in range(size // len(block)):
-            file.write(block)
-        os.fsync(file.fileno())
-        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+    """Bytes a second over writing a file through fsync and reading it back from the disk, at its best.
+
+    That is with direct I/O into a file that exists, which beats the page cache and a growing file.
+    """
+    block = mmap.mmap(-1, 16 * MIB)
+    block.write(np.random.default_rng(1).bytes(len(block)))
+    with os.fdopen(
+        os.open(folder / "probe", os.O_RDWR | os.O_CREAT | os.O_DIRECT), "r+b", buffering=0
+    ) as file:
+        for _ in range(2):
+            started = time.perf_counter()
+            file.seek(0)
+            for _ in range(size // len(block)):
+                file.write(block)
+            os.fsync(file.fileno())
         file.seek(0)
-        while file.read(len(block)):
+        while file.readinto(block):
             pass
     seconds = time.perf_counter() - started
     (folder / "probe").unlink()

@@ -38,6 +38,8 @@ def timed_batches(counts: CountsFile, dim: int, runtime: Runtime, folder: Path) 
     run, rule, state = kernels.tile_runner(plan.shape), make_rule(manifest, counts), rows.ravel()
     one, costs = np.array([0, 1]), np.zeros((1, 2))
 
+    empty = np.zeros(1, kernels.TILE)
+
     def seconds(batch: batches.Batch, tiles: np.ndarray) -> float:
         clocks, claims = np.zeros((2, 1), np.int64)
         started = time.thread_time()
@@ -50,7 +52,7 @@ def timed_batches(counts: CountsFile, dim: int, runtime: Runtime, folder: Path) 
         strata = (batch.partitions * plan.strata + tiles["clock"]).tolist()
         tiles["base"] += (batch.partitions * rows[: plan.partition_words].size).astype(np.uint64)
         tiles["clock"] = tiles["turn"] = 0
-        call = min(seconds(batch, np.zeros(1, kernels.TILE)) for _ in range(20))
+        call = min(seconds(batch, empty) for _ in range(20))
         taken = [max(0, seconds(batch, tiles[k : k + 1]) - call) for k in range(len(tiles))]
         yield batch.chains.tolist(), list(zip(strata, taken, strict=True))
 

@@ -80,22 +80,26 @@ class _Unfailing:
 class _Column:
     """One array being written, a chunk at a time."""
 
-    def __init__(self, file: h5py.File, name: str, dtype: DTypeLike) -> None:
+    def __init__(self, file: h5py.File, name: str, dtype: DTypeLike, chunk_items: int) -> None:
         self.file, self.name = file, name
-        self.tail = np.zeros(CHUNK_ITEMS, dtype)  # the chunk being filled
+        self.tail = np.zeros(chunk_items, dtype)  # the chunk being filled
         self.length = 0
         self.digests = bytearray()
         self.dataset: h5py.Dataset = None
 
+    def space(self) -> int:
+        """Items until the end of the current chunk."""
+        return len(self.tail) - self.length % len(self.tail)
+
     def extend(self, items: Array) -> None:
-        """`items` must not reach past the end of the current chunk."""
-        filled = self.length % CHUNK_ITEMS
+        """`items` must fit in the `space`."""
+        filled = self.length % len(self.tail)
         self.length += len(items)
-        if len(items) == CHUNK_ITEMS:
+        if len(items) == len(self.tail):
             self._write(np.ascontiguousarray(items, self.tail.dtype))
             return
         self.tail[filled : filled + len(items)] = items
-        if filled + len(items) == CHUNK_ITEMS:
+        if filled + len(items) == len(self.tail):
             self._write(self.tail)
 
     def _write(self, chunk: Array) -> None:
@@ -103,20 +107,20 @@ class _Column:
             self.dataset = self.file.create_dataset(
                 self.name, (0,), chunk.dtype, maxshape=(None,), chunks=(len(chunk),), track_times=False
             )
-        start = len(self.digests) // 8 * CHUNK_ITEMS
+        start = len(self.digests) // 8 * len(self.tail)
         self.dataset.id.set_extent((self.length,))
         self.dataset.id.write_direct_chunk((start,), chunk.view(np.uint8))
         self.digests += digest(chunk[: self.length - start].view(np.uint8)).to_bytes(8, "little")
 
     def finish(self) -> None:
-        if filled := self.length % CHUNK_ITEMS:
+        if filled := self.length % len(self.tail):
             self.tail[filled:] = np.zeros((), self.tail.dtype)
             self._write(self.tail[:filled] if self.dataset is None else self.tail)
         table = np.zeros((len(self.digests) // 8, 2), "<u8")
         table[:, 1] = np.frombuffer(self.digests, "<u8")
 
         def locate(chunk: Any) -> None:
-            table[chunk.chunk_offset[0] // CHUNK_ITEMS, 0] = chunk.byte_offset
+            table[chunk.chunk_offset[0] // len(self.tail), 0] = chunk.byte_offset
 
         if self.length:
             self.dataset.id.chunk_iter(locate)
@@ -138,7 +142,7 @@ class ArrayWriter:
         first = next(iter(arrays))
         done = 0
         while done < len(arrays[first]):
-            step = CHUNK_ITEMS - self.length(first) % CHUNK_ITEMS
+            step = self._columns[first].space()
             for name, items in arrays.items():
                 self._columns[name].extend(items[done : done + step])
             self._sink.check()
@@ -149,12 +153,14 @@ class ArrayWriter:
 
 
 @contextlib.contextmanager
-def write_arrays(path: Path, format: Format, dtypes: Mapping[str, DTypeLike]) -> Iterator[ArrayWriter]:
+def write_arrays(
+    path: Path, format: Format, dtypes: Mapping[str, DTypeLike], chunk_items: int = CHUNK_ITEMS
+) -> Iterator[ArrayWriter]:
     with publishing(path) as output:
         sink = _Unfailing(output)
         try:
             with h5py.File(sink, "w", libver=("v110", "v110"), rdcc_nbytes=0) as file:
-                columns = {name: _Column(file, name, dtype) for name, dtype in dtypes.items()}
+                columns = {name: _Column(file, name, dtype, chunk_items) for name, dtype in dtypes.items()}
                 writer = ArrayWriter(columns, sink)
                 yield writer
                 for column in columns.values():
@@ -169,7 +175,12 @@ def write_arrays(path: Path, format: Format, dtypes: Mapping[str, DTypeLike]) ->
 class _Stored:
     dtype: np.dtype[Any]
     length: int
+    step: int  # items in a chunk
     chunks: Array  # rows of (offset, digest)
+
+    @staticmethod
+    def of(dataset: h5py.Dataset, chunks: h5py.Dataset) -> "_Stored":
+        return _Stored(dataset.dtype, len(dataset), dataset.chunks[0] if dataset.chunks else 1, chunks[()])
 
 
 class ArrayFile:
@@ -185,8 +196,7 @@ class ArrayFile:
                     self.header: dict[str, Any] = json.loads(file.attrs["glove_ooc"])
                     format.check(self.header, path)
                     self._arrays = {
-                        name: _Stored(file[name].dtype, len(file[name]), chunks[()])
-                        for name, chunks in file["chunks"].items()
+                        name: _Stored.of(file[name], chunks) for name, chunks in file["chunks"].items()
                     }
             except (OSError, KeyError, ValueError, TypeError, RuntimeError, OverflowError) as error:
                 raise DamagedFileError(
@@ -208,8 +218,8 @@ class ArrayFile:
 
     def verify(self) -> None:
         for name, stored in self._arrays.items():
-            for start in range(0, stored.length, 32 * CHUNK_ITEMS):
-                self.read(name, start, start + 32 * CHUNK_ITEMS)
+            for start in range(0, stored.length, 32 * stored.step):
+                self.read(name, start, start + 32 * stored.step)
 
     def read(self, name: str, start: int = 0, stop: int | None = None, out: Array | None = None) -> Array:
         """Items `start` to `stop` of an array, in the front of `out` if that is given."""
@@ -219,8 +229,8 @@ class ArrayFile:
         if stop <= start:
             return out
         with explained("read", self.path), self.path.open("rb", buffering=0) as file:
-            for index in range(start // CHUNK_ITEMS, ceil_div(stop, CHUNK_ITEMS)):
-                first, last = index * CHUNK_ITEMS, min((index + 1) * CHUNK_ITEMS, stored.length)
+            for index in range(start // stored.step, ceil_div(stop, stored.step)):
+                first, last = index * stored.step, min((index + 1) * stored.step, stored.length)
                 low, high = max(first, start), min(last, stop)
                 wanted = out[low - start : high - start]
                 chunk = wanted if high - low == last - first else np.empty(last - first, stored.dtype)

@@ -94,7 +94,7 @@ def loader(layout: Layout, manifest: Manifest, threads: int) -> Callable[[Order]
         used = used[chains[used].argsort(kind="stable")]
         tiles = np.empty(len(used), TILE)
         tiles["leads"] = np.diff(chains[used], prepend=-1) != 0
-        tiles["start"], tiles["stop"] = bounds[:-1].reshape(-1, 2)[used], bounds[1:].reshape(-1, 2)[used]
+        tiles["start"], tiles["middle"], tiles["stop"] = (bounds[2 * used + k] for k in range(3))
         tiles["clock"] = np.stack(schedule.tile_strata(plan, part.sweep), axis=1)[used]
         tiles["base"] = tiles["clock"] * (2 * plan.shape.width)
         tiles["pace"] = [schedule.pace(manifest.ramps, epoch + share) for share in part.sweep.progress]

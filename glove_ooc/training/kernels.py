@@ -17,11 +17,12 @@ from glove_ooc.system.words import mix
 from glove_ooc.training.lanes import clip, fold, load4, load16, pack, sqrt, store, unpack, zeros16
 from glove_ooc.training.plan import Shape
 
-# Most fields have an entry for either of the tile's strata.
+# A field of two has an entry for either of the tile's strata.
 TILE = np.dtype(
     [
-        ("start", "i8", 2),  # the pairs whose row is in this stratum
-        ("stop", "i8", 2),
+        ("start", "i8"),  # its pairs: those whose row is in the first stratum,
+        ("middle", "i8"),  # then those whose row is in the second
+        ("stop", "i8"),
         ("base", "u8", 2),  # the offset in `state` of the stratum's first word
         ("clock", "i8", 2),  # where `clocks` counts the stratum's finished tiles
         ("turn", "i8", 2),  # what that count must be before this tile starts
@@ -159,6 +160,14 @@ def _classic_pair(
 
 
 @inline
+def _words(tile: Any, pairs: Array, p: int, rule: Rule) -> tuple[uint64, uint64, uint64]:
+    """Where a pair's row word and column word are, and which of the tile's strata has the row."""
+    side, pair = uint64(p >= tile.middle), pairs[uint64(p)]
+    i, j = tile.base[side] + pair.row * rule.stride, tile.base[side ^ uint64(1)] + pair.column * rule.stride
+    return i, j, side
+
+
+@inline
 def _await_turn(tile: Any, clocks: Array) -> bool:
     for _ in range(_PATIENCE):
         if atomic_load(clocks, tile.clock[0]) == tile.turn[0] and (
@@ -192,21 +201,20 @@ def tile_runner(shape: Shape) -> Callable[..., int]:
             if not _await_turn(tile, clocks):
                 return number
             cost = idle_cost = np.float64(0)
-            for side in range(2):
-                rows, columns = tile.base[side], tile.base[1 - side]
-                i_pace, j_pace, last = tile.pace[side], tile.pace[1 - side], uint64(tile.stop[side] - 1)
-                for p in range(uint64(tile.start[side]), uint64(tile.stop[side])):
-                    ahead = pairs[min(p + uint64(_PREFETCH_PAIRS), last)]
-                    next_i, next_j = rows + ahead.row * rule.stride, columns + ahead.column * rule.stride
-                    for line in range(uint64(0), uint64(2 * width), uint64(16)):
-                        prefetch(state, next_i + line), prefetch(state, next_j + line)
-                    i, j = rows + pairs[p].row * rule.stride, columns + pairs[p].column * rule.stride
-                    log_x, f = pairs[p].log_x, weights[p]
-                    if classic:
-                        cost += _classic_pair(state, i, j, n, uint64(width), log_x, f, rule)
-                    else:
-                        cost += _rowwise_pair(state, i, j, n, uint64(width), log_x, f, i_pace, j_pace, rule)
-                    idle_cost += f * (log_x * log_x + float32(1))
+            for p in range(tile.start - _PREFETCH_PAIRS, tile.stop):
+                i, j, _ = _words(tile, pairs, min(p + _PREFETCH_PAIRS, tile.stop - 1), rule)
+                for line in range(uint64(0), uint64(2 * width), uint64(16)):
+                    prefetch(state, i + line), prefetch(state, j + line)
+                if p < tile.start:
+                    continue
+                i, j, side = _words(tile, pairs, p, rule)
+                log_x, f = pairs[uint64(p)].log_x, weights[uint64(p)]
+                if classic:
+                    cost += _classic_pair(state, i, j, n, uint64(width), log_x, f, rule)
+                else:
+                    i_pace, j_pace = tile.pace[side], tile.pace[side ^ uint64(1)]
+                    cost += _rowwise_pair(state, i, j, n, uint64(width), log_x, f, i_pace, j_pace, rule)
+                idle_cost += f * (log_x * log_x + float32(1))
             costs[number, 0], costs[number, 1] = cost, idle_cost
             atomic_add(clocks, tile.clock[0], 1)
             if tile.clock[1] != tile.clock[0]:

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from glove_ooc.cooccurrence.counts import CountsFile
-from glove_ooc.system.arrays import Array, ArrayFile, Format, write_arrays
+from glove_ooc.system.arrays import CHUNK_ITEMS, Array, ArrayFile, Format, write_arrays
 from glove_ooc.system.jit import inline, kernel, signed
 from glove_ooc.system.runs import RunFolder
 from glove_ooc.system.runtime import Runtime
@@ -50,7 +50,10 @@ def lay_out(counts: CountsFile, plan: Plan, folder: Path, runtime: Runtime) -> L
         batches = runs.sort(
             counts.stored, keyed, _as_is, counts.reading(runtime), "laying out", lowest_bit=32
         )
-        with write_arrays(path, _LAYOUT, {"pairs": PAIR, "halves": "<i8"}) as writer:
+        # A read checks whole chunks, so they should be no larger than a sweep.
+        round_pairs = counts.stored * plan.strata // plan.tiles
+        chunk_items = min(CHUNK_ITEMS, max(2048, round_pairs))
+        with write_arrays(path, _LAYOUT, {"pairs": PAIR, "halves": "<i8"}, chunk_items) as writer:
 
             def note_starts(keys: Array, halves: int) -> None:
                 for first in range(writer.length("halves"), halves, _STEP):

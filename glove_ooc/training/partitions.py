@@ -3,11 +3,12 @@
 Both parts are padded to whole pages. The manifest holds the digest of the second part.
 """
 
+import contextlib
 import errno
+import mmap
 import os
 import re
 import threading
-from concurrent.futures import Executor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
@@ -17,15 +18,14 @@ from numpy import float32
 
 from glove_ooc.settings import TrainSettings
 from glove_ooc.system.arrays import Array, digest
-from glove_ooc.system.errors import DamagedFileError
+from glove_ooc.system.errors import DamagedFileError, ResourceError
 from glove_ooc.system.files import Output, explained
-from glove_ooc.system.units import MIB, ceil_div
+from glove_ooc.system.units import ceil_div, show_size
 from glove_ooc.training.kernels import fill_uniform
 from glove_ooc.training.plan import CHECKED_BYTES, Plan, Shape
 
 FILE_NAMES = re.compile(r"partition-\d+\.\d+\.bin")
-_PIECE = 4 * MIB
-START_SPREAD = 0.5
+_START_SPREAD = 0.5
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ def start_rows(rows: Array, first_id: int, id_step: int, settings: TrainSettings
     shape = Shape.of(settings)
     rows[:, :, : shape.padded + 2] = 0
     rows[:, :, shape.padded + 2 :] = 1  # the accumulators
-    fill_uniform(rows, shape.dim, first_id, id_step, settings.seed, float32(START_SPREAD / shape.dim))
+    fill_uniform(rows, shape.dim, first_id, id_step, settings.seed, float32(_START_SPREAD / shape.dim))
     note_norms(rows, shape)
 
 
@@ -101,35 +101,50 @@ def _transfer(path: Path, offset: int, data: Array, *, write: bool) -> None:
             attempt(0)
 
 
-def write_partition(path: Path, slot: Array, plan: Plan, pool: Executor) -> int:
-    """Write a slot's bytes over whatever is at `path`, without syncing. Returns the digest."""
-    data, table = slot[: plan.data_bytes], slot[plan.data_bytes :]
+def allocate(size: int) -> Array:
+    """Zeroed bytes that start on a page, as direct I/O needs."""
+    try:
+        private = {"flags": mmap.MAP_PRIVATE} if hasattr(mmap, "MAP_PRIVATE") else {}
+        mapping = mmap.mmap(-1, size, **private)
+    except OSError as error:
+        raise ResourceError(f"cannot map {show_size(size)} of memory: lower --memory") from error
+    with contextlib.suppress(AttributeError, OSError):
+        mapping.madvise(mmap.MADV_HUGEPAGE)  # rows are visited all over: too many small pages for the TLB
+    return np.frombuffer(mapping, np.uint8)
 
-    def write_piece(start: int) -> None:
-        piece = data[start : start + _PIECE]
+
+class Writing:
+    """A partition on its way over whatever is at `path`, in pieces of any order. Nothing is synced."""
+
+    def __init__(self, path: Path, plan: Plan) -> None:
+        self._path, self._plan = path, plan
+        self._table = allocate(plan.partition_bytes - plan.data_bytes)
+        with explained("write", path):
+            path.touch()
+
+    def move(self, start: int, piece: Array) -> None:
         digests = _digests(piece)
-        table.view("<u8")[start // CHECKED_BYTES :][: len(digests)] = digests
-        _transfer(path, start, piece, write=True)
+        self._table.view("<u8")[start // CHECKED_BYTES :][: len(digests)] = digests
+        _transfer(self._path, start, piece, write=True)
 
-    with explained("write", path):
-        path.touch()
-    list(pool.map(write_piece, range(0, len(data), _PIECE)))
-    _transfer(path, len(data), table, write=True)
-    return digest(table)
+    def finish(self) -> int:
+        """Returns the file's digest."""
+        _transfer(self._path, self._plan.data_bytes, self._table, write=True)
+        return digest(self._table)
 
 
-def read_partition(path: Path, expected: int, slot: Array, plan: Plan, pool: Executor) -> None:
-    data, table = slot[: plan.data_bytes], slot[plan.data_bytes :]
+class Loading:
+    """A partition on its way into memory, likewise."""
 
-    def read_piece(start: int) -> None:
-        piece = data[start : start + _PIECE]
-        _transfer(path, start, piece, write=False)
-        _verify(path, piece, start, table)
+    def __init__(self, path: Path, expected: int, plan: Plan) -> None:
+        self._path, self._table = path, allocate(plan.partition_bytes - plan.data_bytes)
+        _transfer(path, plan.data_bytes, self._table, write=False)
+        if digest(self._table) != expected:
+            raise _damaged(path)
 
-    _transfer(path, len(data), table, write=False)
-    if digest(table) != expected:
-        raise _damaged(path)
-    list(pool.map(read_piece, range(0, len(data), _PIECE)))
+    def move(self, start: int, piece: Array) -> None:
+        _transfer(self._path, start, piece, write=False)
+        _verify(self._path, piece, start, self._table)
 
 
 def _verify(path: Path, data: Array, offset: int, table: Array) -> None:

@@ -25,7 +25,7 @@ _SLOTS = 16
 _STRATUM_WORDS = 1 << 16  # local ids have 16 bits
 _MOST_STRATA = 65_000  # tile numbers have 32 bits
 _TILES_AT_ONCE = 128  # lets 64 threads run ahead of a slow tile
-_SMALLEST_TILE, _LARGEST_TILE = 64, 1 << 15  # pairs, on average
+_THIN_TILE, _SMALL_TILE, _LARGEST_TILE = 64, 256, 1 << 15  # pairs, on average
 
 
 def _round_up(size: int, unit: int) -> int:
@@ -80,7 +80,7 @@ class Plan:
 
     @property
     def partition_bytes(self) -> int:
-        """The rows and then their checksums, in a file and in memory alike."""
+        """The rows and then their checksums."""
         return self.data_bytes + _round_up(8 * ceil_div(self.data_bytes, CHECKED_BYTES), PAGE)
 
     @property
@@ -142,6 +142,8 @@ def cut(words: int, stored_pairs: int, shape: Shape, partitions: int, resident: 
 
     # A tile takes two strata: both of one partition if there is only one, else one of the visitor's.
     wanted = max(_TILES_AT_ONCE * (2 if partitions == 1 else 1), strata_for(_LARGEST_TILE))
-    allowed = min(strata_for(_SMALLEST_TILE), _MOST_STRATA // partitions - 1)
+    # Thin tiles run a quarter slower, which pays only if they make enough strata for many threads.
+    smallest = _THIN_TILE if 2 * strata_for(_THIN_TILE) >= wanted else _SMALL_TILE
+    allowed = min(strata_for(smallest), _MOST_STRATA // partitions - 1)
     needed = ceil_div(ceil_div(words, partitions), _STRATUM_WORDS)
     return Plan(words, shape, partitions, max(min(wanted, allowed), needed) | 1, resident)

@@ -7,9 +7,8 @@ names it. So the disk holds at most two copies of the state.
 
 import contextlib
 import dataclasses
-import mmap
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from pathlib import Path
 
@@ -17,12 +16,14 @@ import numpy as np
 
 from glove_ooc.system import files
 from glove_ooc.system.arrays import Array
-from glove_ooc.system.errors import DivergenceError, ResourceError
-from glove_ooc.system.units import MIB, show_size
+from glove_ooc.system.errors import DivergenceError
+from glove_ooc.system.units import MIB
 from glove_ooc.system.workspace import remove_matching
 from glove_ooc.training import partitions
 from glove_ooc.training.manifest import Manifest
 from glove_ooc.training.partitions import PartitionFile
+
+_PIECE = 2 * MIB
 
 
 def diverged(symptom: str, manifest: Manifest) -> DivergenceError:
@@ -40,24 +41,15 @@ def remove_unnamed(folder: Path, manifest: Manifest) -> None:
     remove_matching(folder, partitions.FILE_NAMES, frozenset(file.name for file in manifest.files))
 
 
-def _allocate(size: int) -> Array:
-    try:
-        private = {"flags": mmap.MAP_PRIVATE} if hasattr(mmap, "MAP_PRIVATE") else {}
-        mapping = mmap.mmap(-1, size, **private)
-    except OSError as error:
-        raise ResourceError(f"cannot map {show_size(size)} of memory: lower --memory") from error
-    with contextlib.suppress(AttributeError, OSError):
-        mapping.madvise(mmap.MADV_HUGEPAGE)  # rows are visited all over, which small pages' TLB cannot cover
-    return np.frombuffer(mapping, np.uint8)
-
-
 class Store:
     """Not thread-safe: one thread at a time swaps or checkpoints, beside kernels on other slots."""
 
     def __init__(self, folder: Path, manifest: Manifest, pool: Executor) -> None:
         self._folder, self._manifest, self._pool, self.plan = folder, manifest, pool, manifest.plan
         self._files = {file.partition: file for file in manifest.files}
-        self._memory = _allocate(self.plan.resident_bytes).reshape(self.plan.resident, -1)
+        self._memory = partitions.allocate(self.plan.resident * self.plan.data_bytes).reshape(
+            self.plan.resident, -1
+        )
         self._occupants: dict[int, int] = {}  # by slot
         self.changed: set[int] = set()  # slots that differ from their files
         self.state = self._memory.reshape(-1).view(np.float32)
@@ -73,45 +65,47 @@ class Store:
         return self._memory[slot, :size].view(np.float32).reshape(-1, 2, self.plan.shape.width)
 
     def swap(self, slot: int, partition: int) -> None:
-        """Put a partition in a slot, after storing the one that was there."""
-        self._save(slot)
-        self._occupants[slot] = partition
-        if file := self._files.get(partition):
-            partitions.read_partition(
-                self._folder / file.name, file.digest, self._memory[slot], self.plan, self._pool
-            )
-            self._transfers.append(self.plan.partition_bytes)
-            return
-        step, settings = self.plan.partitions, self._manifest.settings
-
-        def start(span: slice) -> None:
-            partitions.start_rows(self.words(slot)[span], partition + span.start * step, step, settings)
-
-        list(self._pool.map(start, self._spans()))
-
-    def _spans(self) -> Iterable[slice]:
-        size = max(1, 2 * MIB // self.plan.shape.word_bytes)
-        return (slice(first, first + size) for first in range(0, self.plan.partition_words, size))
-
-    def _save(self, slot: int) -> None:
-        if slot not in self.changed:
-            return
-        file = PartitionFile(self._occupants[slot], self._manifest.generation + 1, 0)
-        words = self.words(slot)
-        # The kernels see trouble in the cost, but only when they next read a row.
-        if not all(self._pool.map(lambda span: np.isfinite(words[span]).all(), self._spans())):
-            raise diverged("a parameter is not finite", self._manifest)
-        digest = partitions.write_partition(
-            self._folder / file.name, self._memory[slot], self.plan, self._pool
+        """Put a partition in a slot, and store the one that was there."""
+        file = self._files.get(partition)
+        self._exchange(
+            slot, partitions.Loading(self._folder / file.name, file.digest, self.plan) if file else None
         )
-        self._files[file.partition] = dataclasses.replace(file, digest=digest)
-        self.changed.discard(slot)
-        self._transfers.append(self.plan.partition_bytes)
+        self._occupants[slot] = partition
+        if not file:
+            words, step = self.words(slot), self.plan.partitions
+            size, settings = max(1, _PIECE // self.plan.shape.word_bytes), self._manifest.settings
+
+            def start(first: int) -> None:
+                partitions.start_rows(words[first : first + size], partition + first * step, step, settings)
+
+            list(self._pool.map(start, range(0, len(words), size)))
+
+    def _exchange(self, slot: int, loading: partitions.Loading | None) -> None:
+        """Store a slot if it has changed, and load it. Piece by piece, so that the disk is never idle."""
+        writing = None
+        if slot in self.changed:
+            file = PartitionFile(self._occupants[slot], self._manifest.generation + 1, 0)
+            writing = partitions.Writing(self._folder / file.name, self.plan)
+        transfers = [transfer for transfer in (writing, loading) if transfer]
+
+        def move(start: int) -> None:
+            piece = self._memory[slot, start : start + _PIECE]
+            # The kernels see trouble in the cost, but only when they next read a row.
+            if writing and not np.isfinite(piece.view(np.float32)).all():
+                raise diverged("a parameter is not finite", self._manifest)
+            for transfer in transfers:
+                transfer.move(start, piece)
+
+        list(self._pool.map(move, range(0, self.plan.data_bytes, _PIECE) if transfers else ()))
+        self._transfers.append(len(transfers) * self.plan.partition_bytes)
+        if writing:
+            self._files[file.partition] = dataclasses.replace(file, digest=writing.finish())
+            self.changed.discard(slot)
 
     def checkpoint(self, manifest: Manifest) -> Manifest:
         """Make the state durable, as that of `manifest`. No kernel may be running."""
         for slot in sorted(self.changed):
-            self._save(slot)
+            self._exchange(slot, None)
         generation = self._manifest.generation + 1
         named = tuple(file for _, file in sorted(self._files.items()))
         for path in (*(self._folder / f.name for f in named if f.generation == generation), self._folder):
@@ -127,7 +121,7 @@ class Store:
 def open_store(folder: Path, manifest: Manifest, threads: int) -> Iterator[Store]:
     try:
         # A few transfers at once keep a disk's queue full, however few the cores.
-        with ThreadPoolExecutor(min(max(threads, 4), 16)) as pool:
+        with ThreadPoolExecutor(min(max(threads, 6), 16)) as pool:
             yield Store(folder, manifest, pool)
     except BaseException:
         with contextlib.suppress(Exception):  # on a full disk, this is what makes room to resume
