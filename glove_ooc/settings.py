@@ -134,7 +134,7 @@ class WindowSettings(Settings):
 @dataclass(frozen=True)
 class TrainSettings(Settings):
     dim: int = 100
-    epochs: int = 8
+    epochs: int = 9
     learning_rate: float | None = None  # None: the optimiser's own default
     x_max: float = 10.0
     alpha: float = 0.75

@@ -58,10 +58,12 @@ class Bench:
             lines = (line for number, line in enumerate(file) if keep(number))
             return glove_ooc.count(lines, self.folder / f"{name}.h5", window=15)
 
-    def table(self) -> None:
+    def defaults(self) -> None:
         self.row("defaults, window 15", functools.partial(self.fit, window=15))
         with mock.patch("glove_ooc.training.run.make_plan", lambda *sizes: plan.cut(*sizes[:3], 32, 4)):
             self.row("the same with 4 of 32 partitions resident", functools.partial(self.fit, window=15))
+
+    def recipe(self) -> None:
         self.row("the recipe", functools.partial(self.fit, **RECIPE))
 
     def skipgram(self) -> None:
@@ -79,8 +81,8 @@ class Bench:
         for name, every in [("a tenth", 10), ("all", 1)]:
             counts = self.counts(name, lambda number, every=every: number % every == 0)
             for dim in (50, 100, 300):
-                lengths = [(0.5, 4), (0.5, 12)] if dim == 100 else []
-                for rate, epochs in [(0.25, 8), (0.5, 8), (1, 8), *lengths]:
+                lengths = [(0.5, 4), (0.5, 14)] if dim == 100 else []
+                for rate, epochs in [(0.25, 9), (0.5, 9), (1, 9), *lengths]:
                     train = functools.partial(self.train, counts, dim=dim, learning_rate=rate, epochs=epochs)
                     self.row(f"{name} | {dim} | {rate} | {epochs}", train)
 
@@ -97,14 +99,14 @@ class Bench:
 
         def start_from(suffix: str, seed: int) -> Path:
             donor = self.folder / f"old-{seed}{suffix}"
-            model = self.train(grown, init_from=donor, epochs=2, seed=seed)
+            model = self.train(grown, init_from=donor, epochs=3, seed=seed)
             a, b = (glove_ooc.Vectors(path).lookup(frequent) for path in (donor, model))
             cosines.append(np.mean((a * b).sum(1) / np.linalg.norm(a, axis=1) / np.linalg.norm(b, axis=1)))
             return model
 
         for name, suffix in [("model", ""), ("vector file", ".bin")]:
             cosines = []
-            self.row(f"all of it, 2 epochs from the {name}", functools.partial(start_from, suffix))
+            self.row(f"all of it, 3 epochs from the {name}", functools.partial(start_from, suffix))
             print(f"  mean cosine of the {len(frequent):,} most frequent old words: {np.mean(cosines):.3f}")
 
 
@@ -113,7 +115,7 @@ def main() -> None:
     parser.add_argument("corpus", type=Path, help="plain text, already tokenised")
     parser.add_argument("sets", type=Path, help="holds questions-words.txt, wordsim353.tsv and simlex999.txt")
     parser.add_argument(
-        "parts", nargs="*", default=["table", "skipgram"], help="table, skipgram, sweep, warm"
+        "parts", nargs="*", default=["defaults", "recipe", "skipgram"], help="those, sweep or warm"
     )
     parser.add_argument("--seeds", type=int, default=3)
     given = parser.parse_args()

@@ -22,6 +22,10 @@ from glove_ooc.training.store import open_store
 
 _START = Format("warm start", 1)
 _BATCH_BYTES = 8 * MIB
+# Old vectors have fitted the old counts' noise. Shortened, they keep their directions, and regrow from
+# the new counts. A low rate could not regrow them, so it shortens them less.
+_SHRINK_PER_RATE, _MOST_SHRINK = 1.2, 0.4
+_WARM_ACCUMULATOR = 4  # halves their first steps
 
 
 class Donor(Protocol):
@@ -60,6 +64,7 @@ def gather(donor: Donor, counts: CountsFile, manifest: Manifest, path: Path, run
     """Copy what the donor has for our words to `path`. A bad donor thus fails before any model is touched."""
     runtime.require(4 * counts.vocabulary.nbytes, f"matching {counts.words:,} words with --init-from")
     index, shape, offered = WordIndex(counts.vocabulary.read().words), manifest.plan.shape, 0
+    shrink = max(_MOST_SHRINK, 1 - _SHRINK_PER_RATE * manifest.settings.rate)
     with (
         write_arrays(path, _START, {"ids": "<i4", "states": "<f4"}) as writer,
         runtime.report.progress("reading --init-from", None, "words") as advance,
@@ -67,8 +72,10 @@ def gather(donor: Donor, counts: CountsFile, manifest: Manifest, path: Path, run
         for words, rows in donor.batches():
             runtime.stop.check()
             ids = index.find(words)
-            state = np.zeros((len(ids), 2, shape.padded + 2), np.float32)
+            state = np.zeros((len(ids), 2, shape.padded + 3), np.float32)
             state[:, 0, : shape.dim], state[:, 1, : shape.dim] = rows.word, rows.context
+            state *= shrink
+            state[:, :, shape.padded + 2] = _WARM_ACCUMULATOR
             if not manifest.settings.no_bias:
                 state[:, 0, shape.padded], state[:, 1, shape.padded] = rows.word_bias, rows.context_bias
             note_norms(state, shape)
@@ -85,7 +92,7 @@ def gather(donor: Donor, counts: CountsFile, manifest: Manifest, path: Path, run
 def warm_start(folder: Path, manifest: Manifest, gathered: Path, runtime: Runtime) -> Manifest:
     """The gathered words start from their vectors and biases. All else starts as in a new model."""
     return_freed_memory()
-    file, numbers = ArrayFile(gathered, _START), 2 * (manifest.plan.shape.padded + 2)
+    file, numbers = ArrayFile(gathered, _START), 2 * (manifest.plan.shape.padded + 3)
     step = max(1, _BATCH_BYTES // (4 * numbers))
 
     def states() -> Iterator[_States]:
