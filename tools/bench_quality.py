@@ -19,9 +19,13 @@ import glove_ooc
 from glove_ooc.training import plan
 
 RECIPE = {
-    "window": 30, "subsample": 1e-4, "x_max": 100, "epochs": 16, "learning_rate": 0.3,
-    "center": True, "center_power": 0.9, "whiten": 0.3,
-}  # fmt: skip
+    "window": 30,
+    "subsample": 3e-4,
+    "x_max": 100,
+    "epochs": 12,
+    "center_power": 0.9,
+    "whiten": 0.35,
+}
 
 
 class Bench:
@@ -60,6 +64,8 @@ class Bench:
 
     def defaults(self) -> None:
         self.row("defaults, window 15", functools.partial(self.fit, window=15))
+
+    def streamed(self) -> None:
         with mock.patch("glove_ooc.training.run.make_plan", lambda *sizes: plan.cut(*sizes[:3], 32, 4)):
             self.row("the same with 4 of 32 partitions resident", functools.partial(self.fit, window=15))
 
@@ -115,7 +121,10 @@ def main() -> None:
     parser.add_argument("corpus", type=Path, help="plain text, already tokenised")
     parser.add_argument("sets", type=Path, help="holds questions-words.txt, wordsim353.tsv and simlex999.txt")
     parser.add_argument(
-        "parts", nargs="*", default=["defaults", "recipe", "skipgram"], help="those, sweep or warm"
+        "parts",
+        nargs="*",
+        default=["defaults", "streamed", "recipe", "skipgram"],
+        help="those, sweep or warm",
     )
     parser.add_argument("--seeds", type=int, default=3)
     given = parser.parse_args()
