@@ -1,6 +1,7 @@
 """What all public functions share: checked options, a runtime, and the claim on their outputs."""
 
 import contextlib
+import functools
 import math
 import numbers
 import os
@@ -13,7 +14,7 @@ from glove_ooc.api.options import PathName
 from glove_ooc.settings import flag, whole_number
 from glove_ooc.system import files, limits
 from glove_ooc.system.errors import ResourceError, UsageError
-from glove_ooc.system.jit import on_first_compile
+from glove_ooc.system.jit import on_compile
 from glove_ooc.system.progress import Reporter
 from glove_ooc.system.runtime import RESERVE, SMALLEST_ROOM, Runtime, Stop
 from glove_ooc.system.units import parse_duration, parse_size
@@ -21,6 +22,7 @@ from glove_ooc.system.workspace import locked, own_folder
 
 _DEFAULT_SHARE = 0.75  # of the memory limit
 _MOST_THREADS = 1024
+_COMPILING = "compiling kernels for this machine: later runs will find them in the cache"
 
 
 def output_path(name: PathName) -> Path | None:
@@ -54,6 +56,7 @@ class Call:
         stop = Stop(math.inf if allowed is None else time.monotonic() + allowed)
         self.runtime = Runtime(budget - RESERVE, threads, report, stop)
         self.runtime.require(SMALLEST_ROOM, "glove-ooc")
+        self._say_compiling = functools.cache(lambda: report.say(_COMPILING))  # once
 
     @staticmethod
     def _default_memory() -> int:
@@ -102,9 +105,8 @@ class Call:
     @contextlib.contextmanager
     def reading(self) -> Iterator[Runtime]:
         """Say when kernels are compiled, and let no failure of the machine pass as anything but our error."""
-        notice = "compiling kernels for this machine: later runs will find them in the cache"
         try:
-            with on_first_compile(lambda: self.runtime.report.say(notice)):
+            with on_compile(self._say_compiling):
                 yield self.runtime
         except OSError as error:
             raise ResourceError(f"{error.filename or 'a file'}: {error.strerror or error}") from error

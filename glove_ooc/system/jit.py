@@ -63,14 +63,12 @@ def instruction(define: Callable[..., Any]) -> Callable[..., Any]:
 
 
 @contextlib.contextmanager
-def on_first_compile(notify: Callable[[], None]) -> Iterator[None]:
-    """Call `notify` once, if a kernel is not in the cache."""
-    waiting = [notify]
+def on_compile(notify: Callable[[], None]) -> Iterator[None]:
+    """Call `notify` whenever a kernel is not in the cache."""
 
     class Listener(event.Listener):  # type: ignore[misc]
         def on_start(self, _: object) -> None:
-            if waiting:
-                waiting.pop()()
+            notify()
 
         def on_end(self, _: object) -> None:
             pass

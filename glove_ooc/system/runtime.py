@@ -121,7 +121,7 @@ class Runtime:
         `bytes_each` is the most that one item takes, from being drawn until its result is dropped.
         Only as many are alive at once as fit in the room.
         """
-        ahead = max(1, min(2 * self.threads, self.room // max(bytes_each, 1) - 1))
+        ahead = max(1, min(8 * self.threads, self.room // max(bytes_each, 1) - 1))
         with ThreadPoolExecutor(min(self.threads, ahead)) as pool:
             yield from in_order(pool, function, items, ahead, self.stop)
 

@@ -1,6 +1,7 @@
 """The locks on an output, and the scratch folders in its work folder."""
 
 import contextlib
+import os
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -81,7 +82,7 @@ class Scratch:
                 write_record(self._recipe, _RECIPE, recipe)
             yield self.folder
         except (DamagedFileError, InputError) as error:
-            if str(self.folder) in str(error):
+            if f"{self.folder}{os.sep}" in str(error):
                 self.clear()
                 raise DamagedFileError(f"{error}; it was only scratch, so run the command again") from error
             if isinstance(error, InputError):  # whatever mends the input also outdates this work
