@@ -6,7 +6,7 @@ import pytest
 from support import naive_pairs, naive_vocabulary, pairs_of, random_lines, room, words_of, write_lines
 
 import glove_ooc
-from glove_ooc.cooccurrence import rows
+from glove_ooc.cooccurrence import corner, rows
 from glove_ooc.cooccurrence.pairs import add_whole
 from glove_ooc.system import runs
 from glove_ooc.system.sorting import Records
@@ -35,6 +35,8 @@ def test_counts_match_a_naive_counter(seed, tmp_path, any_budget, monkeypatch):
     }
     limits = {"min_count": chance.choice([1, 2, 3]), "max_vocab": chance.choice([None, None, 7])}
     monkeypatch.setattr(rows, "_DENSE_COLUMNS", chance.choice([0, 10, 1 << 17]))
+    monkeypatch.setattr(corner, "WORDS", chance.choice([1, 5, 256]))
+    monkeypatch.setattr(corner, "_STRETCH_STEPS", 500)
     machine = {"memory": room(chance.choice([5000, 20_000, 1 << 28])), "threads": chance.choice([1, 2, 7])}
     path = count(lines, tmp_path / "counts.h5", **window, **limits, **machine)
     vocabulary = naive_vocabulary(lines, **limits)

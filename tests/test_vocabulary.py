@@ -6,13 +6,16 @@ from support import naive_pairs, naive_vocabulary, pairs_of, room, words_of
 
 import glove_ooc
 from glove_ooc.system import sorting
-from glove_ooc.system.words import Words
+from glove_ooc.system.runtime import Runtime
+from glove_ooc.system.words import MISSING, WordIndex, Words
 from glove_ooc.vocabulary import dictionary
 from glove_ooc.vocabulary.vocabulary import Vocabulary
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_words_go_by_count_and_then_by_bytes(seed, tmp_path, any_budget):
+def test_words_go_by_count_and_then_by_bytes(seed, tmp_path, any_budget, monkeypatch):
+    monkeypatch.setattr("glove_ooc.vocabulary.ranking._THREAD_WORDS", 40)
+    monkeypatch.setattr("glove_ooc.vocabulary.selection.PART_WORDS", 300)
     chance = random.Random(seed)
     stems = ["", "a" * 7, "a" * 8, "a" * 16, "é" * 300]
     lines = [
@@ -22,6 +25,14 @@ def test_words_go_by_count_and_then_by_bytes(seed, tmp_path, any_budget):
     glove_ooc.vocab(iter(lines), tmp_path / "vocab.txt", min_count=1, max_vocab=most, memory=room(1 << 20))
     expected = "".join(f"{word} {count}\n" for word, count in naive_vocabulary(lines, 1, most))
     assert (tmp_path / "vocab.txt").read_text("utf-8") == expected
+
+
+def test_an_index_built_on_many_threads_finds_the_first_of_equal_words(monkeypatch):
+    monkeypatch.setattr("glove_ooc.system.words.PART_WORDS", 5000)
+    names = [f"w{number}" for number in np.random.default_rng(1).integers(0, 30_000, 100_000)]
+    first = {name: place for place, name in reversed(list(enumerate(names)))}
+    found = WordIndex(Words.of(names), Runtime(1 << 20, 7)).find(Words.of([*names, "absent"]))
+    assert found.tolist() == [*(first[name] for name in names), MISSING]
 
 
 def test_words_with_the_same_hash_stay_apart(monkeypatch):

@@ -54,7 +54,7 @@ class ChunkJob:
 
     def pairs(self, runtime: Runtime) -> Iterator[Records]:
         reading = Reading(self.folder)
-        chunk = _Mapper(reading, self.settings).chunk(self.span, runtime)
+        chunk = _Mapper(reading, self.settings, runtime).chunk(self.span, runtime)
         words = len(reading.vocabulary)
         held = BYTES_PER_TOKEN * len(chunk.tokens) + 16 * words  # with the index and the writer's row lengths
         return count_rows(chunk, words, self.settings, runtime.less(held))
@@ -63,10 +63,10 @@ class ChunkJob:
 class _Mapper:
     """Turns pieces into word ids, without the tokens that the vocabulary or subsampling drops."""
 
-    def __init__(self, reading: Reading, settings: WindowSettings) -> None:
+    def __init__(self, reading: Reading, settings: WindowSettings, runtime: Runtime) -> None:
         self.reading, self.settings = reading, settings
         self.vocabulary = reading.vocabulary.read()
-        self.index = WordIndex(self.vocabulary.words)
+        self.index = WordIndex(self.vocabulary.words, runtime)
         self.kept_tokens = int(self.vocabulary.counts.sum())
         self.tokens_before = reading.pieces["tokens"].cumsum() - reading.pieces["tokens"]
 
@@ -78,9 +78,15 @@ class _Mapper:
         tokens[0], tokens[1:own] = LINE_END, overlap
         working = runtime.less(tokens.nbytes + self.index.nbytes + self.vocabulary.counts.nbytes)
         bytes_each = int((4 * pieces["ids"] + 5 * pieces["dictionary_bytes"]).max())
-        for ids in working.map(self.piece, range(*span), bytes_each):
-            tokens[filled : filled + len(ids)] = ids
-            filled += len(ids)
+        working = working.less(working.room // 2)  # for each of the two steps
+
+        def placed() -> Iterator[tuple[Array, Array]]:
+            nonlocal filled
+            for ids in working.map(self.piece, range(*span), bytes_each):
+                yield tokens[filled : filled + len(ids)], ids
+                filled += len(ids)
+
+        working.each(lambda both: np.copyto(*both), placed(), bytes_each)
         tokens[filled] = LINE_END
         return Chunk(tokens[: filled + 1], own)
 

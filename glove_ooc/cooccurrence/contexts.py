@@ -36,7 +36,7 @@ def word_rows(counts: CountsFile, words: Sequence[str], runtime: Runtime) -> tup
     """The words as the counts spell them, and a dense row of X for each."""
     if text := TextSettings.of_counts(counts.header.recipe):
         words = [normalize_word(word, text) for word in words]
-    ids = _find(counts, words)
+    ids = _find(counts, words, runtime)
     runtime.require((48 + 8 * len(ids)) * counts.words, f"a row of {counts.words:,} contexts")
     rows = np.zeros((len(ids), counts.words))
 
@@ -50,11 +50,11 @@ def word_rows(counts: CountsFile, words: Sequence[str], runtime: Runtime) -> tup
     return list(words), rows
 
 
-def _find(counts: CountsFile, words: Sequence[str]) -> list[int]:
+def _find(counts: CountsFile, words: Sequence[str], runtime: Runtime) -> list[int]:
     wanted = Words.of(word.replace("\n", " ") for word in words)
     ids, start = np.full(len(words), MISSING), 0
     for part in counts.vocabulary.parts():
-        places = WordIndex(part.words).find(wanted)
+        places = WordIndex(part.words, runtime).find(wanted)
         ids = np.where(places == MISSING, ids, start + places)
         start += len(part)
     for word in (word for word, id_ in zip(words, ids, strict=True) if id_ == MISSING):

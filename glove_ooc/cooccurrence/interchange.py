@@ -17,6 +17,7 @@ from glove_ooc.cooccurrence.pairs import add_real, pair_keys, split_keys
 from glove_ooc.settings import CountsFormat
 from glove_ooc.system import files
 from glove_ooc.system.arrays import Array
+from glove_ooc.system.direct import Output
 from glove_ooc.system.errors import InputError
 from glove_ooc.system.runs import RunFolder
 from glove_ooc.system.runtime import Runtime
@@ -58,7 +59,7 @@ def _directed(counts: CountsFile, folder: Path, runtime: Runtime) -> Iterator[Re
     return RunFolder(folder, "pairs").sort(ways * counts.stored, read, add_real, runtime, "sorting")
 
 
-def _write_npz(batches: Iterable[Records], counts: CountsFile, file: files.Output, folder: Path) -> None:
+def _write_npz(batches: Iterable[Records], counts: CountsFile, file: Output, folder: Path) -> None:
     """CSR, as `scipy.sparse.save_npz` lays it out. An archive's members come one after another."""
     lengths = np.zeros(counts.words + 1, np.int64)
     with zipfile.ZipFile(file, "w") as archive, tempfile.TemporaryFile(dir=folder) as values:

@@ -60,7 +60,7 @@ def merge_counts(
 ) -> None:
     """The limits in `recipe` apply to the summed word counts."""
     vocabulary = _joint_vocabulary(inputs, recipe, folder, runtime)
-    index = WordIndex(vocabulary.words)
+    index = WordIndex(vocabulary.words, runtime)
     per_input = 12 * max(each.words for each in inputs)
     runtime.require(2 * (vocabulary.nbytes + 2 * per_input), f"merging {len(vocabulary):,} words")
     starts = [0, *itertools.accumulate(each.stored for each in inputs)]

@@ -11,6 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from glove_ooc.cooccurrence import corner
+from glove_ooc.cooccurrence.corner import SPILL
 from glove_ooc.cooccurrence.pairs import add_whole, weights_of
 from glove_ooc.settings import WindowSettings
 from glove_ooc.system.arrays import Array
@@ -22,7 +24,6 @@ from glove_ooc.text import LINE_END
 
 BYTES_PER_TOKEN = 8  # its id and its place in the index
 _DENSE_COLUMNS = 1 << 17  # an accumulator up to here stays in cache
-_SPILL = 16
 _BAND_ENTRIES = 1 << 20
 _BAND_ROWS = 1 << 20
 _DISTANCE_BITS = 10  # a rare row's entry is 20 bits of row, 32 of column and these
@@ -50,13 +51,16 @@ class _Reach(NamedTuple):
 
 def count_rows(chunk: Chunk, words: int, settings: WindowSettings, runtime: Runtime) -> Iterator[Records]:
     """The chunk's pairs in key order. `runtime` has the room left beside the chunk and its index."""
-    index = _index(chunk.tokens, words, runtime)
     reach = _Reach(
         left=0 if settings.context == "right" else settings.window,
         right=0 if settings.context == "left" else settings.window,
         symmetric=settings.context == "both",
     )
     weights = weights_of(settings)
+    first_row = min(words, corner.WORDS) if reach.symmetric else 0
+    if first_row:
+        yield corner.count_corner(*chunk, first_row, weights, runtime)
+    index = _index(chunk.tokens, first_row, words, runtime)
     band_entries = max(1, min(_BAND_ENTRIES, runtime.room // (8 * 3 * RECORD_BYTES)))
 
     def count_band(band: tuple[int, int]) -> tuple[int, Records]:
@@ -66,8 +70,8 @@ def count_rows(chunk: Chunk, words: int, settings: WindowSettings, runtime: Runt
         if columns <= _DENSE_COLUMNS or entries > band_entries:
             out = Records.empty(min(entries, (high - low) * columns))
             sums, seen = (
-                np.zeros(columns + _SPILL, np.uint64),
-                np.zeros((columns + _SPILL + 63) & ~63, np.uint8),
+                np.zeros(columns + SPILL, np.uint64),
+                np.zeros((columns + SPILL + 63) & ~63, np.uint8),
             )
             size = _frequent_rows(*chunk, *index, low, high, reach, weights, sums, seen, *out)
             return tokens, out.slice(0, size)
@@ -86,19 +90,20 @@ def count_rows(chunk: Chunk, words: int, settings: WindowSettings, runtime: Runt
             yield records
 
 
-def _index(tokens: Array, words: int, runtime: Runtime) -> _Index:
+def _index(tokens: Array, first_row: int, words: int, runtime: Runtime) -> _Index:
     """A counting sort of the positions. Each thread scans all tokens for a range of words of its own."""
-    sample = np.sort(tokens[:: max(1, len(tokens) >> 14)]).clip(max=words)
-    edges = np.unique([0, *sample[:: -(-len(sample) // runtime.threads)].tolist(), words])
-    ranges = list(itertools.pairwise(edges.tolist()))
+    sample = np.sort(tokens[:: max(1, len(tokens) >> 14)])
+    sample = sample[(first_row <= sample) & (sample < words)]
+    edges = {first_row, *sample[:: len(sample) // runtime.threads + 1][1:].tolist(), words}
+    ranges = list(itertools.pairwise(sorted(edges)))
     ends = np.zeros(words + 1, np.uint32)
     nowhere = np.empty(0, np.uint32)
-    list(runtime.map(lambda span: _place(tokens, *span, ends[1:], nowhere), ranges))
+    runtime.each(lambda span: _place(tokens, *span, ends[1:], nowhere), ranges)
     total = int(ends.sum())
     ends[2:] = np.cumsum(ends[1:-1], dtype=np.uint32)
     ends[:2] = 0  # ends[i + 1] is now where word i starts, and placing moves it on to where it ends
     positions = np.empty(total, np.uint32)
-    list(runtime.map(lambda span: _place(tokens, *span, ends[1:], positions), ranges))
+    runtime.each(lambda span: _place(tokens, *span, ends[1:], positions), ranges)
     return _Index(ends, positions)
 
 
@@ -145,14 +150,14 @@ def _frequent_rows(
 ) -> int:  # fmt: skip
     """Sum each row in a dense accumulator, then collect it in column order.
 
-    Columns that are not kept are summed past the last one, spread over _SPILL places: that is cheaper
+    Columns that are not kept are summed past the last one, spread over SPILL places: that is cheaper
     than a branch, or than a chain of additions to one place.
     """
     size = np.uint64(0)
     for row in range(low, high):
         if starts[row] == starts[row + 1]:
             continue
-        columns = np.uint64(row + 1 if reach.symmetric else len(sums) - _SPILL)
+        columns = np.uint64(row + 1 if reach.symmetric else len(sums) - SPILL)
         for k in range(signed(starts[row]), signed(starts[row + 1])):
             ahead = signed(positions[np.uint64(min(k + 6, len(positions) - 1))])
             (
@@ -166,10 +171,10 @@ def _frequent_rows(
                     word = np.uint64(tokens[np.uint64(position + side * distance)])
                     if word == LINE_END:
                         break
-                    column = min(word, columns + (word & np.uint64(_SPILL - 1)))
+                    column = min(word, columns + (word & np.uint64(SPILL - 1)))
                     sums[column] += weights[np.uint64(distance)]
                     seen[column] = 1
-        for first in range(np.uint64(0), columns + np.uint64(_SPILL), np.uint64(64)):
+        for first in range(np.uint64(0), columns + np.uint64(SPILL), np.uint64(64)):
             bits = match64(seen, first, 1)
             while bits:
                 column = first + trailing_zeros(bits)

@@ -20,8 +20,9 @@ import numpy as np
 import xxhash
 from numpy.typing import DTypeLike, NDArray
 
+from glove_ooc.system.direct import Output
 from glove_ooc.system.errors import DamagedFileError, InputError
-from glove_ooc.system.files import Output, explained, publishing
+from glove_ooc.system.files import explained, publishing
 from glove_ooc.system.units import ceil_div
 
 CHUNK_ITEMS = 1 << 15

@@ -1,20 +1,18 @@
-"""Durable files. Every write, sync and rename that glove-ooc makes goes through here."""
+"""Files that appear whole and durable, and checks that they can be written."""
 
 import contextlib
 import glob
-import io
 import os
 import secrets
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
+from glove_ooc.system.direct import Output
 from glove_ooc.system.errors import ResourceError, UsageError
-from glove_ooc.system.units import MIB, show_size
+from glove_ooc.system.units import show_size
 
 PARTIAL = ".glove-partial"
-_WRITE_BEHIND = 16 * MIB
 
 
 @contextlib.contextmanager
@@ -26,24 +24,6 @@ def explained(action: str, place: object) -> Iterator[None]:
         raise ResourceError(f"cannot {action} {place}: {error.strerror or error}") from error
 
 
-class Output(io.FileIO):
-    """A file being written: unbuffered, never written short, and sent to disk as it grows."""
-
-    _unsent = 0
-
-    def write(self, data: Any) -> int:
-        rest = whole = memoryview(data).cast("B") if len(data) else memoryview(b"")
-        while rest:
-            rest = rest[os.write(self.fileno(), rest) :]
-        self._unsent += len(whole)
-        if self._unsent >= _WRITE_BEHIND and hasattr(os, "posix_fadvise"):
-            # Starts the write-back without waiting and drops the pages already written, so the last
-            # fsync is short and a container is not charged for a cache of everything.
-            os.posix_fadvise(self.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
-            self._unsent = 0
-        return len(whole)
-
-
 @contextlib.contextmanager
 def publishing(path: Path) -> Iterator[Output]:
     """Write a file that appears whole and durable, or not at all. An earlier one stays until then."""
@@ -51,9 +31,9 @@ def publishing(path: Path) -> Iterator[Output]:
     partial = path.with_name(f"{_partial_prefix(path)}{secrets.token_hex(4)}{PARTIAL}")
     with explained("write", path):
         try:
-            with Output(partial, "x+") as file:
+            with Output(partial) as file:
                 yield file
-                os.fsync(file.fileno())
+                file.sync()
             partial.replace(path)
         except BaseException:
             with contextlib.suppress(OSError):

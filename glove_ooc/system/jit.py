@@ -117,6 +117,17 @@ def atomic_add(typing: Any, array: Any, index: Any, amount: Any) -> Any:
 
 
 @instruction
+def atomic_replace(typing: Any, array: Any, index: Any, old: Any, new: Any) -> Any:
+    """Store `new` if `array[index]` is still `old`, and say whether it was."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address = element(context, builder, signature, arguments)
+        return builder.extract_value(builder.cmpxchg(address, *arguments[2:], "monotonic"), 1)
+
+    return types.boolean(array, index, array.dtype, array.dtype), generate
+
+
+@instruction
 def atomic_load(typing: Any, array: Any, index: Any) -> Any:
     """Read an int64, and with it all that its writer wrote before."""
 

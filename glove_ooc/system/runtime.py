@@ -125,6 +125,10 @@ class Runtime:
         with ThreadPoolExecutor(min(self.threads, ahead)) as pool:
             yield from in_order(pool, function, items, ahead, self.stop)
 
+    def each(self, function: Callable[[Item], object], items: Iterable[Item], bytes_each: int = 0) -> None:
+        """`map`, for a function that works in place."""
+        deque(self.map(function, items, bytes_each), maxlen=0)
+
     def run_jobs(self, jobs: Iterable[Callable[["Runtime"], Result]]) -> Iterator[Result]:
         """Run jobs that each turn files into a file and may use the whole budget.
 

@@ -6,10 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from glove_ooc.system.arrays import Array
-from glove_ooc.system.jit import inline, kernel, prefetch
+from glove_ooc.system.jit import atomic_replace, inline, kernel, prefetch, signed
+from glove_ooc.system.runtime import Runtime
 
 NEWLINE = 10
 MISSING = -1
+PART_WORDS = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -41,8 +43,8 @@ class Words:
         return str(self.text[self.offsets[index] : self.offsets[index + 1] - 1].data, "utf-8")
 
     def __iter__(self) -> Iterator[str]:
-        for start in range(0, len(self), 1 << 16):
-            yield from str(self.slice(start, start + (1 << 16)).text.data, "utf-8").split("\n")[:-1]
+        for start in range(0, len(self), PART_WORDS):
+            yield from str(self.slice(start, start + PART_WORDS).text.data, "utf-8").split("\n")[:-1]
 
     @property
     def nbytes(self) -> int:
@@ -69,10 +71,14 @@ class Words:
 class WordIndex:
     """Finds a word's place in a list; of equal words, the first. It takes 6 bytes a word beside the list."""
 
-    def __init__(self, words: Words) -> None:
+    def __init__(self, words: Words, runtime: Runtime) -> None:
         self.words = words
         self._table = np.full(len(words) * 3 // 2 + 1, MISSING, np.int32)
-        self._probe(words, insert=True)
+
+        def insert(first: int) -> None:
+            _insert(self._table, words.text, words.offsets, first, min(first + PART_WORDS, len(words)))
+
+        runtime.each(insert, range(0, len(words), PART_WORDS))
 
     @property
     def nbytes(self) -> int:
@@ -80,11 +86,8 @@ class WordIndex:
 
     def find(self, words: Words) -> Array:
         """The place of each of `words` as int32, or MISSING."""
-        return self._probe(words, insert=False)
-
-    def _probe(self, words: Words, *, insert: bool) -> Array:
         found = np.empty(len(words), np.int32)
-        _probe(self._table, self.words.text, self.words.offsets, words.text, words.offsets, insert, found)
+        _find(self._table, self.words.text, self.words.offsets, words.text, words.offsets, found)
         return found
 
 
@@ -142,17 +145,32 @@ def _hash_all(text: Array, offsets: Array, hashes: Array) -> None:
         hashes[k] = _hash(text, offsets[k], offsets[k + 1])
 
 
-@kernel
+@inline
 def _probe(
-    table: Array, known: Array, known_offsets: Array, text: Array, offsets: Array, insert: bool, found: Array
+    table: Array, known: Array, known_offsets: Array, text: Array, start: int, stop: int
+) -> tuple[int, int]:
+    """The slot that holds a word, or the empty one where it belongs; and what was seen there."""
+    slot = signed(((_hash(text, start, stop) >> np.uint64(32)) * np.uint64(len(table))) >> np.uint64(32))
+    while True:
+        held = table[slot]
+        if held == MISSING or same_word(text, start, known, known_offsets[held]):
+            return slot, held
+        slot = slot + 1 if slot + 1 < len(table) else 0
+
+
+@kernel
+def _insert(table: Array, text: Array, offsets: Array, start: int, stop: int) -> None:
+    """Other threads insert other words meanwhile. That changes where a word lands, but no answer."""
+    for k in range(start, stop):
+        while True:
+            slot, held = _probe(table, text, offsets, text, offsets[k], offsets[k + 1])
+            if MISSING < held < k or atomic_replace(table, slot, held, k):
+                break
+
+
+@kernel
+def _find(
+    table: Array, known: Array, known_offsets: Array, text: Array, offsets: Array, found: Array
 ) -> None:
     for k in range(len(found)):
-        upper_half = _hash(text, offsets[k], offsets[k + 1]) >> np.uint64(32)
-        slot = np.int64((upper_half * np.uint64(len(table))) >> np.uint64(32))
-        while table[slot] != MISSING and not same_word(text, offsets[k], known, known_offsets[table[slot]]):
-            slot += 1
-            if slot == len(table):
-                slot = np.int64(0)
-        if insert and table[slot] == MISSING:
-            table[slot] = k
-        found[k] = table[slot]
+        found[k] = _probe(table, known, known_offsets, text, offsets[k], offsets[k + 1])[1]

@@ -1,6 +1,7 @@
 """A corpus: its sources, its identity, and its text in pieces."""
 
 import contextlib
+import functools
 import itertools
 import re
 from collections.abc import Iterator, Sequence
@@ -44,6 +45,10 @@ class Corpus:
 
     def identity(self) -> str:
         """A digest that tells a changed corpus, whatever its paths. It reads any stream to its end."""
+        return self._identity
+
+    @functools.cached_property
+    def _identity(self) -> str:
         digest = xxhash.xxh3_128(b"tokens" if self._already_split else b"text")
         for source in self._sources:
             digest.update(source.digest(whole=self._stored <= _HASHED_WHOLE))

@@ -63,7 +63,7 @@ def repartition(folder: Path, manifest: Manifest, plan: Plan, runtime: Runtime) 
 def gather(donor: Donor, counts: CountsFile, manifest: Manifest, path: Path, runtime: Runtime) -> None:
     """Copy what the donor has for our words to `path`. A bad donor thus fails before any model is touched."""
     runtime.require(4 * counts.vocabulary.nbytes, f"matching {counts.words:,} words with --init-from")
-    index, shape, offered = WordIndex(counts.vocabulary.read().words), manifest.plan.shape, 0
+    index, shape, offered = WordIndex(counts.vocabulary.read().words, runtime), manifest.plan.shape, 0
     shrink = max(_MOST_SHRINK, 1 - _SHRINK_PER_RATE * manifest.settings.rate)
     with (
         write_arrays(path, _START, {"ids": "<i4", "states": "<f4"}) as writer,

@@ -3,10 +3,6 @@
 Both parts are padded to whole pages. The manifest holds the digest of the second part.
 """
 
-import contextlib
-import errno
-import mmap
-import os
 import re
 import threading
 from dataclasses import dataclass
@@ -18,9 +14,10 @@ from numpy import float32
 
 from glove_ooc.settings import TrainSettings
 from glove_ooc.system.arrays import Array, digest
-from glove_ooc.system.errors import DamagedFileError, ResourceError
-from glove_ooc.system.files import Output, explained
-from glove_ooc.system.units import ceil_div, show_size
+from glove_ooc.system.direct import allocate, transfer
+from glove_ooc.system.errors import DamagedFileError
+from glove_ooc.system.files import explained
+from glove_ooc.system.units import ceil_div
 from glove_ooc.training.kernels import fill_uniform
 from glove_ooc.training.plan import CHECKED_BYTES, Plan, Shape
 
@@ -64,6 +61,10 @@ def _digests(data: Array) -> Array:
     return np.array([digest(data[start : start + CHECKED_BYTES]) for start in starts], "<u8")
 
 
+def _new_table(plan: Plan) -> Array:
+    return np.asarray(allocate(plan.partition_bytes - plan.data_bytes))
+
+
 def _damaged(path: Path) -> DamagedFileError:
     return DamagedFileError(f"{path} is truncated or altered: it fails its checksum")
 
@@ -76,41 +77,9 @@ def require_whole(path: Path, plan: Plan) -> None:
 
 
 def _transfer(path: Path, offset: int, data: Array, *, write: bool) -> None:
-    """Move whole pages between a file and memory, past the page cache where the file system allows.
-
-    That takes almost no CPU from the kernels, and a container is not charged for a second copy.
-    """
-
-    def attempt(flags: int) -> None:
-        descriptor = os.open(
-            path, flags | (os.O_WRONLY if write else os.O_RDONLY) | getattr(os, "O_BINARY", 0)
-        )
-        with Output(descriptor, "w" if write else "r") as file:
-            file.seek(offset)
-            if write:
-                file.write(data)
-            elif file.readinto(data.data) != len(data):
-                raise _damaged(path)
-
     with explained("write" if write else "read", path):
-        try:
-            attempt(getattr(os, "O_DIRECT", 0))
-        except OSError as error:
-            if error.errno != errno.EINVAL:
-                raise
-            attempt(0)
-
-
-def allocate(size: int) -> Array:
-    """Zeroed bytes that start on a page, as direct I/O needs."""
-    try:
-        private = {"flags": mmap.MAP_PRIVATE} if hasattr(mmap, "MAP_PRIVATE") else {}
-        mapping = mmap.mmap(-1, size, **private)
-    except OSError as error:
-        raise ResourceError(f"cannot map {show_size(size)} of memory: lower --memory") from error
-    with contextlib.suppress(AttributeError, OSError):
-        mapping.madvise(mmap.MADV_HUGEPAGE)  # rows are visited all over: too many small pages for the TLB
-    return np.frombuffer(mapping, np.uint8)
+        if transfer(path, offset, data.data, write=write) != len(data):
+            raise _damaged(path)
 
 
 class Writing:
@@ -118,7 +87,7 @@ class Writing:
 
     def __init__(self, path: Path, plan: Plan) -> None:
         self._path, self._plan = path, plan
-        self._table = allocate(plan.partition_bytes - plan.data_bytes)
+        self._table = _new_table(plan)
         with explained("write", path):
             path.touch()
 
@@ -137,7 +106,7 @@ class Loading:
     """A partition on its way into memory, likewise."""
 
     def __init__(self, path: Path, expected: int, plan: Plan) -> None:
-        self._path, self._table = path, allocate(plan.partition_bytes - plan.data_bytes)
+        self._path, self._table = path, _new_table(plan)
         _transfer(path, plan.data_bytes, self._table, write=False)
         if digest(self._table) != expected:
             raise _damaged(path)

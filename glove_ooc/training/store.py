@@ -16,6 +16,7 @@ import numpy as np
 
 from glove_ooc.system import files
 from glove_ooc.system.arrays import Array
+from glove_ooc.system.direct import allocate
 from glove_ooc.system.errors import DivergenceError
 from glove_ooc.system.units import MIB
 from glove_ooc.system.workspace import remove_matching
@@ -47,7 +48,7 @@ class Store:
     def __init__(self, folder: Path, manifest: Manifest, pool: Executor) -> None:
         self._folder, self._manifest, self._pool, self.plan = folder, manifest, pool, manifest.plan
         self._files = {file.partition: file for file in manifest.files}
-        self._memory = partitions.allocate(self.plan.resident * self.plan.data_bytes).reshape(
+        self._memory = np.asarray(allocate(self.plan.resident * self.plan.data_bytes)).reshape(
             self.plan.resident, -1
         )
         self._occupants: dict[int, int] = {}  # by slot

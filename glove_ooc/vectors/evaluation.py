@@ -53,7 +53,7 @@ def evaluate(
         for content in contents
     ]
     runtime.require(8 * len(ids) * 4 * source.dim, f"holding the {len(ids):,} words of the test sets")
-    known = _SetWords(source, WordIndex(Words.of(ids)), limit, runtime)
+    known = _SetWords(source, WordIndex(Words.of(ids), runtime), limit, runtime)
     covered = [known.found[table].all(axis=1) for table in tables]
 
     asked = [table[mask] for table, mask in zip(tables, covered, strict=True) if table.shape[1] == 4]
@@ -120,7 +120,7 @@ class _SetWords:
             for batch in self._scan("answering analogies"):
                 scale_to_unit(batch.values)
                 job = partial(compare, batch.values, self._ids(batch.words))
-                list(runtime.map(job, range(0, len(questions), _QUESTIONS), bytes_each))
+                runtime.each(job, range(0, len(questions), _QUESTIONS), bytes_each)
         return answers
 
 

@@ -56,7 +56,7 @@ def find(
         names = [normalize_word(word, source.text) for word in words]
     runtime.require(4 * 2 * len(names) * 4 * source.dim, f"holding {len(names):,} vectors")
     wanted = Words.of(name.replace("\n", "\r") for name in names)  # no word holds either
-    index = WordIndex(wanted)
+    index = WordIndex(wanted, runtime)
     first = index.find(wanted)  # a word may be asked for twice
     vectors, found = np.zeros((len(names), source.dim), np.float32), np.zeros(len(names), bool)
     for batch in scan(source, "finding words", runtime):

@@ -8,7 +8,8 @@ from typing import Any, BinaryIO, cast
 
 from xopen import xopen
 
-from glove_ooc.system.files import Output, explained, publishing, sync
+from glove_ooc.system.direct import Output
+from glove_ooc.system.files import explained, publishing
 from glove_ooc.system.units import MIB
 from glove_ooc.vectors.formats import compression
 
@@ -55,7 +56,7 @@ def _file(path: Path, file: Output) -> Iterator[Write]:
                     put(memoryview(data).cast("B"))
 
             yield write
-        sync(Path(str(file.name)))
+        file.sync()
 
 
 @contextlib.contextmanager

@@ -10,8 +10,8 @@ from typing import BinaryIO
 import numpy as np
 
 from glove_ooc.settings import MAX_TOKEN_BYTES
+from glove_ooc.system.direct import Output
 from glove_ooc.system.errors import InputError
-from glove_ooc.system.files import Output
 from glove_ooc.system.inputs import reading
 from glove_ooc.system.runtime import Runtime
 from glove_ooc.system.words import WordIndex, Words
@@ -43,7 +43,7 @@ def read_list(path: Path, runtime: Runtime, clean: Callable[[str], str] = str) -
     if not parts:
         raise InputError(f"{path} holds no words")
     vocabulary = Vocabulary.join(parts)
-    first = WordIndex(vocabulary.words).find(vocabulary.words)
+    first = WordIndex(vocabulary.words, runtime).find(vocabulary.words)
     if len(repeats := np.flatnonzero(first != np.arange(len(first)))):
         earlier, again = (
             next(itertools.islice(_entries(path), k, None))[0] for k in (first[repeats[0]], repeats[0])

@@ -83,7 +83,7 @@ def read_corpus(
             raise
         totals = spool.totals(folder, len(pieces), runtime.less(runtime.room // 2))
         if isinstance(keep, Words):
-            vocabulary, census = selection.recount(totals, keep)
+            vocabulary, census = selection.recount(totals, keep, runtime)
         else:
             vocabulary, census = selection.select(totals, keep.min_count, keep.max_vocab, runtime)
         summary = Summary(

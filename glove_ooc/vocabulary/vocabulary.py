@@ -6,10 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from glove_ooc.system.arrays import Array, ArrayFile, ArrayWriter
-from glove_ooc.system.words import Words
+from glove_ooc.system.words import PART_WORDS, Words
 
 STORED_ARRAYS = {"words": "u1", "word_offsets": "<i8", "word_counts": "<i8"}
-_PART_WORDS = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -62,7 +61,7 @@ class StoredVocabulary:
         return Vocabulary(Words(text, offsets), self.file.read("word_counts", start, stop))
 
     def parts(self) -> Iterator[Vocabulary]:
-        return (self.read(start, start + _PART_WORDS) for start in range(0, len(self), _PART_WORDS))
+        return (self.read(start, start + PART_WORDS) for start in range(0, len(self), PART_WORDS))
 
     def store(self, writer: ArrayWriter) -> None:
         step = 1 << 20
