@@ -140,6 +140,7 @@ class TrainSettings(Settings):
     alpha: float = 0.75
     optimizer: Optimizer = "rowwise"
     no_bias: bool = False
+    unseen_weight: float | None = None
     seed: int = 1
 
     def __post_init__(self) -> None:
@@ -148,6 +149,8 @@ class TrainSettings(Settings):
         self._real("learning_rate")
         self._real("x_max")
         self._real("alpha", zero=True, most=10)
+        self._real("unseen_weight", zero=True, most=1000)
+        object.__setattr__(self, "unseen_weight", self.unseen_weight or None)
         self._choice("optimizer", Optimizer)
         self._whole("seed", 0)
 

@@ -6,6 +6,7 @@ from support import DIM, pairs_of, state_of, words_of
 
 import glove_ooc
 from glove_ooc.training import kernels, schedule
+from glove_ooc.training.engine import Engine
 from glove_ooc.training.manifest import Manifest
 from glove_ooc.training.partitions import start_rows
 
@@ -28,6 +29,11 @@ def scheduled_updates(manifest, x, symmetric, epoch):
                                 yield j, i, paces[1 - side], paces[side]
 
 
+def numbered_pairs(counts):
+    ids = {word: k for k, (word, _) in enumerate(words_of(counts))}
+    return {(ids[a], ids[b]): value for (a, b), value in pairs_of(counts).items()}
+
+
 class Twin:
     def __init__(self, manifest):
         self.settings = settings = manifest.settings
@@ -38,11 +44,13 @@ class Twin:
         self.bias_sums = np.ones(start.shape[:2])
         self.sums = np.ones(self.vectors.shape if settings.optimizer == "classic" else start.shape[:2])
 
-    def update(self, i, j, x, paces):
+    def update(self, i, j, x, paces, unseen_weight=None):
         settings, rows = self.settings, ([i, j], [0, 1])
         w, c = both = self.vectors[rows]
         f = min(1, (x / settings.x_max) ** settings.alpha)
         residual = w @ c + self.biases[rows].sum() - np.log(x)
+        if unseen_weight:
+            f, residual = unseen_weight * f, max(residual, 0)
         error, others = f * residual, both[::-1]
         bias_rates = (not settings.no_bias) / np.sqrt(self.bias_sums[rows])
         if settings.optimizer == "classic":
@@ -74,9 +82,7 @@ def test_training_matches_the_twin(options, context, cut, corpus, tmp_path, part
     counts = glove_ooc.count(corpus, tmp_path / "counts.h5", window=4, min_count=1, context=context)
     partitioned(*cut)
     model = glove_ooc.train(counts, tmp_path / "model", **{"dim": DIM, "epochs": 2, **options})
-    ids = {word: k for k, (word, _) in enumerate(words_of(counts))}
-    x = {(ids[a], ids[b]): value for (a, b), value in pairs_of(counts).items()}
-    manifest = Manifest.read(model)
+    x, manifest = numbered_pairs(counts), Manifest.read(model)
     twin = Twin(manifest)
     for epoch, record in enumerate(manifest.history):
         updates = list(scheduled_updates(manifest, x, context == "both", epoch))
@@ -88,6 +94,42 @@ def test_training_matches_the_twin(options, context, cut, corpus, tmp_path, part
     assert state[:, :, shape.padded] == pytest.approx(twin.biases, abs=2e-4)
     assert state[:, :, shape.padded + 3] == pytest.approx(twin.bias_sums, rel=1e-3)
     assert not state[:, :, shape.dim : shape.padded].any()
+
+
+@pytest.mark.parametrize(
+    ("options", "context", "cut"),
+    [({}, "both", (1, 1, 3)), ({}, "left", (3, 3, 1)), ({"optimizer": "classic"}, "both", (2, 2, 1))],
+)
+def test_unseen_pairs_match_the_twin(options, context, cut, corpus, tmp_path, partitioned, monkeypatch):
+    counts = glove_ooc.count(corpus, tmp_path / "counts.h5", window=2, min_count=1, context=context)
+    partitioned(*cut)
+    strata, steps, start = cut[0] * cut[2], [], Engine.start
+
+    def note_steps(engine, batch):
+        for tile, partitions in zip(batch.tiles, batch.partitions, strict=True):
+            firsts = tile["clock"] * cut[0] + partitions
+            for p in range(tile["start"], tile["stop"]):
+                side, pair = int(p >= tile["middle"]), batch.pairs[p]
+                i, j = firsts[side] + strata * pair["row"], firsts[1 - side] + strata * pair["column"]
+                steps.append((i, j, batch.weights[p], tile["pace"][[side, 1 - side]].astype(float)))
+        start(engine, batch)
+
+    monkeypatch.setattr(Engine, "start", note_steps)
+    model = glove_ooc.train(counts, tmp_path / "model", dim=DIM, epochs=4, unseen_weight=3, **options)
+    x, twin, costs, drawn = numbered_pairs(counts), Twin(Manifest.read(model)), [], []
+    for i, j, weight, paces in steps:
+        ways = [(i, j, paces), (j, i, paces[::-1])][: 2 if context == "both" and i != j else 1]
+        if weight > 0:
+            costs += [twin.update(a, b, x[a, b], rates) for a, b, rates in ways]
+        elif weight < 0:
+            drawn.append((i, j))
+            for a, b, rates in ways:
+                twin.update(a, b, min(x.values()), rates, unseen_weight=3)
+    assert not x.keys() & drawn
+    assert len(set(drawn)) > len(drawn) / 4 > 100, "each epoch draws anew"
+    assert len(costs) == 4 * len(x)
+    assert glove_ooc.info(model)["history"][-1]["cost"] == pytest.approx(np.mean(costs[-len(x) :]), rel=1e-4)
+    assert state_of(model)[:, :, :DIM] == pytest.approx(twin.vectors, abs=5e-4)
 
 
 def test_starting_values_are_uniform_and_depend_on_the_word_alone():

@@ -35,14 +35,18 @@ def test_the_same_bytes_on_any_threads(cut, optimizer, tmp_path, partitioned):
     )
 
 
+@pytest.mark.parametrize("unseen_weight", [None, 3])
 @pytest.mark.parametrize("cut", [(1, 1, 5), (7, 4, 3)])
-def test_stopping_again_and_again_changes_nothing(cut, counts, tmp_path, partitioned, any_budget):
+def test_stopping_again_and_again_changes_nothing(
+    cut, unseen_weight, counts, tmp_path, partitioned, any_budget
+):
     partitioned(*cut)
-    expected, stops = state_of(train(counts, tmp_path / "whole", epochs=2)), 0
+    options = {"epochs": 2, "unseen_weight": unseen_weight}
+    expected, stops = state_of(train(counts, tmp_path / "whole", **options)), 0
     while True:
         try:
             train(
-                counts, tmp_path / "model", epochs=2, max_time=0, memory=room(50_000), threads=1 + stops % 3
+                counts, tmp_path / "model", max_time=0, memory=room(50_000), threads=1 + stops % 3, **options
             )
             break
         except glove_ooc.Stopped as stop:

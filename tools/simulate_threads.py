@@ -46,7 +46,7 @@ def timed_batches(counts: CountsFile, dim: int, runtime: Runtime, folder: Path) 
         run(state, batch.pairs, batch.weights, tiles, one, costs, rule, clocks, claims, kernels.UNCLAIMED)
         return time.thread_time() - started
 
-    orders = batches.orders(layout, manifest, batches.sizes(plan, runtime)[1])
+    orders = batches.orders(layout, manifest, batches.sizes(manifest, runtime)[1])
     for batch in map(batches.loader(layout, manifest, runtime.threads), orders):
         tiles = batch.tiles
         strata = (batch.partitions * plan.strata + tiles["clock"]).tolist()

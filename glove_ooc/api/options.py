@@ -62,6 +62,7 @@ class TrainOptions(RunOptions, total=False):
     alpha: float
     optimizer: Optimizer
     no_bias: bool
+    unseen_weight: float | None
     seed: int
     init_from: PathName | None
     checkpoint_every: str | float | None

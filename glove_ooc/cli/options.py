@@ -101,6 +101,7 @@ training = together(
     option("--alpha", float, "How fast their weight falls."),
     option("--optimizer", settings.Optimizer, "`classic` is Stanford's rule, with twice the state."),
     option("--no-bias", bool, "Train without bias terms."),
+    option("--unseen-weight", float, "Also hold down pairs that never occur, such as by 3: better, slower."),
     option("--init-from", "VECTORS", "Start from this model or vector file, matched by word."),
     option("--checkpoint-every", "DURATION", "The most training that a kill can cost.", "10m or more"),
 )

@@ -14,7 +14,7 @@ from glove_ooc.system.runs import Span, write_run
 from glove_ooc.system.runtime import Runtime
 from glove_ooc.system.sorting import Records
 from glove_ooc.system.units import MIB, ceil_div
-from glove_ooc.system.words import MISSING, WordIndex, mix
+from glove_ooc.system.words import MISSING, WordIndex, draw, mix
 from glove_ooc.text import LINE_END
 from glove_ooc.vocabulary.reading import Reading
 from glove_ooc.vocabulary.spool import SpooledPiece, piece_path
@@ -124,10 +124,10 @@ def _translate(ids: Array, word_ids: Array, chances: Array, seed: int, position:
             ids[filled] = local
             filled += np.uint64(1)
             continue
-        draw = mix(stream + np.uint64(position) * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(40)
+        bits = draw(stream, position) >> np.uint64(40)
         position += 1
         ids[filled] = word_ids[local]
         filled += np.uint64(
-            (word_ids[local] != MISSING) & (np.int32(draw) < chances[local] * np.float32(1 << 24))
+            (word_ids[local] != MISSING) & (np.int32(bits) < chances[local] * np.float32(1 << 24))
         )
     return signed(filled)

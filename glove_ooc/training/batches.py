@@ -17,8 +17,8 @@ from glove_ooc.training import schedule
 from glove_ooc.training.kernels import TILE
 from glove_ooc.training.layout import PAIR, Layout
 from glove_ooc.training.manifest import Manifest
-from glove_ooc.training.plan import Plan
 from glove_ooc.training.schedule import Sweep
+from glove_ooc.training.unseen import Unseen
 
 RUNNING = 2  # batches at once, so that threads need not wait at the end of one
 _BYTES_PER_PAIR = 16  # the pair, its weight, and its share of the tiles' table
@@ -41,23 +41,28 @@ class Order(NamedTuple):
     done: int  # pairs of the visit, after this batch
     parts: list[Part]
 
+    @property
+    def size(self) -> int:
+        return sum(part.stop - part.start for part in self.parts)
+
 
 @dataclass(frozen=True)
 class Batch:
     order: Order
     pairs: Array
-    weights: Array  # f(X)
+    weights: Array  # f(X); negative for an unseen pair
     tiles: Array  # `base` is within the partition, and `clock` is the stratum there
     partitions: Array  # of each tile's two strata
     chains: Array  # where each starts among the tiles, and where the last ends
 
 
-def sizes(plan: Plan, runtime: Runtime) -> tuple[int, int]:
+def sizes(manifest: Manifest, runtime: Runtime) -> tuple[int, int]:
     """How many threads load batches, and the pairs in one."""
-    loaders = 1 + runtime.threads // 8
+    plan, loaders = manifest.plan, 1 + runtime.threads // 8
     fitting = (runtime.room - plan.resident_bytes) // ((loaders + RUNNING + 2) * _BYTES_PER_PAIR)
     # Some tens of milliseconds: long enough to hide Python's part, short enough for a prompt stop.
-    return loaders, max(1, min(fitting, runtime.threads * (400 * MIB // plan.shape.word_bytes)))
+    pairs = min(fitting, runtime.threads * (400 * MIB // plan.shape.word_bytes))
+    return loaders, max(1, pairs // 3 if manifest.settings.unseen_weight else pairs)  # two, and their making
 
 
 def orders(layout: Layout, manifest: Manifest, size: int) -> Iterator[Order]:
@@ -86,9 +91,11 @@ def orders(layout: Layout, manifest: Manifest, size: int) -> Iterator[Order]:
 
 def loader(layout: Layout, manifest: Manifest, threads: int) -> Callable[[Order], Batch]:
     settings, plan, epoch = manifest.settings, manifest.plan, len(manifest.history)
+    unseen = Unseen(layout, manifest) if settings.unseen_weight else None
+    each = 2 if unseen else 1  # pairs for a stored one
 
     def tiles_of(part: Part, offset: int) -> tuple[Array, Array]:
-        bounds = part.halves.clip(part.start, part.stop) + (offset - part.start)
+        bounds = each * (part.halves.clip(part.start, part.stop) - part.start) + offset
         used = np.flatnonzero(bounds[:-1:2] < bounds[2::2])
         chains = schedule.tile_chains(plan, part.sweep, threads)
         used = used[chains[used].argsort(kind="stable")]
@@ -101,15 +108,22 @@ def loader(layout: Layout, manifest: Manifest, threads: int) -> Callable[[Order]
         return tiles, np.full((len(used), 2), part.sweep[:2])
 
     def load(order: Order) -> Batch:
-        pairs = np.empty(sum(part.stop - part.start for part in order.parts), PAIR)
+        pairs = np.empty(each * order.size, PAIR)
         tables, offset = [(np.empty(0, TILE), np.empty((0, 2), np.int64))], 0
         for part in order.parts:
-            layout.read(part.start, part.stop, pairs[offset:])
+            own = pairs[offset : offset + each * (part.stop - part.start)]
+            if unseen:
+                own[::2], own[1::2] = unseen.beside(part.start, part.stop)
+            else:
+                layout.read(part.start, part.stop, own)
             tables.append(tiles_of(part, offset))
-            offset += part.stop - part.start
+            offset += len(own)
         weights = pairs["log_x"] - np.float32(np.log(settings.x_max))
         weights *= np.float32(settings.alpha)
         np.exp(np.minimum(weights, 0, out=weights), out=weights)
+        if settings.unseen_weight:
+            found_gap = pairs["column"][1::2] != pairs["column"][::2]
+            weights[1::2] *= np.float32(-settings.unseen_weight) * found_gap
         tiles, partitions = (np.concatenate(column) for column in zip(*tables, strict=True))
         chains = np.append(np.flatnonzero(tiles["leads"]), len(tiles))
         return Batch(order, pairs, weights, tiles, partitions, chains)

@@ -13,7 +13,7 @@ from numpy import float32, uint64
 
 from glove_ooc.system.arrays import Array
 from glove_ooc.system.jit import atomic_add, atomic_load, inline, kernel, prefetch
-from glove_ooc.system.words import mix
+from glove_ooc.system.words import draw, mix
 from glove_ooc.training.lanes import clip, fold, load4, load16, pack, sqrt, store, unpack, zeros16
 from glove_ooc.training.plan import Shape
 
@@ -32,8 +32,11 @@ TILE = np.dtype(
 )
 CLOCK_SPACING = 8  # a cache line for each
 FINISHED, UNCLAIMED = -1, -2
-_PREFETCH_PAIRS = 4
+_PREFETCH_PAIRS = 3
 _PATIENCE = 20_000  # looks at a clock before giving the core back; the awaited thread may need it
+
+
+Rows = tuple[uint64, uint64]
 
 
 class Rule(NamedTuple):
@@ -42,6 +45,14 @@ class Rule(NamedTuple):
     bias: np.float32  # 1, or 0 to leave the biases at zero
     symmetric: bool  # a stored pair also stands for its mirror image
     stride: np.uint64  # from one word of a stratum to the next
+
+
+class Goal(NamedTuple):
+    """What a pair asks of its rows."""
+
+    log_x: np.float32
+    f: np.float32
+    least: np.float32  # of the residual: 0 for an unseen pair, which does not mind a lower prediction
 
 
 @inline
@@ -62,20 +73,32 @@ def _dot(state: Array, w: uint64, c: uint64, n: int) -> np.float32:
 
 
 @inline
+def _fetch(state: Array, soon: Rows, k: Any) -> None:
+    """A line at a time, among the arithmetic: whole rows at once would fill the CPU's queue and stall it."""
+    prefetch(state, soon[0] + k), prefetch(state, soon[1] + k)
+
+
+@inline
+def _residual(state: Array, w: uint64, c: uint64, n: int, goal: Goal) -> float32:
+    residual: float32 = _dot(state, w, c, n) + (state[w + uint64(n)] + state[c + uint64(n)] - goal.log_x)
+    return goal.least if residual < goal.least else residual
+
+
+@inline
 def _rowwise_step(
-    state: Array, w: uint64, c: uint64, n: int, log_x: float32, f: float32, paces: Any, rule: Rule
+    state: Array, w: uint64, c: uint64, n: int, goal: Goal, paces: Any, rule: Rule
 ) -> tuple[float32, float32, float32]:
     """Update two rows' biases and accumulators. Returns each vector's step, and f * residual^2."""
     w_scalars, c_scalars = load4(state, w + uint64(n)), load4(state, c + uint64(n))
-    w_bias, w_norm, w_sum, w_bias_sum = unpack(w_scalars)
-    c_bias, c_norm, c_sum, c_bias_sum = unpack(c_scalars)
+    _, w_norm, w_sum, w_bias_sum = unpack(w_scalars)
+    _, c_norm, c_sum, c_bias_sum = unpack(c_scalars)
     w_rate, c_rate, w_bias_rate, c_bias_rate = unpack(
         paces / sqrt(pack(w_sum, c_sum, w_bias_sum, c_bias_sum))
     )
     # A full step would change the residual by `reach` times itself: more than once would overshoot.
-    reach = f * (w_rate * c_norm + c_rate * w_norm + w_bias_rate + c_bias_rate)
-    residual = _dot(state, w, c, n) + (w_bias + c_bias - log_x)
-    step, error = f / max(float32(1), reach) * residual, f * residual
+    reach = goal.f * (w_rate * c_norm + c_rate * w_norm + w_bias_rate + c_bias_rate)
+    residual = _residual(state, w, c, n, goal)
+    step, error = goal.f / max(float32(1), reach) * residual, goal.f * residual
     squared, zero = error * error, float32(0)
     growth = squared * rule.growth
     store(state, w + uint64(n), w_scalars + pack(-step * w_bias_rate, zero, growth * c_norm, squared))
@@ -84,14 +107,18 @@ def _rowwise_step(
 
 
 @inline
-def _rowwise_move(state: Array, w: uint64, c: uint64, n: int, w_step: float32, c_step: float32) -> None:
+def _rowwise_move(
+    state: Array, w: uint64, c: uint64, n: int, w_step: float32, c_step: float32, soon: Rows
+) -> None:
     """Move two vectors against each other's old values, and note their new norms while they are at hand."""
     w_wide = c_wide = zeros16()
     for k in range(uint64(0), uint64(n & -16), uint64(16)):
+        _fetch(state, soon, k)
         w16, c16 = load16(state, w + k), load16(state, c + k)
         w16, c16 = w16 - w_step * c16, c16 - c_step * w16
         store(state, w + k, w16), store(state, c + k, c16)
         w_wide, c_wide = w_wide + w16 * w16, c_wide + c16 * c16
+    _fetch(state, soon, uint64(n & -16))
     w_norm, c_norm = fold(fold(w_wide)), fold(fold(c_wide))
     for k in range(uint64(n & -16), uint64(n), uint64(4)):
         w4, c4 = load4(state, w + k), load4(state, c + k)
@@ -103,18 +130,18 @@ def _rowwise_move(state: Array, w: uint64, c: uint64, n: int, w_step: float32, c
 
 @inline
 def _rowwise_pair(
-    state: Array, i: uint64, j: uint64, n: int, width: uint64, log_x: float32, f: float32,
-    i_pace: float32, j_pace: float32, rule: Rule,
+    state: Array, i: uint64, j: uint64, n: int, width: uint64, goal: Goal,
+    i_pace: float32, j_pace: float32, rule: Rule, soon: Rows,
 ) -> float32:  # fmt: skip
     """The two directions use four different rows, so each can hide the other's latency."""
     paces = pack(i_pace * rule.rate, j_pace * rule.rate, i_pace * rule.bias, j_pace * rule.bias)
-    wi_step, cj_step, cost = _rowwise_step(state, i, j + width, n, log_x, f, paces, rule)
+    wi_step, cj_step, cost = _rowwise_step(state, i, j + width, n, goal, paces, rule)
     if not rule.symmetric or i == j:
-        _rowwise_move(state, i, j + width, n, wi_step, cj_step)
+        _rowwise_move(state, i, j + width, n, wi_step, cj_step, (soon[0], soon[1] + width))
         return cost
-    ci_step, wj_step, mirror_cost = _rowwise_step(state, i + width, j, n, log_x, f, paces, rule)
-    _rowwise_move(state, i, j + width, n, wi_step, cj_step)
-    _rowwise_move(state, i + width, j, n, ci_step, wj_step)
+    ci_step, wj_step, mirror_cost = _rowwise_step(state, i + width, j, n, goal, paces, rule)
+    _rowwise_move(state, i, j + width, n, wi_step, cj_step, (soon[0], soon[1] + width))
+    _rowwise_move(state, i + width, j, n, ci_step, wj_step, (soon[0] + width, soon[1]))
     return cost + mirror_cost
 
 
@@ -129,16 +156,18 @@ def _adagrad(
 
 @inline
 def _classic_update(
-    state: Array, w: uint64, c: uint64, n: int, log_x: float32, f: float32, rule: Rule
+    state: Array, w: uint64, c: uint64, n: int, goal: Goal, rule: Rule, soon: Rows
 ) -> float32:
     """Stanford's rule: an accumulator for each coordinate, and a constant rate."""
     bias, bias_sum, sums = uint64(n), uint64(n + 3), uint64(n + 4)
-    residual: float32 = _dot(state, w, c, n) + (state[w + bias] + state[c + bias] - log_x)
-    error = f * residual
+    residual = _residual(state, w, c, n, goal)
+    error = goal.f * residual
     for k in range(uint64(0), uint64(n & -16), uint64(16)):
+        _fetch(state, soon, k + k), _fetch(state, soon, k + k + uint64(16))
         w16, c16 = load16(state, w + k), load16(state, c + k)
         _adagrad(state, w + k, w + sums + k, w16, load16(state, w + sums + k), error * c16, rule)
         _adagrad(state, c + k, c + sums + k, c16, load16(state, c + sums + k), error * w16, rule)
+    _fetch(state, soon, uint64(2 * (n & -16))), _fetch(state, soon, uint64(2 * n + 3))
     for k in range(uint64(n & -16), uint64(n), uint64(4)):
         w4, c4 = load4(state, w + k), load4(state, c + k)
         _adagrad(state, w + k, w + sums + k, w4, load4(state, w + sums + k), error * c4, rule)
@@ -151,11 +180,11 @@ def _classic_update(
 
 @inline
 def _classic_pair(
-    state: Array, i: uint64, j: uint64, n: int, width: uint64, log_x: float32, f: float32, rule: Rule
+    state: Array, i: uint64, j: uint64, n: int, width: uint64, goal: Goal, rule: Rule, soon: Rows
 ) -> float32:
-    cost = _classic_update(state, i, j + width, n, log_x, f, rule)
+    cost = _classic_update(state, i, j + width, n, goal, rule, (soon[0], soon[1] + width))
     if rule.symmetric and i != j:
-        cost += _classic_update(state, j, i + width, n, log_x, f, rule)
+        cost += _classic_update(state, j, i + width, n, goal, rule, (soon[1], soon[0] + width))
     return cost
 
 
@@ -201,20 +230,19 @@ def tile_runner(shape: Shape) -> Callable[..., int]:
             if not _await_turn(tile, clocks):
                 return number
             cost = idle_cost = np.float64(0)
-            for p in range(tile.start - _PREFETCH_PAIRS, tile.stop):
-                i, j, _ = _words(tile, pairs, min(p + _PREFETCH_PAIRS, tile.stop - 1), rule)
-                for line in range(uint64(0), uint64(2 * width), uint64(16)):
-                    prefetch(state, i + line), prefetch(state, j + line)
-                if p < tile.start:
-                    continue
+            for p in range(tile.start, tile.stop):
+                soon = _words(tile, pairs, min(p + _PREFETCH_PAIRS, tile.stop - 1), rule)[:2]
                 i, j, side = _words(tile, pairs, p, rule)
-                log_x, f = pairs[uint64(p)].log_x, weights[uint64(p)]
+                log_x, weight = pairs[uint64(p)].log_x, weights[uint64(p)]
+                goal = Goal(log_x, abs(weight), float32(0 if weight < 0 else -np.inf))
                 if classic:
-                    cost += _classic_pair(state, i, j, n, uint64(width), log_x, f, rule)
+                    loss = _classic_pair(state, i, j, n, uint64(width), goal, rule, soon)
                 else:
                     i_pace, j_pace = tile.pace[side], tile.pace[side ^ uint64(1)]
-                    cost += _rowwise_pair(state, i, j, n, uint64(width), log_x, f, i_pace, j_pace, rule)
-                idle_cost += f * (log_x * log_x + float32(1))
+                    loss = _rowwise_pair(state, i, j, n, uint64(width), goal, i_pace, j_pace, rule, soon)
+                if weight > 0:
+                    cost += loss
+                    idle_cost += weight * (log_x * log_x + float32(1))
             costs[number, 0], costs[number, 1] = cost, idle_cost
             atomic_add(clocks, tile.clock[0], 1)
             if tile.clock[1] != tile.clock[0]:
@@ -243,5 +271,5 @@ def fill_uniform(rows: Array, dim: int, first_id: int, id_step: int, seed: int, 
         stream = mix(mix(uint64(seed)) + uint64(first_id + index * id_step))
         for side in range(2):
             for k in range(dim):
-                bits = mix(stream + uint64(2 * k + side) * uint64(0x9E3779B97F4A7C15))
+                bits = draw(stream, 2 * k + side)
                 rows[index, side, k] = float32(np.int32(bits >> uint64(32))) * (spread / float32(1 << 31))

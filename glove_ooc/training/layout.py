@@ -23,16 +23,16 @@ _STEP = 1 << 18
 
 
 class Layout:
-    def __init__(self, path: Path, plan: Plan) -> None:
-        self._file, self._plan = ArrayFile(path, _LAYOUT), plan
+    def __init__(self, path: Path, plan: Plan, symmetric: bool) -> None:
+        self._file, self._plan, self.symmetric = ArrayFile(path, _LAYOUT), plan, symmetric
 
     def halves(self, sweep: Sweep) -> Array:
         """Where each half of the sweep's tiles starts, and where the last one ends."""
         tiles = tile_numbers(self._plan, sweep)
         return self._file.read("halves", 2 * tiles.start, 2 * tiles.stop + 1)
 
-    def read(self, start: int, stop: int, out: Array) -> None:
-        self._file.read("pairs", start, stop, out)
+    def read(self, start: int, stop: int, out: Array | None = None) -> Array:
+        return self._file.read("pairs", start, stop, out)
 
 
 def lay_out(counts: CountsFile, plan: Plan, folder: Path, runtime: Runtime) -> Layout:
@@ -66,7 +66,7 @@ def lay_out(counts: CountsFile, plan: Plan, folder: Path, runtime: Runtime) -> L
             note_starts(np.empty(0, np.uint64), 2 * plan.tiles + 1)
         runtime.stop.progressed = True
     runs.clear()
-    return Layout(path, plan)
+    return Layout(path, plan, counts.header.symmetric)
 
 
 def _as_is(records: Records) -> Records:

@@ -18,6 +18,7 @@ from glove_ooc.training.engine import Engine, open_engine
 from glove_ooc.training.kernels import Rule
 from glove_ooc.training.layout import Layout
 from glove_ooc.training.manifest import DONOR, Epoch, Manifest, Position
+from glove_ooc.training.plan import LAYOUT_BYTES_PER_PAIR
 from glove_ooc.training.store import Store, diverged, open_store
 
 _EXPLOSION = 100
@@ -98,7 +99,7 @@ class _Trainer:
         visits = schedule.visits(start.plan, start.settings.seed, len(start.history))
         visits = itertools.islice(visits, start.position.visit, None)
         upcoming = next(visits, None)
-        loaders, size = batches.sizes(start.plan, self.runtime)
+        loaders, size = batches.sizes(start, self.runtime)
         orders, current = batches.orders(self.layout, start, size), None
         with ThreadPoolExecutor(loaders) as pool:
             loaded = in_order(
@@ -133,15 +134,17 @@ class _Trainer:
         while len(self.engine.running) > leave:
             batch, costs, _ = self.engine.finish_oldest()
             cost, idle_cost = costs.sum(axis=0).tolist()
-            if not (math.isfinite(cost) and cost <= self._cost_limit(idle_cost, len(batch.pairs))):
-                raise diverged(f"the cost reached {cost / 4 / len(batch.pairs):.3g}", self.manifest)
+            if not (math.isfinite(cost) and cost <= self._cost_limit(idle_cost, batch.order.size)):
+                raise diverged(f"the cost reached {cost / 4 / batch.order.size:.3g}", self.manifest)
             so_far, now = self.manifest.position.so_far, time.monotonic()
-            updates = len(batch.pairs) * self.counts.pairs // self.counts.stored  # exact at the epoch's end
+            updates = batch.order.size * self.counts.pairs // self.counts.stored  # exact at the epoch's end
             so_far = Epoch(
                 cost=so_far.cost + cost / 2 / self.counts.pairs,
                 seconds=so_far.seconds + now - self._noted,
                 updates=so_far.updates + updates,
-                bytes_moved=so_far.bytes_moved + batch.pairs.nbytes + self.store.take_bytes_moved(),
+                bytes_moved=so_far.bytes_moved
+                + LAYOUT_BYTES_PER_PAIR * batch.order.size
+                + self.store.take_bytes_moved(),
                 disk_wait=so_far.disk_wait + self.engine.disk_wait,
             )
             self._noted, self.engine.disk_wait = now, 0.0

@@ -1,0 +1,53 @@
+"""Pairs that never occur, for --unseen-weight: one is drawn beside each stored pair.
+
+It has the same row, and a column from the gap between the row's neighbouring pairs in the tile. So it is
+certain to be unseen without any look-up, and belongs to strata that the thread holds already.
+"""
+
+import numpy as np
+
+from glove_ooc.system.arrays import Array
+from glove_ooc.system.jit import kernel, signed
+from glove_ooc.system.words import draw
+from glove_ooc.training.layout import Layout
+from glove_ooc.training.manifest import Manifest
+
+_SAMPLE = 1 << 16  # pairs among which the least count is sought
+
+
+class Unseen:
+    """For the current epoch. Each pair depends on the seed and its place alone, not on batches."""
+
+    def __init__(self, layout: Layout, manifest: Manifest) -> None:
+        plan, self._layout = manifest.plan, layout
+        self._least_log_x = layout.read(0, _SAMPLE)["log_x"].min()
+        self._stream = np.random.PCG64((manifest.settings.seed, len(manifest.history))).random_raw(1)[0]
+        self._columns = plan.words // (plan.partitions * plan.strata)  # that every stratum has
+
+    def beside(self, start: int, stop: int) -> tuple[Array, Array]:
+        """The layout's pairs from `start` to `stop`, and one for each: with its own column, if no gap."""
+        first = max(start - 1, 0)
+        around = self._layout.read(first, stop + 1)
+        drawn = around.copy()
+        _draw_columns(around, first, self._stream, self._columns, self._layout.symmetric, drawn)
+        drawn["log_x"] = self._least_log_x
+        own = slice(start - first, stop - first)
+        return around[own], drawn[own]
+
+
+@kernel
+def _draw_columns(
+    pairs: Array, first: int, stream: np.uint64, columns: int, symmetric: bool, drawn: Array
+) -> None:
+    """A neighbour that is in another tile can only narrow the gap."""
+    for k in range(len(pairs)):
+        pair, before, after = pairs[k], pairs[max(k - 1, 0)], pairs[min(k + 1, len(pairs) - 1)]
+        column, low, high = signed(pair.column), 0, signed(pair.row) if symmetric else columns
+        if before.row == pair.row and before.column < column:
+            low = signed(before.column) + 1
+        if after.row == pair.row and after.column > column:
+            high = signed(after.column)
+        choices = max(high - 1, column) - low
+        if choices:
+            pick = low + (signed(draw(stream, first + k) >> np.uint64(32)) * choices >> 32)
+            drawn[k].column = pick + (pick >= column)
