@@ -6,9 +6,11 @@ That takes almost no CPU from the kernels, and a container is not charged for a 
 import contextlib
 import errno
 import io
+import itertools
 import mmap
 import os
 from collections import deque
+from collections.abc import Generator
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -18,7 +20,7 @@ from glove_ooc.system.units import MIB, show_size
 
 _PLAIN_BYTES = 16 * MIB  # a file this small is likely to be read again soon
 _BLOCK_BYTES = MIB
-_BLOCKS_SENT = 4  # at once
+_BLOCKS = 6  # one is filled while the others are written
 
 
 def allocate(size: int) -> memoryview:
@@ -29,7 +31,8 @@ def allocate(size: int) -> memoryview:
     except OSError as error:
         raise ResourceError(f"cannot map {show_size(size)} of memory: lower --memory") from error
     with contextlib.suppress(AttributeError, OSError):
-        mapping.madvise(mmap.MADV_HUGEPAGE)  # rows are visited all over: too many small pages for the TLB
+        # Small pages lie scattered: they halve a disk's speed, and are too many for the TLB.
+        mapping.madvise(mmap.MADV_HUGEPAGE)
     return memoryview(mapping)
 
 
@@ -60,6 +63,11 @@ def _write_at(file: io.FileIO, offset: int, data: memoryview) -> int:
     return len(data)
 
 
+def _ring() -> Generator[memoryview]:
+    memory = allocate(_BLOCKS * _BLOCK_BYTES)
+    yield from itertools.cycle(memory[k * _BLOCK_BYTES :][:_BLOCK_BYTES] for k in range(_BLOCKS))
+
+
 class Output(io.RawIOBase):
     """A new file, to be ended with `sync`. As it grows, the caller only fills a block, and threads write it.
 
@@ -71,8 +79,9 @@ class Output(io.RawIOBase):
         self._position = self._size = 0
         self._start = _PLAIN_BYTES  # of the block in the file
         self._block: memoryview | None = None
-        self._sent: deque[tuple[Future[int], memoryview]] = deque()
-        self._pool = ThreadPoolExecutor(_BLOCKS_SENT)
+        self._sent: deque[Future[int]] = deque()
+        self._blocks = _ring()
+        self._pool = ThreadPoolExecutor(_BLOCKS)
 
     def readable(self) -> bool:
         return True
@@ -116,18 +125,20 @@ class Output(io.RawIOBase):
         if hasattr(self, "_pool"):  # else the file could not be created
             self._pool.shutdown(cancel_futures=True)
             self._file.close()
+            self._blocks.close()
+            self._block = None
         super().close()
 
     def _collect(self, data: memoryview) -> int:
         """Put as much as fits into the block that the position falls in."""
         if self._block is not None and self._position >= self._start + _BLOCK_BYTES:
             self._pad(self._block, _BLOCK_BYTES)
-            sending = self._pool.submit(transfer, self._path, self._start, self._block, write=True)
-            self._sent.append((sending, self._block))
+            self._sent.append(self._pool.submit(transfer, self._path, self._start, self._block, write=True))
             self._block = None
         if self._block is None:
             self._start = self._position - self._position % _BLOCK_BYTES
-            self._block = self._take_back() if len(self._sent) > _BLOCKS_SENT else allocate(_BLOCK_BYTES)
+            self._await_sent(leave=_BLOCKS - 1)
+            self._block = next(self._blocks)
         at = self._position - self._start
         self._pad(self._block, at)
         data = data[: _BLOCK_BYTES - at]
@@ -139,14 +150,9 @@ class Output(io.RawIOBase):
         gap = block[max(0, self._size - self._start) : stop]
         gap[:] = bytes(len(gap))
 
-    def _take_back(self) -> memoryview:
-        sending, block = self._sent.popleft()
-        sending.result()
-        return block
-
-    def _await_sent(self) -> None:
-        while self._sent:
-            self._take_back()
+    def _await_sent(self, leave: int = 0) -> None:
+        while len(self._sent) > leave:
+            self._sent.popleft().result()
 
     def _catch_up(self) -> None:
         """Put all that was written in the file."""

@@ -32,7 +32,7 @@ TILE = np.dtype(
 )
 CLOCK_SPACING = 8  # a cache line for each
 FINISHED, UNCLAIMED = -1, -2
-_PREFETCH_PAIRS = 3
+_PREFETCH_PAIRS = 4
 _PATIENCE = 20_000  # looks at a clock before giving the core back; the awaited thread may need it
 
 
@@ -136,12 +136,13 @@ def _rowwise_pair(
     """The two directions use four different rows, so each can hide the other's latency."""
     paces = pack(i_pace * rule.rate, j_pace * rule.rate, i_pace * rule.bias, j_pace * rule.bias)
     wi_step, cj_step, cost = _rowwise_step(state, i, j + width, n, goal, paces, rule)
-    if not rule.symmetric or i == j:
-        _rowwise_move(state, i, j + width, n, wi_step, cj_step, (soon[0], soon[1] + width))
-        return cost
-    ci_step, wj_step, mirror_cost = _rowwise_step(state, i + width, j, n, goal, paces, rule)
+    mirrored = rule.symmetric and i != j
+    ci_step = wj_step = mirror_cost = float32(0)
+    if mirrored:
+        ci_step, wj_step, mirror_cost = _rowwise_step(state, i + width, j, n, goal, paces, rule)
     _rowwise_move(state, i, j + width, n, wi_step, cj_step, (soon[0], soon[1] + width))
-    _rowwise_move(state, i + width, j, n, ci_step, wj_step, (soon[0] + width, soon[1]))
+    if mirrored:
+        _rowwise_move(state, i + width, j, n, ci_step, wj_step, (soon[0] + width, soon[1]))
     return cost + mirror_cost
 
 
