@@ -23,7 +23,7 @@ MAX_TOKEN_BYTES = 1000
 MAX_WORDS = 2**31 - 1
 MAX_WINDOW = 1000
 MAX_DIM = 10_000
-DEFAULT_RATES = {"rowwise": 0.5, "classic": 0.05}
+CLASSIC_RATE = 0.05
 
 
 def flag(name: str) -> str:
@@ -156,7 +156,12 @@ class TrainSettings(Settings):
 
     @property
     def rate(self) -> float:
-        return self.learning_rate or DEFAULT_RATES[self.optimizer]
+        return self.learning_rate or (CLASSIC_RATE if self.optimizer == "classic" else self.rowwise_rate)
+
+    @property
+    def rowwise_rate(self) -> float:
+        """The default. A row's first steps have about the rate in each coordinate, so more want less."""
+        return min(1.0, round(5 / math.sqrt(self.dim), 2))
 
 
 @dataclass(frozen=True)

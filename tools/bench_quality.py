@@ -23,19 +23,21 @@ RECIPE = {
     "subsample": 3e-4,
     "x_max": 100,
     "epochs": 12,
-    "center_power": 0.9,
+    "unseen_weight": 3,
+    "center_power": 1,
     "whiten": 0.35,
 }
 
 
 class Bench:
-    def __init__(self, corpus: Path, sets: Path, seeds: int, folder: Path) -> None:
+    def __init__(self, corpus: Path, sets: Path, also: list[Path], seeds: int, folder: Path) -> None:
+        self.also = also
         self.corpus, self.sets, self.seeds, self.folder = corpus, sets, range(1, seeds + 1), folder
 
     def scores(self, path: Path) -> list[float]:
         vectors = glove_ooc.Vectors(path)
         analogies = vectors.evaluate(self.sets / "questions-words.txt", restrict_vocab=30_000)
-        similarities = vectors.evaluate(self.sets / "wordsim353.tsv", self.sets / "simlex999.txt")
+        similarities = vectors.evaluate(self.sets / "wordsim353.tsv", self.sets / "simlex999.txt", *self.also)
         return [score.score for score in analogies + similarities]
 
     def row(self, name: str, make: Callable[..., Path]) -> None:
@@ -44,8 +46,9 @@ class Bench:
             started = time.perf_counter()
             path = make(seed=seed)
             results.append([time.perf_counter() - started, *self.scores(path)])
-        seconds, analogy, ws353, simlex = np.mean(results, axis=0)
-        print(f"| {name} | {100 * analogy:.1f} | {ws353:.3f} | {simlex:.3f} | {seconds:.0f} s |", flush=True)
+        seconds, analogy, *rhos = np.mean(results, axis=0)
+        cells = [name, f"{100 * analogy:.1f}", *(f"{rho:.3f}" for rho in rhos), f"{seconds:.0f} s"]
+        print(f"| {' | '.join(cells)} |", flush=True)
 
     def fit(self, **options: object) -> Path:
         shutil.rmtree(self.folder / "vectors.bin.work", ignore_errors=True)
@@ -69,6 +72,11 @@ class Bench:
         with mock.patch("glove_ooc.training.run.make_plan", lambda *sizes: plan.cut(*sizes[:3], 32, 4)):
             self.row("the same with 4 of 32 partitions resident", functools.partial(self.fit, window=15))
 
+    def unseen(self) -> None:
+        self.row(
+            "the defaults with --unseen-weight 3", functools.partial(self.fit, window=15, unseen_weight=3)
+        )
+
     def recipe(self) -> None:
         self.row("the recipe", functools.partial(self.fit, **RECIPE))
 
@@ -87,10 +95,10 @@ class Bench:
         for name, every in [("a tenth", 10), ("all", 1)]:
             counts = self.counts(name, lambda number, every=every: number % every == 0)
             for dim in (50, 100, 300):
-                lengths = [(0.5, 4), (0.5, 14)] if dim == 100 else []
-                for rate, epochs in [(0.25, 9), (0.5, 9), (1, 9), *lengths]:
+                more = {50: [(None, 9)], 100: [(0.5, 4), (0.5, 14)], 300: [(0.125, 9), (None, 9)]}[dim]
+                for rate, epochs in [(0.25, 9), (0.5, 9), (1, 9), *more]:
                     train = functools.partial(self.train, counts, dim=dim, learning_rate=rate, epochs=epochs)
-                    self.row(f"{name} | {dim} | {rate} | {epochs}", train)
+                    self.row(f"{name} | {dim} | {rate or 'default'} | {epochs}", train)
 
     def warm(self) -> None:
         """The first four fifths of the corpus, and then all of it."""
@@ -123,14 +131,15 @@ def main() -> None:
     parser.add_argument(
         "parts",
         nargs="*",
-        default=["defaults", "streamed", "recipe", "skipgram"],
+        default=["defaults", "streamed", "unseen", "recipe", "skipgram"],
         help="those, sweep or warm",
     )
     parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--also", type=Path, nargs="*", default=[], help="further similarity sets")
     given = parser.parse_args()
     for part in given.parts:
         with tempfile.TemporaryDirectory() as folder:
-            getattr(Bench(given.corpus, given.sets, given.seeds, Path(folder)), part)()
+            getattr(Bench(given.corpus, given.sets, given.also, given.seeds, Path(folder)), part)()
 
 
 if __name__ == "__main__":

@@ -24,7 +24,7 @@ _START = Format("warm start", 1)
 _BATCH_BYTES = 8 * MIB
 # Old vectors have fitted the old counts' noise. Shortened, they keep their directions, and regrow from
 # the new counts. A low rate could not regrow them, so it shortens them less.
-_SHRINK_PER_RATE, _MOST_SHRINK = 1.2, 0.4
+_SHRINK = 0.6
 _WARM_ACCUMULATOR = 4  # halves their first steps
 
 
@@ -64,7 +64,7 @@ def gather(donor: Donor, counts: CountsFile, manifest: Manifest, path: Path, run
     """Copy what the donor has for our words to `path`. A bad donor thus fails before any model is touched."""
     runtime.require(4 * counts.vocabulary.nbytes, f"matching {counts.words:,} words with --init-from")
     index, shape, offered = WordIndex(counts.vocabulary.read().words, runtime), manifest.plan.shape, 0
-    shrink = max(_MOST_SHRINK, 1 - _SHRINK_PER_RATE * manifest.settings.rate)
+    shrink = 1 - _SHRINK * min(1, manifest.settings.rate / manifest.settings.rowwise_rate)
     with (
         write_arrays(path, _START, {"ids": "<i4", "states": "<f4"}) as writer,
         runtime.report.progress("reading --init-from", None, "words") as advance,
