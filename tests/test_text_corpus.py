@@ -7,13 +7,16 @@ import random
 import sys
 import threading
 
+import psutil
 import pytest
 from text_twin import Reading, gather, resumed
 from xopen import xopen
 
 from glove_ooc.settings import TextSettings
 from glove_ooc.system.errors import InputError, UsageError
-from glove_ooc.text import Corpus, corpus, records
+from glove_ooc.system.runtime import Runtime
+from glove_ooc.text import Corpus, Cursor, corpus, records
+from glove_ooc.text.opening import Ahead
 
 PLAIN = TextSettings()
 TEXT = "the café is open\n한국어 <unk>\n"
@@ -67,6 +70,32 @@ def test_archives_of_several_members(tmp_path, suffix):
     for name in (path, tmp_path / "no-suffix"):
         name.write_bytes(data)
         assert gather(resumed([name] * 5, PLAIN, random.Random(1)), PLAIN).lines == LINES * 5
+
+
+@pytest.mark.parametrize("text_bytes", [1, 1 << 20])
+def test_archives_decompressed_ahead_give_the_same_pieces(tmp_path, text_bytes):
+    suffixes = [*COMPRESSIONS, "txt"] * 2
+    paths = [write(tmp_path / f"{k}.{end}", f"{k} {TEXT}" * 5000 * k) for k, end in enumerate(suffixes)]
+
+    def pieces(start, ahead):
+        found = Corpus(paths, PLAIN).pieces(100_000, start, ahead=ahead)
+        return [(piece.text, piece.origins, piece.after) for piece in found]
+
+    expected, ahead = pieces(Cursor(), Ahead()), Ahead(3, text_bytes)
+    assert pieces(Cursor(), ahead) == expected
+    assert pieces(expected[5][2], ahead) == expected[6:]
+    paths[7].write_bytes(paths[7].read_bytes()[:-9])
+    with pytest.raises(InputError, match=r"7\.xz is truncated"):
+        pieces(Cursor(), ahead)
+    assert not [file for file in psutil.Process().open_files() if str(tmp_path) in file.path]
+
+
+@pytest.mark.parametrize(
+    ("room", "threads", "sources"), [(256, 8, 0), (4096, 1, 0), (4096, 4, 4), (4096, 64, 11)]
+)
+def test_decompressing_ahead_takes_at_most_half_the_room(tmp_path, room, threads, sources):
+    ahead = Corpus([write(tmp_path / "a.gz", TEXT)] * 100, PLAIN).ahead(Runtime(room << 20, threads))
+    assert ahead.sources == sources and ahead.nbytes <= room << 19
 
 
 @pytest.mark.parametrize("suffix", COMPRESSIONS)

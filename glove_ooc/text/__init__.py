@@ -1,6 +1,6 @@
 """Files, pipes and iterables to tokens.
 
-`Corpus.pieces` reads and cuts on one thread; `tokenize` turns each piece into local ids on any thread.
+`Corpus.pieces` cuts the text on one thread; `tokenize` turns each piece into local ids on any thread.
 """
 
 from glove_ooc.text.corpus import Corpus, file_identity

@@ -4,17 +4,18 @@ import contextlib
 import functools
 import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import BinaryIO
 
 import xxhash
 
 from glove_ooc.settings import TextSettings
 from glove_ooc.system.errors import InputError
+from glove_ooc.system.runtime import Runtime
 from glove_ooc.system.units import GIB
 from glove_ooc.text import decoding
+from glove_ooc.text.opening import Ahead, Opened, open_in_turn
 from glove_ooc.text.pieces import Cursor, Cutter, Origin, Piece
 from glove_ooc.text.records import field_text
 from glove_ooc.text.sources import CorpusSource, File, Lines, Source, TokenLists, find_sources
@@ -23,7 +24,7 @@ _HASHED_WHOLE = 2 * GIB
 _SOURCE_BYTES = 400
 _ORIGIN_BYTES = 32  # each source takes this much of a piece, so that tiny files cannot swell one
 _JSON_NAME = re.compile(r"\.(jsonl|ndjson|json)(\.(gz|bz2|xz|zst))?$", re.IGNORECASE)
-_START = Cursor()
+_START, _NONE_AHEAD = Cursor(), Ahead()
 
 
 class Corpus:
@@ -54,20 +55,27 @@ class Corpus:
             digest.update(source.digest(whole=self._stored <= _HASHED_WHOLE))
         return digest.hexdigest()
 
+    def ahead(self, runtime: Runtime) -> Ahead:
+        return Ahead.within(runtime, self._sources)
+
     def pieces(
-        self, piece_bytes: int, start: Cursor = _START, scratch: Path | None = None
-    ) -> Iterator[Piece]:
+        self,
+        piece_bytes: int,
+        start: Cursor = _START,
+        scratch: Path | None = None,
+        ahead: Ahead = _NONE_AHEAD,
+    ) -> Generator[Piece]:
         """The text from `start` on, about `piece_bytes` at a time. The tokens never depend on that size.
 
         With errors="skip", a very long line waits in an unnamed file in `scratch` until it is validated.
         """
         text, origins, consumed = bytearray(), list[Origin](), 0
         cursor, inside_token = start, start.inside_token
-        for index in range(start.source, len(self._sources)):
-            source = self._sources[index]
-            with source.open() as raw, contextlib.ExitStack() as stack:
-                cutter = Cutter(self._text(source, raw, cursor, scratch, stack), cursor, self._settings)
-                position = raw.tell()
+        with contextlib.closing(open_in_turn(self._sources[start.source :], ahead)) as turns:
+            for index, opened in enumerate(turns, start.source):
+                source, raw = self._sources[index], opened.raw
+                cutter = Cutter(self._text(source, opened, cursor, scratch), cursor, self._settings)
+                position = raw.tell() if cursor.offset else 0
                 while cursor.source == index:
                     room = max(1, piece_bytes - len(text) - _ORIGIN_BYTES * len(origins))
                     origins.append(Origin(len(text), source.name, cursor.line))
@@ -82,20 +90,13 @@ class Corpus:
                         yield Piece(text, tuple(origins), inside_token, self._already_split, cursor, consumed)
                         text, origins, consumed, inside_token = bytearray(), [], 0, cursor.inside_token
 
-    def _text(
-        self, source: Source, raw: BinaryIO, start: Cursor, scratch: Path | None, stack: contextlib.ExitStack
-    ) -> Iterator[bytes]:
+    def _text(self, source: Source, opened: Opened, start: Cursor, scratch: Path | None) -> Iterator[bytes]:
         """A source's text from `start` on. Only a plain UTF-8 file can go there without reading."""
-        settings, name, skipped = self._settings, source.name, 0
-        if isinstance(source, Lines):
-            blocks = decoding.blocks_of(raw)
-        else:
-            file = stack.enter_context(decoding.decompressing(raw, name))
-            blocks = decoding.checked_blocks(file, raw, name)
-            if not decoding.is_utf8(settings):
-                blocks = decoding.transcoded(blocks, name, settings.encoding)
-            elif file is raw and raw.seekable() and settings.json_field is None:
-                skipped = raw.seek(start.line_offset if settings.errors == "skip" else start.offset)
+        settings, name, blocks, skipped = self._settings, source.name, opened.blocks, 0
+        if not isinstance(source, Lines) and not decoding.is_utf8(settings):
+            blocks = decoding.transcoded(blocks, name, settings.encoding)
+        elif not opened.compressed and opened.raw.seekable() and settings.json_field is None:
+            skipped = opened.raw.seek(start.line_offset if settings.errors == "skip" else start.offset)
         if settings.json_field is not None:
             blocks = field_text(blocks, name, settings)
         elif settings.errors == "skip":

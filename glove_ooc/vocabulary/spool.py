@@ -1,5 +1,6 @@
 """The corpus, read once and kept as pieces: local ids, with a dictionary that is also a sorted run."""
 
+import contextlib
 import dataclasses
 import functools
 from collections.abc import Iterator
@@ -79,8 +80,10 @@ def spool(corpus: text.Corpus, settings: TextSettings, folder: Path, runtime: Ru
     """Read the corpus on from its last finished piece."""
     summaries = finished_pieces(folder)
     start = text.Cursor(**summaries[-1].after) if summaries else text.Cursor()
+    ahead = corpus.ahead(runtime)
+    runtime = runtime.less(ahead.nbytes)
     size = piece_bytes(runtime, corpus.size)
-    cut = corpus.pieces(size, start, folder)
+    cut = corpus.pieces(size, start, folder, ahead)
 
     def next_piece() -> text.Piece | None:
         with runtime.stop.waiting():
@@ -92,7 +95,8 @@ def spool(corpus: text.Corpus, settings: TextSettings, folder: Path, runtime: Ru
         results = runtime.cluster.map(store, pieces, runtime.stop, runtime.room // (3 * size))
     else:
         results = runtime.map(store, pieces, size * _PEAK_BYTES_PER_BYTE)
-    with runtime.report.progress("reading", corpus.size, "B", sum(s.consumed for s in summaries)) as advance:
+    done = sum(summary.consumed for summary in summaries)
+    with contextlib.closing(cut), runtime.report.progress("reading", corpus.size, "B", done) as advance:
         for summary in results:
             summaries.append(summary)
             runtime.stop.progressed = True
