@@ -14,13 +14,13 @@ from glove_ooc.system.sorting import Records
 from glove_ooc.text import LINE_END
 
 WORDS = 256  # the square stays in the second-level cache
-SPILL = 16
+_SPILL = 16  # additions to a single place would wait for each other
 _STRETCH_STEPS = 1 << 23
 
 
 def count_corner(tokens: Array, own: int, words: int, weights: Array, runtime: Runtime) -> Records:
     """The pairs of the first `words` words whose later token is at `own` or beyond, in key order."""
-    total, stretch = np.zeros((words, words + SPILL), np.uint64), _STRETCH_STEPS // len(weights)
+    total, stretch = np.zeros((words, words + _SPILL), np.uint64), _STRETCH_STEPS // len(weights)
 
     def count_stretch(start: int) -> Array:
         sums = np.zeros_like(total)
@@ -36,7 +36,7 @@ def count_corner(tokens: Array, own: int, words: int, weights: Array, runtime: R
 
 @kernel
 def _add_windows(tokens: Array, start: int, stop: int, weights: Array, sums: Array) -> None:
-    """By the later word and then the earlier. Other earlier words go to the SPILL columns at the end."""
+    """By the later word and then the earlier. Other earlier words go to the _SPILL columns at the end."""
     words = np.uint64(len(sums))
     for position in range(np.uint64(start), np.uint64(stop)):
         if tokens[position] < words:
@@ -45,4 +45,4 @@ def _add_windows(tokens: Array, start: int, stop: int, weights: Array, sums: Arr
                 word = np.uint64(tokens[position - distance])
                 if word == LINE_END:
                     break
-                row[min(word, words + (word & np.uint64(SPILL - 1)))] += weights[distance]
+                row[min(word, words + (word & np.uint64(_SPILL - 1)))] += weights[distance]

@@ -2,7 +2,7 @@
 
 The chunk's positions are indexed by word. A row is then built by walking that word's windows into an
 accumulator, so no list of all pairs exists, rows come out sorted, and threads share nothing. With
-`--context both` only the columns up to the row's own id are kept.
+`--context both` only the columns up to the row's own id are kept, and the first rows are `corner`'s.
 """
 
 import itertools
@@ -12,7 +12,6 @@ from typing import NamedTuple
 import numpy as np
 
 from glove_ooc.cooccurrence import corner
-from glove_ooc.cooccurrence.corner import SPILL
 from glove_ooc.cooccurrence.pairs import add_whole, weights_of
 from glove_ooc.settings import WindowSettings
 from glove_ooc.system.arrays import Array
@@ -25,6 +24,7 @@ from glove_ooc.text import LINE_END
 BYTES_PER_TOKEN = 8  # its id and its place in the index
 _DENSE_COLUMNS = 1 << 17  # an accumulator up to here stays in cache
 _BAND_ENTRIES = 1 << 20
+_PREFETCH_TOKENS = 16
 _BAND_ROWS = 1 << 20
 _DISTANCE_BITS = 10  # a rare row's entry is 20 bits of row, 32 of column and these
 
@@ -69,10 +69,7 @@ def count_rows(chunk: Chunk, words: int, settings: WindowSettings, runtime: Runt
         entries, columns = tokens * (reach.left + reach.right), high if reach.symmetric else words
         if columns <= _DENSE_COLUMNS or entries > band_entries:
             out = Records.empty(min(entries, (high - low) * columns))
-            sums, seen = (
-                np.zeros(columns + SPILL, np.uint64),
-                np.zeros((columns + SPILL + 63) & ~63, np.uint8),
-            )
+            sums, seen = np.zeros(columns + 1, np.uint64), np.zeros((columns + 64) & ~63, np.uint8)
             size = _frequent_rows(*chunk, *index, low, high, reach, weights, sums, seen, *out)
             return tokens, out.slice(0, size)
         found = np.empty(entries + 1, np.uint64)
@@ -150,31 +147,27 @@ def _frequent_rows(
 ) -> int:  # fmt: skip
     """Sum each row in a dense accumulator, then collect it in column order.
 
-    Columns that are not kept are summed past the last one, spread over SPILL places: that is cheaper
-    than a branch, or than a chain of additions to one place.
+    Columns that are not kept are summed past the last one: that is cheaper than a branch.
     """
     size = np.uint64(0)
     for row in range(low, high):
         if starts[row] == starts[row + 1]:
             continue
-        columns = np.uint64(row + 1 if reach.symmetric else len(sums) - SPILL)
+        columns = np.uint64(row + 1 if reach.symmetric else len(sums) - 1)
         for k in range(signed(starts[row]), signed(starts[row + 1])):
-            ahead = signed(positions[np.uint64(min(k + 6, len(positions) - 1))])
-            (
-                prefetch(tokens, ahead - reach.left),
-                prefetch(tokens, ahead),
-                prefetch(tokens, ahead + reach.right),
-            )
+            ahead = signed(positions[np.uint64(min(k + _PREFETCH_TOKENS, len(positions) - 1))])
+            for place in (ahead - reach.left, ahead, ahead + reach.right):
+                prefetch(tokens, place)
             position = signed(positions[np.uint64(k)])
             for side, most in ((-1, reach.left), (1, reach.right)):
                 for distance in _window(own, position, side, most):
                     word = np.uint64(tokens[np.uint64(position + side * distance)])
                     if word == LINE_END:
                         break
-                    column = min(word, columns + (word & np.uint64(SPILL - 1)))
+                    column = min(word, columns)
                     sums[column] += weights[np.uint64(distance)]
                     seen[column] = 1
-        for first in range(np.uint64(0), columns + np.uint64(SPILL), np.uint64(64)):
+        for first in range(np.uint64(0), columns + np.uint64(1), np.uint64(64)):
             bits = match64(seen, first, 1)
             while bits:
                 column = first + trailing_zeros(bits)
@@ -196,7 +189,7 @@ def _rare_rows(
     for row in range(low, high):
         last = row if reach.symmetric else LINE_END
         for k in range(signed(starts[row]), signed(starts[row + 1])):
-            prefetch(tokens, positions[min(k + 6, len(positions) - 1)])
+            prefetch(tokens, positions[min(k + _PREFETCH_TOKENS, len(positions) - 1)])
             position = signed(positions[k])
             for side, most in ((-1, reach.left), (1, reach.right)):
                 for distance in _window(own, position, side, most):
