@@ -1,15 +1,22 @@
 """`Output` against the file that it stands for."""
 
 import errno
+import itertools
 import os
 import random
+import shutil
 
+import h5py
+import numpy as np
 import pytest
+from support import DIM, random_lines
 
+import glove_ooc
 from glove_ooc.system import direct, files
-from glove_ooc.system.errors import ResourceError
+from glove_ooc.system.arrays import ArrayFile, Format, write_arrays
 
 PAGE = 4096
+ODDS = {"write": 30, "skip": 6, "back": 2, "end": 4, "truncate": 1}
 
 
 @pytest.fixture(autouse=True)
@@ -23,9 +30,7 @@ def test_any_use_gives_what_a_plain_file_would(seed, tmp_path):
     def use(file):
         chance, seen = random.Random(seed), []
         for _ in range(120):
-            match chance.choices(["write", "skip", "back", "end", "read", "truncate"], [30, 6, 2, 4, 2, 1])[
-                0
-            ]:
+            match chance.choices(list(ODDS), list(ODDS.values()))[0]:
                 case "write":
                     file.write(chance.randbytes(chance.choice([0, 1, 700, PAGE, 3 * PAGE + 5])))
                 case "skip":
@@ -34,8 +39,6 @@ def test_any_use_gives_what_a_plain_file_would(seed, tmp_path):
                     file.seek(max(0, file.tell() - chance.choice([1, 900, 9 * PAGE])))
                 case "end":
                     file.seek(0, os.SEEK_END)
-                case "read":
-                    seen.append(file.read(2 * PAGE))
                 case "truncate":
                     file.truncate()
             seen.append(file.tell())
@@ -46,16 +49,60 @@ def test_any_use_gives_what_a_plain_file_would(seed, tmp_path):
     assert (tmp_path / "ours").read_bytes() == (tmp_path / "plain").read_bytes()
 
 
-@pytest.mark.parametrize("failing", range(10))
-def test_one_failed_write_on_any_thread_publishes_nothing(failing, tmp_path, monkeypatch):
-    numbers, real = iter(range(100)), os.write
+def test_an_array_file_of_very_many_chunks(tmp_path):
+    """Their index would outgrow HDF5's usual cache, and be read back."""
+    kind, items = Format("test", 1), np.arange(300_000)
+    with write_arrays(tmp_path / "a.h5", kind, {"first": "<i8", "later": "<i8"}, chunk_items=1) as writer:
+        writer.append(first=items)
+        writer.append(later=items[:5])
+    with h5py.File(tmp_path / "a.h5") as file:
+        assert file["first"][::9999].tolist() == items[::9999].tolist()
+    assert ArrayFile(tmp_path / "a.h5", kind).read("first", 299_990).tolist() == items[-10:].tolist()
 
-    def write(*arguments):
-        if next(numbers) == failing:
-            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-        return real(*arguments)
 
-    monkeypatch.setattr(os, "write", write)
-    with pytest.raises(ResourceError, match="No space left"), files.publishing(tmp_path / "file") as file:
-        file.write(bytes(11 * PAGE))
-    assert not list(tmp_path.iterdir())
+def test_a_file_system_without_direct_io_gets_plain_writes(tmp_path, monkeypatch):
+    real, data = os.open, random.Random(1).randbytes(20 * PAGE)
+
+    def refusing(path, flags, *rest):
+        if flags & getattr(os, "O_DIRECT", 0):
+            raise OSError(errno.EINVAL, os.strerror(errno.EINVAL))
+        return real(path, flags, *rest)
+
+    monkeypatch.setattr(os, "open", refusing)
+    with files.publishing(tmp_path / "file") as file:
+        file.write(data)
+    assert (tmp_path / "file").read_bytes() == data
+
+
+@pytest.mark.parametrize("kind", ["counts", "stanford", "npz", "vectors.txt.gz", "vectors.npy"])
+def test_one_failed_write_on_any_thread_publishes_nothing(kind, tmp_path, monkeypatch):
+    counts = glove_ooc.count(iter(random_lines(1, words=150)), tmp_path / "counts.h5", min_count=1)
+    model, out, real = (
+        glove_ooc.train(counts, tmp_path / "model", dim=DIM, epochs=1),
+        tmp_path / "out",
+        os.write,
+    )
+
+    def make(failing):
+        def write(*arguments):
+            if next(numbers) == failing:
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+            return real(*arguments)
+
+        numbers, options = itertools.count(), {"work_dir": tmp_path / "work"}
+        shutil.rmtree(out, ignore_errors=True), shutil.rmtree(tmp_path / "work", ignore_errors=True)
+        out.mkdir()
+        monkeypatch.setattr(os, "write", write)
+        if kind == "counts":
+            glove_ooc.merge([counts], out / "counts.h5", **options)
+        elif kind in ("stanford", "npz"):
+            glove_ooc.export_counts(counts, out, format=kind, **options)
+        else:
+            glove_ooc.export(model, out / kind, combine="concat")
+        return next(numbers)
+
+    writes = make(None)
+    for failing in range(max(0, writes - 40), writes):
+        with pytest.raises(glove_ooc.ResourceError, match="No space left"):
+            make(failing)
+        assert not list(out.glob("*"))

@@ -13,8 +13,8 @@ from text_twin import Reading, gather, resumed
 from xopen import xopen
 
 from glove_ooc.settings import TextSettings
-from glove_ooc.system.errors import InputError, UsageError
-from glove_ooc.system.runtime import Runtime
+from glove_ooc.system.errors import InputError, Stopped, UsageError
+from glove_ooc.system.runtime import Runtime, Stop
 from glove_ooc.text import Corpus, Cursor, corpus, records
 from glove_ooc.text.opening import Ahead
 
@@ -79,11 +79,11 @@ def test_archives_decompressed_ahead_give_the_same_pieces(tmp_path, text_bytes):
 
     def pieces(start, ahead):
         found = Corpus(paths, PLAIN).pieces(100_000, start, ahead=ahead)
-        return [(piece.text, piece.origins, piece.after) for piece in found]
+        return [(piece.text, piece.origins, piece.after, piece.consumed) for piece in found]
 
     expected, ahead = pieces(Cursor(), Ahead()), Ahead(3, text_bytes)
     assert pieces(Cursor(), ahead) == expected
-    assert pieces(expected[5][2], ahead) == expected[6:]
+    assert pieces(expected[5][2], ahead) == pieces(expected[5][2], Ahead())
     paths[7].write_bytes(paths[7].read_bytes()[:-9])
     with pytest.raises(InputError, match=r"7\.xz is truncated"):
         pieces(Cursor(), ahead)
@@ -96,6 +96,16 @@ def test_archives_decompressed_ahead_give_the_same_pieces(tmp_path, text_bytes):
 def test_decompressing_ahead_takes_at_most_half_the_room(tmp_path, room, threads, sources):
     ahead = Corpus([write(tmp_path / "a.gz", TEXT)] * 100, PLAIN).ahead(Runtime(room << 20, threads))
     assert ahead.sources == sources and ahead.nbytes <= room << 19
+
+
+def test_a_signal_is_heeded_while_archives_are_decompressed_ahead(tmp_path):
+    stop, paths = Stop(), [write(tmp_path / "a.gz", TEXT * 100_000)] * 5
+    pieces = Corpus(paths, PLAIN).pieces(300_000, ahead=Ahead(3, 1 << 30, stop))
+    next(pieces)
+    stop.signal = 15
+    with pytest.raises(Stopped):
+        next(pieces)
+    assert not [file for file in psutil.Process().open_files() if str(tmp_path) in file.path]
 
 
 @pytest.mark.parametrize("suffix", COMPRESSIONS)

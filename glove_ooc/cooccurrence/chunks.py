@@ -78,7 +78,7 @@ class _Mapper:
         tokens[0], tokens[1:own] = LINE_END, overlap
         working = runtime.less(tokens.nbytes + self.index.nbytes + self.vocabulary.counts.nbytes)
         bytes_each = int((4 * pieces["ids"] + 5 * pieces["dictionary_bytes"]).max())
-        working = working.less(working.room // 2)  # for each of the two steps
+        working = working.less(working.room // 2)  # threads translate pieces, and others copy them in
 
         def placed() -> Iterator[tuple[Array, Array]]:
             nonlocal filled

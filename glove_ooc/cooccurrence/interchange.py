@@ -35,17 +35,23 @@ def export_counts(
 ) -> None:
     """Write every directed pair, by row and then column."""
     batches = _directed(counts, folder, counts.reading(runtime).less(8 * counts.words))
-    with files.publishing(output / FILE_NAMES[format]) as file, files.publishing(output / LIST_NAME) as words:
+    with files.publishing(output / LIST_NAME) as words:
         for part in counts.vocabulary.parts():
             write_list(part, words)
-        if format == "npz":
-            _write_npz(batches, counts, file, folder)
-            return
-        for batch in batches:
-            records = np.empty(batch.size, STANFORD)
-            records["row"], records["column"] = (ids + 1 for ids in split_keys(batch.keys))
-            records["x"] = batch.values.view(np.float64)
-            file.write(records.view(np.uint8))
+        words.sync()  # neither file takes its name before both are on disk
+        with files.publishing(output / FILE_NAMES[format]) as file:
+            if format == "npz":
+                _write_npz(batches, counts, file, folder)
+            else:
+                _write_stanford(batches, file)
+
+
+def _write_stanford(batches: Iterable[Records], file: Output) -> None:
+    for batch in batches:
+        records = np.empty(batch.size, STANFORD)
+        records["row"], records["column"] = (ids + 1 for ids in split_keys(batch.keys))
+        records["x"] = batch.values.view(np.float64)
+        file.write(records.view(np.uint8))
 
 
 def _directed(counts: CountsFile, folder: Path, runtime: Runtime) -> Iterator[Records]:
@@ -64,10 +70,11 @@ def _write_npz(batches: Iterable[Records], counts: CountsFile, file: Output, fol
     lengths = np.zeros(counts.words + 1, np.int64)
     with zipfile.ZipFile(file, "w") as archive, tempfile.TemporaryFile(dir=folder) as values:
 
-        def member(name: str, dtype: str, shape: tuple[int, ...]) -> IO[bytes]:
-            stream = archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True)
-            npy.write_array_header_1_0(stream, {"descr": dtype, "fortran_order": False, "shape": shape})
-            return stream
+        @contextlib.contextmanager
+        def member(name: str, dtype: str, shape: tuple[int, ...]) -> Iterator[IO[bytes]]:
+            with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as stream:
+                npy.write_array_header_1_0(stream, {"descr": dtype, "fortran_order": False, "shape": shape})
+                yield stream
 
         with member("indices", "<i4", (counts.pairs,)) as stream:
             for batch in batches:

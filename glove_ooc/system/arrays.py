@@ -9,7 +9,10 @@ file read at the stored offsets, from any thread, and an idle reader holds no fi
 """
 
 import contextlib
+import io
 import json
+import os
+from collections import deque
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -48,34 +51,51 @@ def digest(data: Any) -> int:
     return xxhash.xxh3_64_intdigest(data)
 
 
-class _Unfailing:
-    """The file as HDF5 sees it. HDF5 may crash after a failed write, so the error waits here instead."""
+class _Postponing:
+    """The file as HDF5 sees it: changes wait here until its call has returned.
+
+    HDF5 may crash after a failed write. And h5py's lock must not be held while waiting for the threads
+    that write, since the garbage collector may want it on one of them.
+    """
 
     def __init__(self, file: Output) -> None:
-        self.file = file
-        self.error: OSError | None = None
-        self.read, self.readinto, self.seek, self.tell = file.read, file.readinto, file.seek, file.tell
+        self._file, self._waiting = file, deque[tuple[int, bytes | None]]()
+        self._position = 0
 
-    def _attempt(self, method: Any, argument: Any) -> None:
-        try:
-            if not self.error:
-                method(argument)
-        except OSError as error:
-            self.error = error
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        self._position = self._file.seek(offset, whence)
+        return self._position
+
+    def tell(self) -> int:
+        return self._position
 
     def write(self, data: Any) -> int:
-        self._attempt(self.file.write, data)
+        self._waiting.append((self._position, bytes(data)))
+        self._position += len(data)
         return len(data)
 
     def truncate(self, size: int) -> None:
-        self._attempt(self.file.truncate, size)
+        self._waiting.append((size, None))
+
+    def read(self, size: int) -> bytes:
+        raise io.UnsupportedOperation("HDF5 has no reason to read: it keeps all its metadata in memory")
 
     def flush(self) -> None:
         pass
 
-    def check(self) -> None:
-        if self.error:
-            raise self.error
+    def apply(self) -> None:
+        while self._waiting:
+            position, data = self._waiting.popleft()
+            self._file.seek(position)
+            self._file.truncate() if data is None else self._file.write(data)
+
+
+def _create(sink: _Postponing) -> h5py.File:
+    file = h5py.File(sink, "w", libver=("v110", "v110"), rdcc_nbytes=0)
+    cache = file.id.get_mdc_config()
+    cache.evictions_enabled = cache.incr_mode = cache.flash_incr_mode = cache.decr_mode = 0
+    file.id.set_mdc_config(cache)
+    return file
 
 
 class _Column:
@@ -131,7 +151,7 @@ class _Column:
 
 
 class ArrayWriter:
-    def __init__(self, columns: dict[str, _Column], sink: _Unfailing) -> None:
+    def __init__(self, columns: dict[str, _Column], sink: _Postponing) -> None:
         self._columns, self._sink = columns, sink
         self.header: dict[str, Any] = {}  # stored when the file closes
 
@@ -146,7 +166,7 @@ class ArrayWriter:
             step = self._columns[first].space()
             for name, items in arrays.items():
                 self._columns[name].extend(items[done : done + step])
-            self._sink.check()
+            self._sink.apply()
             done += step
 
     def length(self, name: str) -> int:
@@ -158,18 +178,16 @@ def write_arrays(
     path: Path, format: Format, dtypes: Mapping[str, DTypeLike], chunk_items: int = CHUNK_ITEMS
 ) -> Iterator[ArrayWriter]:
     with publishing(path) as output:
-        sink = _Unfailing(output)
-        try:
-            with h5py.File(sink, "w", libver=("v110", "v110"), rdcc_nbytes=0) as file:
-                columns = {name: _Column(file, name, dtype, chunk_items) for name, dtype in dtypes.items()}
-                writer = ArrayWriter(columns, sink)
-                yield writer
-                for column in columns.values():
-                    column.finish()
-                stamp = {"kind": format.kind, "version": format.version, **writer.header}
-                file.attrs["glove_ooc"] = np.bytes_(json.dumps(stamp))
-        finally:
-            sink.check()
+        sink = _Postponing(output)
+        with _create(sink) as file:
+            columns = {name: _Column(file, name, dtype, chunk_items) for name, dtype in dtypes.items()}
+            writer = ArrayWriter(columns, sink)
+            yield writer
+            for column in columns.values():
+                column.finish()
+            stamp = {"kind": format.kind, "version": format.version, **writer.header}
+            file.attrs["glove_ooc"] = np.bytes_(json.dumps(stamp))
+        sink.apply()
 
 
 @dataclass(frozen=True)

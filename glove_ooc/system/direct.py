@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from glove_ooc.system.errors import ResourceError
-from glove_ooc.system.units import MIB, show_size
+from glove_ooc.system.units import MIB, ceil_div, show_size
 
 _PLAIN_BYTES = 16 * MIB  # a file this small is likely to be read again soon
 _BLOCK_BYTES = MIB
@@ -71,11 +71,11 @@ def _ring() -> Generator[memoryview]:
 class Output(io.RawIOBase):
     """A new file, to be ended with `sync`. As it grows, the caller only fills a block, and threads write it.
 
-    So a write may fail on behalf of an earlier one. Reading, and writing before the block, wait for them.
+    So a write may fail on behalf of an earlier one. Writing before the block waits for them.
     """
 
     def __init__(self, path: Path) -> None:
-        self._path, self._file = path, io.FileIO(path, "x+")
+        self._path, self._file = path, io.FileIO(path, "x")
         self._position = self._size = 0
         self._start = _PLAIN_BYTES  # of the block in the file
         self._block: memoryview | None = None
@@ -83,20 +83,14 @@ class Output(io.RawIOBase):
         self._blocks = _ring()
         self._pool = ThreadPoolExecutor(_BLOCKS)
 
-    def readable(self) -> bool:
+    def writable(self) -> bool:
         return True
 
-    writable = seekable = readable
+    seekable = writable
 
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
         self._position = offset + (0, self._position, self._size)[whence]
         return self._position
-
-    def readinto(self, buffer: Any) -> int:
-        self._catch_up()
-        self._file.seek(self._position)
-        self._position += (size := self._file.readinto(buffer))
-        return size
 
     def write(self, data: Any) -> int:
         rest = whole = memoryview(data).cast("B") if len(data) else memoryview(b"")
@@ -113,8 +107,7 @@ class Output(io.RawIOBase):
     def truncate(self, size: int | None = None) -> int:
         self._catch_up()
         self._size = self._file.truncate(self._position if size is None else size)
-        self._start = max(_PLAIN_BYTES, (self._size + _BLOCK_BYTES - 1) // _BLOCK_BYTES * _BLOCK_BYTES)
-        self._block = None
+        self._start = max(self._start, ceil_div(self._size, _BLOCK_BYTES) * _BLOCK_BYTES)
         return self._size
 
     def sync(self) -> None:
@@ -152,10 +145,12 @@ class Output(io.RawIOBase):
 
     def _await_sent(self, leave: int = 0) -> None:
         while len(self._sent) > leave:
-            self._sent.popleft().result()
+            self._sent[0].result()  # a failed one stays, so that no later `sync` can succeed
+            self._sent.popleft()
 
     def _catch_up(self) -> None:
         """Put all that was written in the file."""
         self._await_sent()
         if self._block is not None:
             _write_at(self._file, self._start, self._block[: self._size - self._start])
+            self._start, self._block = self._start + _BLOCK_BYTES, None

@@ -12,7 +12,7 @@ import xxhash
 
 from glove_ooc.settings import TextSettings
 from glove_ooc.system.errors import InputError
-from glove_ooc.system.runtime import Runtime
+from glove_ooc.system.runtime import Runtime, Stop
 from glove_ooc.system.units import GIB
 from glove_ooc.text import decoding
 from glove_ooc.text.opening import Ahead, Opened, open_in_turn
@@ -73,9 +73,9 @@ class Corpus:
         cursor, inside_token = start, start.inside_token
         with contextlib.closing(open_in_turn(self._sources[start.source :], ahead)) as turns:
             for index, opened in enumerate(turns, start.source):
-                source, raw = self._sources[index], opened.raw
-                cutter = Cutter(self._text(source, opened, cursor, scratch), cursor, self._settings)
-                position = raw.tell() if cursor.offset else 0
+                source = self._sources[index]
+                blocks = self._text(source, opened, cursor, scratch, ahead.stop)
+                cutter, position = Cutter(blocks, cursor, self._settings), opened.position
                 while cursor.source == index:
                     room = max(1, piece_bytes - len(text) - _ORIGIN_BYTES * len(origins))
                     origins.append(Origin(len(text), source.name, cursor.line))
@@ -84,19 +84,21 @@ class Corpus:
                     else:
                         text = cutter.take(room)
                     cursor = cutter.cursor
-                    consumed, position = consumed + raw.tell() - position, raw.tell()
+                    consumed, position = consumed + opened.position - position, opened.position
                     full = len(text) + _ORIGIN_BYTES * len(origins) >= piece_bytes
                     if full or cursor.source in (index, len(self._sources)):
                         yield Piece(text, tuple(origins), inside_token, self._already_split, cursor, consumed)
                         text, origins, consumed, inside_token = bytearray(), [], 0, cursor.inside_token
 
-    def _text(self, source: Source, opened: Opened, start: Cursor, scratch: Path | None) -> Iterator[bytes]:
+    def _text(
+        self, source: Source, opened: Opened, start: Cursor, scratch: Path | None, stop: Stop
+    ) -> Iterator[bytes]:
         """A source's text from `start` on. Only a plain UTF-8 file can go there without reading."""
-        settings, name, blocks, skipped = self._settings, source.name, opened.blocks, 0
+        settings, name, blocks, skipped = self._settings, source.name, opened.blocks(stop), 0
         if not isinstance(source, Lines) and not decoding.is_utf8(settings):
             blocks = decoding.transcoded(blocks, name, settings.encoding)
-        elif not opened.compressed and opened.raw.seekable() and settings.json_field is None:
-            skipped = opened.raw.seek(start.line_offset if settings.errors == "skip" else start.offset)
+        elif settings.json_field is None:
+            skipped = opened.skip_to(start.line_offset if settings.errors == "skip" else start.offset)
         if settings.json_field is not None:
             blocks = field_text(blocks, name, settings)
         elif settings.errors == "skip":

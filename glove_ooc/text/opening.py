@@ -5,10 +5,10 @@ import itertools
 import threading
 from collections import deque
 from collections.abc import Generator, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field
 
-from glove_ooc.system.runtime import Runtime, Stop, in_order
+from glove_ooc.system.runtime import Runtime, Stop
 from glove_ooc.system.units import MIB
 from glove_ooc.text import decoding
 from glove_ooc.text.sources import File, Lines, Source
@@ -24,6 +24,7 @@ class Ahead:
 
     sources: int = 0
     text_bytes: int = 0
+    stop: Stop = field(default_factory=Stop)  # heeded between blocks
 
     @staticmethod
     def within(runtime: Runtime, sources: Sequence[Source]) -> "Ahead":
@@ -32,56 +33,72 @@ class Ahead:
         at_once = min(archives, runtime.threads + 1, runtime.room // 2 // (_WINDOW_BYTES + _LEAST_TEXT))
         if at_once < 2 or runtime.threads < 2 or not all(isinstance(source, File) for source in sources):
             return Ahead()
-        return Ahead(at_once - 1, min(_MOST_TEXT, runtime.room // 2 // at_once - _WINDOW_BYTES))
+        return Ahead(at_once - 1, min(_MOST_TEXT, runtime.room // 2 // at_once - _WINDOW_BYTES), runtime.stop)
 
     @property
     def nbytes(self) -> int:
-        return self.sources and (self.sources + 1) * (_WINDOW_BYTES + self.text_bytes)
+        return (self.sources + 1) * (_WINDOW_BYTES + self.text_bytes) if self.sources else 0
 
 
 class Opened:
-    """A source's stored bytes, and their blocks once decompressed."""
+    """A source's blocks, decompressed."""
 
     def __init__(self, source: Source) -> None:
         with contextlib.ExitStack() as stack:
-            self.raw = file = stack.enter_context(source.open())
+            self._raw = raw = file = stack.enter_context(source.open())
             if isinstance(source, Lines):
-                self.blocks = decoding.blocks_of(file)
+                blocks = decoding.blocks_of(raw)
             else:
-                file = stack.enter_context(decoding.decompressing(self.raw, source.name))
-                self.blocks = decoding.checked_blocks(file, self.raw, source.name)
-            self.compressed = file is not self.raw
+                file = stack.enter_context(decoding.decompressing(raw, source.name))
+                blocks = decoding.checked_blocks(file, raw, source.name)
             self.close = stack.pop_all().close
+        self._unread, self._early = ((block, raw.tell()) for block in blocks), deque[tuple[bytes, int]]()
+        self.compressed = file is not raw
+        self.position = 0  # in the stored bytes, after the blocks handed out
 
-    def read_ahead(self, size: int, enough: threading.Event) -> None:
-        early = deque[bytes]()
-        while size > 0 and not enough.is_set() and (block := next(self.blocks, None)) is not None:
-            early.append(block)
-            size -= len(block)
-        self.blocks = itertools.chain((early.popleft() for _ in range(len(early))), self.blocks)
+    def read_ahead(self, size: int, wanted: threading.Event) -> None:
+        while size > 0 and not wanted.is_set() and (item := next(self._unread, None)):
+            self._early.append(item)
+            size -= len(item[0])
+
+    def skip_to(self, offset: int) -> int:
+        """Go there if that takes no reading. Returns the bytes skipped."""
+        if not self.compressed and self._raw.seekable():
+            self.position = self._raw.seek(offset)
+        return self.position
+
+    def blocks(self, stop: Stop) -> Iterator[bytes]:
+        while item := self._early.popleft() if self._early else next(self._unread, None):
+            stop.check()
+            block, self.position = item
+            yield block
 
 
 def open_in_turn(sources: Sequence[Source], ahead: Ahead) -> Generator[Opened]:
     """Each is closed when the next is taken."""
-    waiting, enough = set[Opened](), threading.Event()
+    later, coming = iter(sources), deque[tuple[Future[Opened], threading.Event]]()
 
-    def open_(source: Source) -> Opened:
-        waiting.add(opened := Opened(source))
-        if opened.compressed:
-            opened.read_ahead(ahead.text_bytes, enough)
+    def open_early(source: Source, wanted: threading.Event) -> Opened:
+        opened = Opened(source)
+        with contextlib.ExitStack() as on_failure:
+            on_failure.callback(opened.close)
+            opened.read_ahead(ahead.text_bytes if opened.compressed else 0, wanted)
+            on_failure.pop_all()
         return opened
 
-    pool = ThreadPoolExecutor(max(1, ahead.sources))
-    turns: Iterator[Opened] = (
-        in_order(pool, open_, sources, ahead.sources + 1, Stop()) if ahead.sources else map(open_, sources)
-    )
-    try:
-        for opened in turns:
-            yield opened
-            waiting.remove(opened)
-            opened.close()
-    finally:
-        enough.set()
-        pool.shutdown(cancel_futures=True)
-        for opened in waiting:
-            opened.close()
+    with ThreadPoolExecutor(max(1, ahead.sources)) as pool:
+        try:
+            for _ in sources:
+                if coming:
+                    coming[0][1].set()
+                opened = coming.popleft()[0].result() if coming else Opened(next(later))
+                with contextlib.closing(opened):
+                    for source in itertools.islice(later, ahead.sources - len(coming)):
+                        wanted = threading.Event()
+                        coming.append((pool.submit(open_early, source, wanted), wanted))
+                    yield opened
+        finally:
+            for future, wanted in coming:
+                wanted.set()
+                if not future.exception():
+                    future.result().close()

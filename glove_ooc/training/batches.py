@@ -62,7 +62,9 @@ def sizes(manifest: Manifest, runtime: Runtime) -> tuple[int, int]:
     fitting = (runtime.room - plan.resident_bytes) // ((loaders + RUNNING + 2) * _BYTES_PER_PAIR)
     # Some tens of milliseconds: long enough to hide Python's part, short enough for a prompt stop.
     pairs = min(fitting, runtime.threads * (400 * MIB // plan.shape.word_bytes))
-    return loaders, max(1, pairs // 3 if manifest.settings.unseen_weight else pairs)  # two, and their making
+    if manifest.settings.unseen_weight:
+        pairs //= 3  # each brings a second, and both are copied once on the way
+    return loaders, max(1, pairs)
 
 
 def orders(layout: Layout, manifest: Manifest, size: int) -> Iterator[Order]:

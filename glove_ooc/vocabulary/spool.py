@@ -86,7 +86,8 @@ def spool(corpus: text.Corpus, settings: TextSettings, folder: Path, runtime: Ru
     cut = corpus.pieces(size, start, folder, ahead)
 
     def next_piece() -> text.Piece | None:
-        with runtime.stop.waiting():
+        # A signal must not raise among the locks of threads; with those, the corpus heeds it by itself.
+        with contextlib.nullcontext() if ahead.sources else runtime.stop.waiting():
             return next(cut, None)
 
     pieces = enumerate(iter(next_piece, None), len(summaries))
