@@ -198,8 +198,12 @@ class _Stored:
     chunks: Array  # rows of (offset, digest)
 
     @staticmethod
-    def of(dataset: h5py.Dataset, chunks: h5py.Dataset) -> "_Stored":
-        return _Stored(dataset.dtype, len(dataset), dataset.chunks[0] if dataset.chunks else 1, chunks[()])
+    def of(file: h5py.File, name: bytes) -> "_Stored":
+        """By h5py's low-level calls, which take half the time under its lock."""
+        array, chunks = (h5py.h5d.open(file.id, path) for path in (name, b"chunks/" + name))
+        table, (length,) = np.empty(chunks.shape, "<u8"), array.shape
+        chunks.read(h5py.h5s.ALL, h5py.h5s.ALL, table)
+        return _Stored(array.dtype, length, array.get_create_plist().get_chunk()[0] if length else 1, table)
 
 
 class ArrayFile:
@@ -214,9 +218,7 @@ class ArrayFile:
                 with h5py.File(raw, "r") as file:
                     self.header: dict[str, Any] = json.loads(file.attrs["glove_ooc"])
                     format.check(self.header, path)
-                    self._arrays = {
-                        name: _Stored.of(file[name], chunks) for name, chunks in file["chunks"].items()
-                    }
+                    self._arrays = {name.decode(): _Stored.of(file, name) for name in file["chunks"].id}
             except (OSError, KeyError, ValueError, TypeError, RuntimeError, OverflowError) as error:
                 raise DamagedFileError(
                     f"{path} is truncated, damaged or not a {format.kind} file of glove-ooc"

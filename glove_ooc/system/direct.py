@@ -20,6 +20,7 @@ from glove_ooc.system.units import MIB, ceil_div, show_size
 
 _PLAIN_BYTES = 16 * MIB  # a file this small is likely to be read again soon
 _BLOCK_BYTES = MIB
+_SYNCED_BYTES = 32 * MIB  # a disk that caches writes then stores them beside the work, not after it
 _BLOCKS = 6  # one is filled while the others are written
 
 
@@ -126,7 +127,7 @@ class Output(io.RawIOBase):
         """Put as much as fits into the block that the position falls in."""
         if self._block is not None and self._position >= self._start + _BLOCK_BYTES:
             self._pad(self._block, _BLOCK_BYTES)
-            self._sent.append(self._pool.submit(transfer, self._path, self._start, self._block, write=True))
+            self._sent.append(self._pool.submit(self._send, self._start, self._block))
             self._block = None
         if self._block is None:
             self._start = self._position - self._position % _BLOCK_BYTES
@@ -137,6 +138,11 @@ class Output(io.RawIOBase):
         data = data[: _BLOCK_BYTES - at]
         self._block[at : at + len(data)] = data
         return len(data)
+
+    def _send(self, start: int, block: memoryview) -> None:
+        transfer(self._path, start, block, write=True)
+        if start % _SYNCED_BYTES == 0:
+            os.fsync(self._file.fileno())
 
     def _pad(self, block: memoryview, stop: int) -> None:
         """What was skipped reads as zeros, as in any file."""
