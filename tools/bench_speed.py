@@ -5,13 +5,16 @@ history, the peer's from the moments at which it reports its iterations.
 """
 
 import argparse
+import contextlib
 import itertools
+import os
 import shutil
 import statistics
 import subprocess
 import tempfile
 import time
 from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 
 from measure import MIB, measure, ours
@@ -20,6 +23,19 @@ import glove_ooc
 
 WINDOW = 15
 PEER_EPOCHS = 15
+COPIES = 10  # of the corpus, for a count in which starting Python hardly matters
+LONG = f"count of {COPIES} copies"
+
+
+@contextlib.contextmanager
+def one_core() -> Iterator[None]:
+    """Beside --threads 1, the threads that read and write would use a second core."""
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, [min(allowed)])
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, allowed)
 
 
 class Ours:
@@ -33,9 +49,10 @@ class Ours:
         (self.folder / "run").mkdir()
         return self.folder / "run"
 
-    def count(self, gigabytes: float, threads: int | None = None) -> float:
-        machine = ["--threads", threads or self.threads, "--memory", f"{gigabytes}G"]
-        return ours("count", self.corpus, "-o", self._fresh() / "c.h5", "--window", WINDOW, *machine).seconds
+    def count(self, gigabytes: float, threads: int | None = None, copies: int = 1) -> float:
+        options = ["--window", WINDOW, "--threads", threads or self.threads, "--memory", f"{gigabytes}G"]
+        options += ["--min-count", 5 * copies]  # the same words
+        return ours("count", *[self.corpus] * copies, "-o", self._fresh() / "c.h5", *options).seconds
 
     def epoch(self, dim: int, optimizer: str = "rowwise", threads: int | None = None) -> float:
         model = self._fresh() / "model"
@@ -117,6 +134,11 @@ def main() -> None:
                 note(they, "count in 512M, s", peer.count(0.5)[1])
             note(we, "count, s", us.count(4))
             note(we, "count on one thread, s", us.count(4, threads=1))
+            note(we, f"{LONG}, s", us.count(4, copies=COPIES))
+            note(we, f"{LONG} on one thread, s", us.count(4, threads=1, copies=COPIES))
+            if hasattr(os, "sched_setaffinity"):
+                with one_core():
+                    note(we, f"{LONG} on one core, s", us.count(4, threads=1, copies=COPIES))
             if peer:
                 (peer.folder / "shuffled.bin").unlink(missing_ok=True)
                 peer.disk = 0
@@ -136,14 +158,15 @@ def main() -> None:
                     note_fit(they, prepared + whole, peer.disk, peer.vectors)
         pairs = glove_ooc.info(us.counts)["pairs"]
     median = {name: statistics.median(values) for name, values in we.items()}
-    print(f"\n{'medians':32}{'ours':>9}{'peer':>9}{'ratio':>8}")
+    print(f"\n{'medians':38}{'ours':>9}{'peer':>9}{'ratio':>8}")
     for name, value in median.items():
         theirs = statistics.median(they[name]) if they[name] else None
-        print(f"{name:32}{value:9.2f}" + (f"{theirs:9.2f}{theirs / value:8.1f}" if theirs else ""))
+        print(f"{name:38}{value:9.2f}" + (f"{theirs:9.2f}{theirs / value:8.1f}" if theirs else ""))
     print(f"updates/s at 100 dimensions: {pairs / median['epoch at 100, s'] / 1e6:.1f}M")
-    for work in ("count", "epoch at 100"):
-        gain = median[f"{work} on one thread, s"] / median[f"{work}, s"]
-        print(f"{work}, {given.threads} threads against one: {gain:.2f}")
+    for name, alone in median.items():
+        work, _, one = name.removesuffix(", s").partition(" on one ")
+        if one:
+            print(f"{work}, {given.threads} threads against one {one}: {alone / median[f'{work}, s']:.2f}")
 
 
 if __name__ == "__main__":

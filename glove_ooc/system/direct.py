@@ -80,7 +80,7 @@ class Output(io.RawIOBase):
         self._position = self._size = 0
         self._start = _PLAIN_BYTES  # of the block in the file
         self._block: memoryview | None = None
-        self._sent: deque[Future[int]] = deque()
+        self._sent: deque[Future[None]] = deque()
         self._blocks = _ring()
         self._pool = ThreadPoolExecutor(_BLOCKS)
 

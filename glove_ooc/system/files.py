@@ -5,7 +5,8 @@ import glob
 import os
 import secrets
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from glove_ooc.system.direct import Output
@@ -75,6 +76,12 @@ def make_folder(path: Path) -> None:
 def remove(path: Path) -> None:
     with explained("remove", path):
         path.unlink(missing_ok=True)
+
+
+def remove_all(paths: Iterable[Path]) -> None:
+    """In no set order, and side by side: each may wait for the disk."""
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(remove, paths))
 
 
 def remove_if_empty(folder: Path) -> None:

@@ -121,8 +121,7 @@ class RunFolder:
         return spans
 
     def clear(self) -> None:
-        for span in self.spans():
-            files.remove(self.path(span))
+        files.remove_all(map(self.path, self.spans()))
 
     def gaps(self, total: int) -> list[Span]:
         """The spans of an input of `total` items that no run covers yet."""

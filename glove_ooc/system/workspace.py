@@ -56,9 +56,7 @@ def own_folder(path: Path) -> Iterator[Path]:
 def remove_matching(folder: Path, names: re.Pattern[str], keep: frozenset[str] = frozenset()) -> None:
     """Remove files by the pattern of their names, so that nothing goes that glove-ooc did not write."""
     if folder.is_dir():
-        for path in list(folder.iterdir()):
-            if names.fullmatch(path.name) and path.name not in keep:
-                files.remove(path)
+        files.remove_all([p for p in folder.iterdir() if names.fullmatch(p.name) and p.name not in keep])
 
 
 class Scratch:

@@ -107,7 +107,10 @@ def _lines_between(text: bytearray, start: int, stop: int) -> int:
 
 @kernel
 def _count_line_ends(text: Array) -> int:
-    ends = 0
-    for at in range(len(text) - 1):
-        ends += (text[at] == _LF) | ((text[at] == _CR) & (text[np.uint64(at + 1)] != _LF))
+    ends, one = 0, np.uint64(1)
+    for first in range(0, len(text) - 1, 128):
+        some = np.uint8(0)  # a sum of bytes takes eight times as many at once
+        for at in range(np.uint64(first), np.uint64(min(first + 128, len(text) - 1))):
+            some = np.uint8(some + ((text[at] == _LF) | ((text[at] == _CR) & (text[at + one] != _LF))))
+        ends += int(some)
     return ends

@@ -3,7 +3,9 @@
 import contextlib
 import dataclasses
 import functools
+import threading
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -91,11 +93,14 @@ def spool(corpus: text.Corpus, settings: TextSettings, folder: Path, runtime: Ru
             return next(cut, None)
 
     pieces = enumerate(iter(next_piece, None), len(summaries))
-    store = functools.partial(_store_piece, folder, settings)
     if runtime.cluster:
+        store = functools.partial(_store_piece, folder, settings, contextlib.nullcontext())
         results = runtime.cluster.map(store, pieces, runtime.stop, runtime.room // (3 * size))
-    else:
-        results = runtime.map(store, pieces, size * _PEAK_BYTES_PER_BYTE)
+    else:  # further threads keep the cores at work while a piece is synced
+        store = functools.partial(_store_piece, folder, settings, threading.Semaphore(runtime.threads))
+        results = dataclasses.replace(runtime, threads=2 * runtime.threads).map(
+            store, pieces, size * _PEAK_BYTES_PER_BYTE
+        )
     done = sum(summary.consumed for summary in summaries)
     with contextlib.closing(cut), runtime.report.progress("reading", corpus.size, "B", done) as advance:
         for summary in results:
@@ -105,10 +110,13 @@ def spool(corpus: text.Corpus, settings: TextSettings, folder: Path, runtime: Ru
     return summaries
 
 
-def _store_piece(folder: Path, settings: TextSettings, numbered: tuple[int, text.Piece]) -> PieceSummary:
+def _store_piece(
+    folder: Path, settings: TextSettings, core: AbstractContextManager[Any], numbered: tuple[int, text.Piece]
+) -> PieceSummary:
     number, piece = numbered
-    tokens = text.tokenize(piece, settings)
-    records, order = dictionary.to_records(Vocabulary(tokens.words, tokens.counts))
+    with core:
+        tokens = text.tokenize(piece, settings)
+        records, order = dictionary.to_records(Vocabulary(tokens.words, tokens.counts))
     summary = PieceSummary(
         ids=len(tokens.ids),
         tokens=int(tokens.counts.sum()),
