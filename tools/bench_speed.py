@@ -94,6 +94,7 @@ class Peer:
             f"-input-file shuffled.bin -vocab-file vocab.txt -save-file vectors -x-max 10 -iter {epochs}"
         )
         options += f" -vector-size {dim} -threads {self.threads} -binary 0 -verbose 2 -seed 1"
+        os.sync()
         started = time.perf_counter()
         command = [self.binaries / "glove", *options.split()]
         with subprocess.Popen(command, cwd=self.folder, stderr=subprocess.PIPE, text=True) as process:
@@ -139,6 +140,7 @@ def main() -> None:
             if hasattr(os, "sched_setaffinity"):
                 with one_core():
                     note(we, f"{LONG} on one core, s", us.count(4, threads=1, copies=COPIES))
+                    note(we, "epoch at 100 on one core, s", us.epoch(100, threads=1))
             if peer:
                 (peer.folder / "shuffled.bin").unlink(missing_ok=True)
                 peer.disk = 0

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -48,6 +49,7 @@ def folder_bytes(folder: Path) -> int:
 
 def measure(command: list, watch: Path | None = None, open_files: int = 0, **streams: object) -> Measured:
     """`streams` are for Popen. A failure raises, with what the process said."""
+    os.sync()  # or this process would pay for what the one before left unwritten
     with tempfile.TemporaryFile() as report, tempfile.TemporaryFile() as log:
         arguments = [sys.executable, "-c", _WATCHER, report.fileno(), open_files, *command]
         process = subprocess.Popen(

@@ -12,9 +12,10 @@ import numpy as np
 from glove_ooc.system.arrays import Array
 from glove_ooc.training import kernels
 from glove_ooc.training.batches import Batch
-from glove_ooc.training.kernels import CLOCK_SPACING, FINISHED, UNCLAIMED, Rule
+from glove_ooc.training.kernels import CLOCK_SPACING, FINISHED, UNCLAIMED
 from glove_ooc.training.schedule import Visit
 from glove_ooc.training.store import Store
+from glove_ooc.training.updates import Rule
 
 
 class Running(NamedTuple):

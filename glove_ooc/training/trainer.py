@@ -15,11 +15,11 @@ from glove_ooc.system.runtime import Runtime, Stop, in_order
 from glove_ooc.system.units import MIB, show_size
 from glove_ooc.training import batches, schedule
 from glove_ooc.training.engine import Engine, open_engine
-from glove_ooc.training.kernels import Rule
 from glove_ooc.training.layout import Layout
 from glove_ooc.training.manifest import DONOR, Epoch, Manifest, Position
 from glove_ooc.training.plan import LAYOUT_BYTES_PER_PAIR
 from glove_ooc.training.store import Store, diverged, open_store
+from glove_ooc.training.updates import Rule
 
 _EXPLOSION = 100
 _SHORTEST_INTERVAL, _INTERVAL_PER_WRITE = 600, 40

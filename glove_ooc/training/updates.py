@@ -1,0 +1,166 @@
+"""The two optimisers' updates of a pair, for kernels to call.
+
+`state` is one flat float32 array, and a row is named by its offset there (see `Shape` for its
+numbers). Offsets are unsigned, which spares Numba's code for negative indices.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy import float32, uint64
+
+from glove_ooc.system.arrays import Array
+from glove_ooc.system.jit import inline, prefetch
+from glove_ooc.training.lanes import clip, fold, load4, load16, pack, sqrt, store, unpack, zeros16
+
+Rows = tuple[uint64, uint64]  # `soon` is those of a later pair, to be fetched meanwhile
+
+
+class Rule(NamedTuple):
+    rate: np.float32
+    growth: np.float32  # 1 / dim: a row's accumulator grows by the mean of its squared gradient
+    bias: np.float32  # 1, or 0 to leave the biases at zero
+    symmetric: bool  # a stored pair also stands for its mirror image
+    stride: np.uint64  # from one word of a stratum to the next
+
+
+class Goal(NamedTuple):
+    """What a pair asks of its rows."""
+
+    log_x: np.float32
+    f: np.float32
+    least: np.float32  # of the residual: 0 for an unseen pair, which does not mind a lower prediction
+
+
+@inline
+def _total(lanes: Any) -> np.float32:
+    total: np.float32 = unpack(fold(fold(lanes)))[0]
+    return total
+
+
+@inline
+def _dot(state: Array, w: uint64, c: uint64, n: int) -> np.float32:
+    wide = zeros16()
+    for k in range(uint64(0), uint64(n & -16), uint64(16)):
+        wide = wide + load16(state, w + k) * load16(state, c + k)
+    narrow = fold(fold(wide))
+    for k in range(uint64(n & -16), uint64(n), uint64(4)):
+        narrow = narrow + load4(state, w + k) * load4(state, c + k)
+    return _total(narrow)
+
+
+@inline
+def _fetch(state: Array, soon: Rows, k: Any) -> None:
+    """A line at a time, among the arithmetic: whole rows at once would fill the CPU's queue and stall it."""
+    prefetch(state, soon[0] + k), prefetch(state, soon[1] + k)
+
+
+@inline
+def _residual(state: Array, w: uint64, c: uint64, n: int, goal: Goal) -> float32:
+    residual: float32 = _dot(state, w, c, n) + (state[w + uint64(n)] + state[c + uint64(n)] - goal.log_x)
+    return goal.least if residual < goal.least else residual
+
+
+@inline
+def _rowwise_step(
+    state: Array, w: uint64, c: uint64, n: int, goal: Goal, paces: Any, rule: Rule
+) -> tuple[float32, float32, float32]:
+    """Update two rows' biases and accumulators. Returns each vector's step, and f * residual^2."""
+    w_scalars, c_scalars = load4(state, w + uint64(n)), load4(state, c + uint64(n))
+    _, w_norm, w_sum, w_bias_sum = unpack(w_scalars)
+    _, c_norm, c_sum, c_bias_sum = unpack(c_scalars)
+    w_rate, c_rate, w_bias_rate, c_bias_rate = unpack(
+        paces / sqrt(pack(w_sum, c_sum, w_bias_sum, c_bias_sum))
+    )
+    # A full step would change the residual by `reach` times itself: more than once would overshoot.
+    reach = goal.f * (w_rate * c_norm + c_rate * w_norm + w_bias_rate + c_bias_rate)
+    residual = _residual(state, w, c, n, goal)
+    step, error = goal.f / max(float32(1), reach) * residual, goal.f * residual
+    squared, zero = error * error, float32(0)
+    growth = squared * rule.growth
+    store(state, w + uint64(n), w_scalars + pack(-step * w_bias_rate, zero, growth * c_norm, squared))
+    store(state, c + uint64(n), c_scalars + pack(-step * c_bias_rate, zero, growth * w_norm, squared))
+    return step * w_rate, step * c_rate, error * residual
+
+
+@inline
+def _rowwise_move(
+    state: Array, w: uint64, c: uint64, n: int, w_step: float32, c_step: float32, soon: Rows
+) -> None:
+    """Move two vectors against each other's old values, and note their new norms while they are at hand."""
+    w_wide = c_wide = zeros16()
+    for k in range(uint64(0), uint64(n & -16), uint64(16)):
+        _fetch(state, soon, k)
+        w16, c16 = load16(state, w + k), load16(state, c + k)
+        w16, c16 = w16 - w_step * c16, c16 - c_step * w16
+        store(state, w + k, w16), store(state, c + k, c16)
+        w_wide, c_wide = w_wide + w16 * w16, c_wide + c16 * c16
+    _fetch(state, soon, uint64(n & -16))
+    w_norm, c_norm = fold(fold(w_wide)), fold(fold(c_wide))
+    for k in range(uint64(n & -16), uint64(n), uint64(4)):
+        w4, c4 = load4(state, w + k), load4(state, c + k)
+        w4, c4 = w4 - w_step * c4, c4 - c_step * w4
+        store(state, w + k, w4), store(state, c + k, c4)
+        w_norm, c_norm = w_norm + w4 * w4, c_norm + c4 * c4
+    state[w + uint64(n + 1)], state[c + uint64(n + 1)] = _total(w_norm), _total(c_norm)
+
+
+@inline
+def rowwise_pair(
+    state: Array, i: uint64, j: uint64, n: int, width: uint64, goal: Goal,
+    i_pace: float32, j_pace: float32, rule: Rule, soon: Rows,
+) -> float32:  # fmt: skip
+    """The two directions use four different rows, so each can hide the other's latency."""
+    paces = pack(i_pace * rule.rate, j_pace * rule.rate, i_pace * rule.bias, j_pace * rule.bias)
+    wi_step, cj_step, cost = _rowwise_step(state, i, j + width, n, goal, paces, rule)
+    mirrored = rule.symmetric and i != j
+    ci_step = wj_step = mirror_cost = float32(0)
+    if mirrored:
+        ci_step, wj_step, mirror_cost = _rowwise_step(state, i + width, j, n, goal, paces, rule)
+    _rowwise_move(state, i, j + width, n, wi_step, cj_step, (soon[0], soon[1] + width))
+    if mirrored:
+        _rowwise_move(state, i + width, j, n, ci_step, wj_step, (soon[0] + width, soon[1]))
+    return cost + mirror_cost
+
+
+@inline
+def _adagrad(
+    state: Array, at: uint64, sums_at: uint64, values: Any, sums: Any, slope: Any, rule: Rule
+) -> None:
+    gradient = clip(slope, float32(100)) * rule.rate
+    store(state, at, values - gradient / sqrt(sums))
+    store(state, sums_at, sums + gradient * gradient)
+
+
+@inline
+def _classic_update(
+    state: Array, w: uint64, c: uint64, n: int, goal: Goal, rule: Rule, soon: Rows
+) -> float32:
+    """Stanford's rule: an accumulator for each coordinate, and a constant rate."""
+    bias, bias_sum, sums = uint64(n), uint64(n + 3), uint64(n + 4)
+    residual = _residual(state, w, c, n, goal)
+    error = goal.f * residual
+    for k in range(uint64(0), uint64(n & -16), uint64(16)):
+        _fetch(state, soon, k + k), _fetch(state, soon, k + k + uint64(16))
+        w16, c16 = load16(state, w + k), load16(state, c + k)
+        _adagrad(state, w + k, w + sums + k, w16, load16(state, w + sums + k), error * c16, rule)
+        _adagrad(state, c + k, c + sums + k, c16, load16(state, c + sums + k), error * w16, rule)
+    _fetch(state, soon, uint64(2 * (n & -16))), _fetch(state, soon, uint64(2 * n + 3))
+    for k in range(uint64(n & -16), uint64(n), uint64(4)):
+        w4, c4 = load4(state, w + k), load4(state, c + k)
+        _adagrad(state, w + k, w + sums + k, w4, load4(state, w + sums + k), error * c4, rule)
+        _adagrad(state, c + k, c + sums + k, c4, load4(state, c + sums + k), error * w4, rule)
+    for row in (w, c):
+        state[row + bias] -= rule.bias * error / np.sqrt(state[row + bias_sum])
+        state[row + bias_sum] += error * error
+    return error * residual
+
+
+@inline
+def classic_pair(
+    state: Array, i: uint64, j: uint64, n: int, width: uint64, goal: Goal, rule: Rule, soon: Rows
+) -> float32:
+    cost = _classic_update(state, i, j + width, n, goal, rule, (soon[0], soon[1] + width))
+    if rule.symmetric and i != j:
+        cost += _classic_update(state, j, i + width, n, goal, rule, (soon[1], soon[0] + width))
+    return cost
