@@ -161,7 +161,7 @@ class TrainSettings(Settings):
     @property
     def rowwise_rate(self) -> float:
         """The default. A row's first steps have about the rate in each coordinate, so more want less."""
-        return min(1.0, round(5 / math.sqrt(self.dim), 2))
+        return min(0.5, round(5 / math.sqrt(self.dim), 2))
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,7 @@ def test_the_counts_open_whole_and_are_recognised_as_finished(stored):
 def test_the_half_trained_model_resumes_to_what_it_would_have_become(stored):
     found = glove_ooc.info(stored / "model")
     assert found["epochs_done"] == 1 and 0 < found["epoch_fraction"] < 1 and found["partitions"] == 4
-    model = glove_ooc.train(stored / "counts.h5", stored / "model", dim=DIM, epochs=3, learning_rate=0.5)
+    model = glove_ooc.train(stored / "counts.h5", stored / "model", dim=DIM, epochs=3)
     ((words, expected),) = glove_ooc.Vectors(stored / "finished.txt").batches()
     assert glove_ooc.Vectors(model).lookup(words) == pytest.approx(
         expected, abs=1e-5

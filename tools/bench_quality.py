@@ -95,7 +95,7 @@ class Bench:
         for name, every in [("a tenth", 10), ("all", 1)]:
             counts = self.counts(name, lambda number, every=every: number % every == 0)
             for dim in (50, 100, 300):
-                more = {50: [(None, 9)], 100: [(0.5, 4), (0.5, 14)], 300: [(0.125, 9), (None, 9)]}[dim]
+                more = {50: [], 100: [(0.5, 4), (0.5, 14)], 300: [(0.125, 9), (None, 9)]}[dim]
                 for rate, epochs in [(0.25, 9), (0.5, 9), (1, 9), *more]:
                     train = functools.partial(self.train, counts, dim=dim, learning_rate=rate, epochs=epochs)
                     self.row(f"{name} | {dim} | {rate or 'default'} | {epochs}", train)

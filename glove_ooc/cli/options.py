@@ -95,7 +95,7 @@ training = together(
         "--learning-rate",
         float,
         "The highest rate.",
-        f"5 / sqrt(dim), at most 1; {settings.CLASSIC_RATE} for classic",
+        f"5 / sqrt(dim), at most 0.5; {settings.CLASSIC_RATE} for classic",
     ),
     option("--x-max", float, "Pairs counted less often than this weigh less."),
     option("--alpha", float, "How fast their weight falls."),
