@@ -15,8 +15,9 @@ posix = pytest.mark.skipif(os.name != "posix", reason="uses resource limits")
 
 
 @posix
-def test_the_smallest_budget_holds_from_text_to_vectors(tmp_path):
-    """A single line with 3M distinct tokens; 300 MiB of state; at most 64 open files."""
+def test_the_smallest_budget_holds_from_text_to_vectors(tmp_path, monkeypatch):
+    """A single line with 3M distinct tokens; 300 MiB of state; at most 64 open files; nothing compiled."""
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "cache"))
     corpus = tmp_path / "corpus.txt"
     write_corpus(corpus, 12_000_000, 3_000_000, line_tokens=0)
     options = ["--window", "1", "--min-count", "1", "--max-vocab", "130000"]

@@ -56,6 +56,8 @@ class Call:
         stop = Stop(math.inf if allowed is None else time.monotonic() + allowed)
         self.runtime = Runtime(budget - RESERVE, threads, report, stop)
         self.runtime.require(SMALLEST_ROOM, "glove-ooc")
+        if self.runtime.room < RESERVE:  # too little to spare for what the compiler and the threads leave
+            limits.keep_little_freed_memory()
         self._say_compiling = functools.cache(lambda: report.say(_COMPILING))  # once
 
     @staticmethod

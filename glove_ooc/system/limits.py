@@ -12,6 +12,8 @@ import psutil
 
 from glove_ooc.system.units import MIB
 
+_M_MMAP_THRESHOLD, _M_ARENA_MAX = -3, -8  # from malloc.h
+
 
 def memory_limit(root: Path = Path("/")) -> int:
     limits = [psutil.virtual_memory().total]
@@ -57,6 +59,13 @@ def return_freed_memory() -> None:
     """glibc keeps what threads have freed, where it would count against the next stage's room."""
     if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
         libc.malloc_trim(0)
+
+
+def keep_little_freed_memory() -> None:
+    """From now on, glibc's threads share one heap, and large blocks go back at once. That is slower."""
+    if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "mallopt"):
+        libc.mallopt(_M_ARENA_MAX, 1)
+        libc.mallopt(_M_MMAP_THRESHOLD, MIB // 4)
 
 
 def _cgroup_folders(root: Path, controller: str) -> Iterator[Path]:
