@@ -1,7 +1,6 @@
 """What all public functions share: checked options, a runtime, and the claim on their outputs."""
 
 import contextlib
-import functools
 import math
 import numbers
 import os
@@ -17,11 +16,12 @@ from glove_ooc.system.errors import ResourceError, UsageError
 from glove_ooc.system.jit import on_compile
 from glove_ooc.system.progress import Reporter
 from glove_ooc.system.runtime import RESERVE, SMALLEST_ROOM, Runtime, Stop
-from glove_ooc.system.units import parse_duration, parse_size
+from glove_ooc.system.units import MIB, parse_duration, parse_size
 from glove_ooc.system.workspace import locked, own_folder
 
 _DEFAULT_SHARE = 0.75  # of the memory limit
 _MOST_THREADS = 1024
+_COMPILER_BYTES = 128 * MIB
 _COMPILING = "compiling kernels for this machine: later runs will find them in the cache"
 
 
@@ -56,9 +56,14 @@ class Call:
         stop = Stop(math.inf if allowed is None else time.monotonic() + allowed)
         self.runtime = Runtime(budget - RESERVE, threads, report, stop)
         self.runtime.require(SMALLEST_ROOM, "glove-ooc")
-        if self.runtime.room < RESERVE:  # too little to spare for what the compiler and the threads leave
-            limits.keep_little_freed_memory()
-        self._say_compiling = functools.cache(lambda: report.say(_COMPILING))  # once
+        limits.limit_kept_memory(self.runtime.room, threads)
+        self._compiling = False
+
+    def _note_compiling(self) -> None:
+        if not self._compiling:
+            self._compiling = True
+            self.runtime.report.say(_COMPILING)
+            limits.limit_kept_memory(self.runtime.room - _COMPILER_BYTES, self.runtime.threads)
 
     @staticmethod
     def _default_memory() -> int:
@@ -108,7 +113,7 @@ class Call:
     def reading(self) -> Iterator[Runtime]:
         """Say when kernels are compiled, and let no failure of the machine pass as anything but our error."""
         try:
-            with on_compile(self._say_compiling):
+            with on_compile(self._note_compiling):
                 yield self.runtime
         except OSError as error:
             raise ResourceError(f"{error.filename or 'a file'}: {error.strerror or error}") from error

@@ -13,6 +13,7 @@ import psutil
 from glove_ooc.system.units import MIB
 
 _M_MMAP_THRESHOLD, _M_ARENA_MAX = -3, -8  # from malloc.h
+_HEAP_BYTES = 64 * MIB
 
 
 def memory_limit(root: Path = Path("/")) -> int:
@@ -61,11 +62,15 @@ def return_freed_memory() -> None:
         libc.malloc_trim(0)
 
 
-def keep_little_freed_memory() -> None:
-    """From now on, glibc's threads share one heap, and large blocks go back at once. That is slower."""
+def limit_kept_memory(room: int, threads: int) -> None:
+    """Each of glibc's heaps may keep _HEAP_BYTES of freed memory for good, so only working threads get one.
+
+    If the room cannot spare that much, large blocks go back at once, which is slower.
+    """
     if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "mallopt"):
-        libc.mallopt(_M_ARENA_MAX, 1)
-        libc.mallopt(_M_MMAP_THRESHOLD, MIB // 4)
+        libc.mallopt(_M_ARENA_MAX, threads + 1)
+        if room < (threads + 2) * _HEAP_BYTES:
+            libc.mallopt(_M_MMAP_THRESHOLD, MIB // 4)
 
 
 def _cgroup_folders(root: Path, controller: str) -> Iterator[Path]:
