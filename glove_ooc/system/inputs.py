@@ -11,6 +11,8 @@ from xopen import xopen
 
 from glove_ooc.system.errors import InputError
 
+ARCHIVE_SUFFIXES = (".gz", ".bz2", ".xz", ".zst")
+
 
 @contextlib.contextmanager
 def reading(path: Path) -> Iterator[BinaryIO]:

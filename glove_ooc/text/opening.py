@@ -8,12 +8,12 @@ from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 
+from glove_ooc.system.inputs import ARCHIVE_SUFFIXES
 from glove_ooc.system.runtime import Runtime, Stop
 from glove_ooc.system.units import MIB
 from glove_ooc.text import decoding
 from glove_ooc.text.sources import File, Lines, Source
 
-_ARCHIVES = (".gz", ".bz2", ".xz", ".zst")
 _WINDOW_BYTES = 128 * MIB  # the most that a decompressor takes without being asked to
 _LEAST_TEXT, _MOST_TEXT = 32 * MIB, 1024 * MIB
 
@@ -29,7 +29,7 @@ class Ahead:
     @staticmethod
     def within(runtime: Runtime, sources: Sequence[Source]) -> "Ahead":
         """In half the room. Only for files: a thread that waits for a pipe could not be stopped."""
-        archives = sum(source.name.lower().endswith(_ARCHIVES) for source in sources)
+        archives = sum(source.name.lower().endswith(ARCHIVE_SUFFIXES) for source in sources)
         at_once = min(archives, runtime.threads + 1, runtime.room // 2 // (_WINDOW_BYTES + _LEAST_TEXT))
         if at_once < 2 or runtime.threads < 2 or not all(isinstance(source, File) for source in sources):
             return Ahead()

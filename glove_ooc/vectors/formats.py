@@ -4,19 +4,19 @@ from pathlib import Path
 
 from glove_ooc.settings import ExportSettings, VectorFormat
 from glove_ooc.system.errors import UsageError
+from glove_ooc.system.inputs import ARCHIVE_SUFFIXES
 from glove_ooc.vectors.combining import vector_dim
 
 PROJECTOR_CONFIG = "projector_config.pbtxt"  # the name that TensorBoard looks for
 PROJECTOR_VECTORS = "vectors.tsv"
 
-_COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
 _FORMATS: dict[str, VectorFormat] = {".bin": "word2vec-binary", ".npy": "npy"}
 _USUAL_WORD_BYTES, _USUAL_VALUE_BYTES = 16, 11
 
 
 def compression(path: Path) -> str:
     """The suffix that says how a file is compressed, or nothing."""
-    return path.suffix.lower() if path.suffix.lower() in _COMPRESSED else ""
+    return path.suffix.lower() if path.suffix.lower() in ARCHIVE_SUFFIXES else ""
 
 
 def plain_name(path: Path) -> str:
