@@ -5,7 +5,7 @@ The names here are the whole public interface. They load on first use, so that `
 
 from typing import TYPE_CHECKING
 
-from glove_ooc.system.errors import (
+from glove_ooc.errors import (
     ConflictError,
     DamagedFileError,
     DivergenceError,
@@ -18,7 +18,12 @@ from glove_ooc.system.errors import (
 
 if TYPE_CHECKING:
     from glove_ooc.api import (
+        Context,
+        Contexts,
         Counts,
+        Neighbour,
+        Score,
+        Section,
         Vectors,
         count,
         export,
@@ -33,12 +38,17 @@ if TYPE_CHECKING:
 
 __all__ = [
     "ConflictError",
+    "Context",
+    "Contexts",
     "Counts",
     "DamagedFileError",
     "DivergenceError",
     "GloveError",
     "InputError",
+    "Neighbour",
     "ResourceError",
+    "Score",
+    "Section",
     "Stopped",
     "UsageError",
     "Vectors",

@@ -6,7 +6,7 @@ from support import random_lines, write_lines
 
 import glove_ooc
 from glove_ooc.api import call
-from glove_ooc.system.runtime import Runtime
+from glove_ooc.runtime.execution import Runtime
 from glove_ooc.training import plan, run
 
 

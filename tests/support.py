@@ -8,8 +8,8 @@ import numpy as np
 from measure import GLOVE_OOC
 
 import glove_ooc
-from glove_ooc.system.runtime import RESERVE
-from glove_ooc.training.model import open_model
+from glove_ooc.model.reader import open_model
+from glove_ooc.runtime.budget import RESERVE
 
 DIM = 20  # a run of 16 lanes and one of 4; each further size costs a compile
 

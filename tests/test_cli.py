@@ -10,8 +10,8 @@ from measure import GLOVE_OOC
 from support import DIM, cli, random_lines, state_of, write_lines
 
 import glove_ooc
-from glove_ooc.api.options import FitOptions
 from glove_ooc.cli import commands, main
+from glove_ooc.settings import FitOptions
 
 posix = pytest.mark.skipif(os.name != "posix", reason="sends signals")
 
@@ -93,7 +93,7 @@ def test_dry_runs_say_the_plan_and_write_nothing(run, counts, tmp_path):
 
 
 def test_too_small_a_disk_is_refused_with_both_numbers(run, counts, monkeypatch):
-    monkeypatch.setattr("glove_ooc.system.files.free_disk", lambda _: 1024)
+    monkeypatch.setattr("glove_ooc.storage.files.free_disk", lambda _: 1024)
     status, _, said = run("train counts.h5 -o m")
     assert status == 1 and "this needs" in said and "1.0 KiB is free" in said
 
@@ -134,7 +134,7 @@ def test_a_read_only_install_compiles_without_a_cache():
     code = """
 from numba.core import caching
 caching._CacheLocator.ensure_cache_path = lambda self: open("/")
-from glove_ooc.system.words import Words
+from glove_ooc.text.words import Words
 print(*Words.of(["a", "b"]))
 """
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "a b\n"

@@ -13,7 +13,7 @@ from distributed import Client
 from zipf import write_corpus
 
 import glove_ooc
-from glove_ooc.system import cluster
+from glove_ooc.runtime import cluster
 
 
 @pytest.fixture

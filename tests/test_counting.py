@@ -6,10 +6,10 @@ import pytest
 from support import naive_pairs, naive_vocabulary, pairs_of, random_lines, room, words_of, write_lines
 
 import glove_ooc
-from glove_ooc.cooccurrence import corner, rows
-from glove_ooc.cooccurrence.pairs import add_whole
-from glove_ooc.system import runs
-from glove_ooc.system.sorting import Records
+from glove_ooc.counts import corner, rows
+from glove_ooc.counts.pairs import add_whole
+from glove_ooc.sort import runs
+from glove_ooc.sort.records import Records
 
 
 def count(lines, path, **options):

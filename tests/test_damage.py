@@ -107,7 +107,7 @@ def test_a_changed_corpus_or_setting_is_refused(finished, stream, corpus, tmp_pa
         count()
     else:
         with pytest.MonkeyPatch.context() as patch, pytest.raises(ZeroDivisionError):
-            patch.setattr("glove_ooc.api.counting.count_pairs", lambda *_: 1 / 0)
+            patch.setattr("glove_ooc.counts.stages.count_pairs", lambda *_: 1 / 0)
             count()
     with pytest.raises(glove_ooc.ConflictError, match=r"--window 10, not 3.*--overwrite"):
         count(window=3)

@@ -25,9 +25,9 @@ def fit(tmp_path, any_budget, partitioned, monkeypatch):
     partitioned(4, 3, 1)
     monkeypatch.setattr(os, "fsync", lambda descriptor: None)
     monkeypatch.setattr("glove_ooc.vocabulary.spool.piece_bytes", lambda *_: 800)
-    monkeypatch.setattr("glove_ooc.cooccurrence.chunks._LARGEST_CHUNK", 500)
-    monkeypatch.setattr("glove_ooc.system.runs._LARGEST_BATCH", 40)
-    monkeypatch.setattr("glove_ooc.system.runs._BATCHES_PER_RUN", 1)
+    monkeypatch.setattr("glove_ooc.counts.chunks._LARGEST_CHUNK", 500)
+    monkeypatch.setattr("glove_ooc.sort.runs._LARGEST_BATCH", 40)
+    monkeypatch.setattr("glove_ooc.sort.runs._BATCHES_PER_RUN", 1)
 
     def run(folder):
         folder.mkdir(exist_ok=True)

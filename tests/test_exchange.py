@@ -4,7 +4,7 @@ from scipy import sparse
 from support import pairs_of, random_lines, room, words_of, write_lines
 
 import glove_ooc
-from glove_ooc.cooccurrence.interchange import STANFORD
+from glove_ooc.counts.interchange import STANFORD
 
 BUDGETS = pytest.mark.parametrize("size", [30_000, 1 << 28])
 

@@ -5,10 +5,11 @@ import pytest
 from support import DIM, pairs_of, state_of, words_of
 
 import glove_ooc
-from glove_ooc.training import kernels, schedule
+from glove_ooc.model.manifest import Manifest
+from glove_ooc.model.ramps import pace
+from glove_ooc.model.start import fill_uniform, start_rows
+from glove_ooc.training import schedule
 from glove_ooc.training.engine import Engine
-from glove_ooc.training.manifest import Manifest
-from glove_ooc.training.partitions import start_rows
 
 
 def scheduled_updates(manifest, x, symmetric, epoch):
@@ -17,7 +18,7 @@ def scheduled_updates(manifest, x, symmetric, epoch):
     ids = np.arange(plan.words)
     for _, sweeps in schedule.sweeps(plan, manifest.settings.seed, epoch):
         for sweep in sweeps:
-            paces = [schedule.pace(manifest.ramps, epoch + share) for share in sweep.progress]
+            paces = [pace(manifest.ramps, epoch + share) for share in sweep.progress]
             for strata in zip(*schedule.tile_strata(plan, sweep), strict=True):
                 firsts = [k * plan.partitions + p for k, p in zip(strata, sweep[:2], strict=True)]
                 words = [ids[first :: plan.partitions * plan.strata] for first in firsts]
@@ -134,8 +135,8 @@ def test_unseen_pairs_match_the_twin(options, context, cut, corpus, tmp_path, pa
 
 def test_starting_values_are_uniform_and_depend_on_the_word_alone():
     every, some = np.zeros((2, 3000, 2, 8), np.float32)
-    kernels.fill_uniform(every, 8, 0, 1, 5, np.float32(0.25))
-    kernels.fill_uniform(some[:1000], 8, 2, 3, 5, np.float32(0.25))
+    fill_uniform(every, 8, 0, 1, 5, np.float32(0.25))
+    fill_uniform(some[:1000], 8, 2, 3, 5, np.float32(0.25))
     assert np.array_equal(some[:1000], every[2::3])
     assert np.histogram(every, 4, (-0.25, 0.25))[0] == pytest.approx([every.size / 4] * 4, rel=0.03)
     assert np.abs(np.corrcoef(every.reshape(3000, -1).T) - np.eye(16)).max() < 0.08

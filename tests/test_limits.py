@@ -9,7 +9,7 @@ from support import cli
 from zipf import write_corpus
 
 import glove_ooc
-from glove_ooc.system import limits
+from glove_ooc.runtime import limits
 
 posix = pytest.mark.skipif(os.name != "posix", reason="uses resource limits")
 
@@ -41,8 +41,8 @@ def test_300_runs_merge_with_64_open_files(tmp_path, any_budget, monkeypatch):
     lines, output = ["a b c"] * 300, tmp_path / "counts.h5"
     (tmp_path / "corpus.txt").write_text("\n".join(lines))
     monkeypatch.setattr("glove_ooc.vocabulary.spool.piece_bytes", lambda *_: 6)
-    monkeypatch.setattr("glove_ooc.cooccurrence.chunks._LARGEST_CHUNK", 1)
-    monkeypatch.setattr("glove_ooc.cooccurrence.counting.remove_pieces", lambda _: 1 / 0)
+    monkeypatch.setattr("glove_ooc.counts.chunks._LARGEST_CHUNK", 1)
+    monkeypatch.setattr("glove_ooc.counts.counting.remove_pieces", lambda _: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         glove_ooc.count(tmp_path / "corpus.txt", output)
     assert len(list(tmp_path.rglob("pairs-*.h5"))) >= 300

@@ -12,8 +12,8 @@ import pytest
 from support import DIM, random_lines
 
 import glove_ooc
-from glove_ooc.system import direct, files
-from glove_ooc.system.arrays import ArrayFile, Format, write_arrays
+from glove_ooc.storage import direct, files
+from glove_ooc.storage.arrays import ArrayFile, Format, write_arrays
 
 PAGE = 4096
 ODDS = {"write": 30, "skip": 6, "back": 2, "end": 4, "truncate": 1}

@@ -3,10 +3,13 @@ import itertools
 import numpy as np
 import pytest
 
-from glove_ooc.system.errors import ResourceError
-from glove_ooc.system.units import GIB, MIB
+from glove_ooc.errors import ResourceError
+from glove_ooc.model.partitioning import Plan
+from glove_ooc.model.ramps import extended, pace
+from glove_ooc.model.shape import Shape
 from glove_ooc.training import schedule
-from glove_ooc.training.plan import Plan, Shape, make_plan
+from glove_ooc.training.plan import make_plan
+from glove_ooc.units import GIB, MIB
 
 SHAPE = Shape(300, classic=False)
 CUTS = [(1, 1, 1), (1, 37, 1), (3, 5, 3), (4, 1, 3), (11, 9, 5), (40, 3, 16)]
@@ -69,5 +72,5 @@ def test_a_budget_too_small_for_the_state_names_one_that_is_enough():
 
 
 def test_more_epochs_append_a_lower_ramp():
-    ramps = schedule.extended(schedule.extended((), 4), 8)
-    assert [schedule.pace(ramps, time) for time in (2, 3.5, 4, 6)] == [0.5, 0.125, 0.5, 0.25]
+    ramps = extended(extended((), 4), 8)
+    assert [pace(ramps, time) for time in (2, 3.5, 4, 6)] == [0.5, 0.125, 0.5, 0.25]

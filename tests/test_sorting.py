@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from glove_ooc.cooccurrence.pairs import add_whole
-from glove_ooc.system import runs
-from glove_ooc.system.runs import RunFolder
-from glove_ooc.system.runtime import Runtime
-from glove_ooc.system.sorting import Records
+from glove_ooc.counts.pairs import add_whole
+from glove_ooc.runtime.execution import Runtime
+from glove_ooc.sort import runs
+from glove_ooc.sort.records import Records
+from glove_ooc.sort.runs import RunFolder
 
 
 @pytest.mark.parametrize(("room", "threads"), [(1 << 21, 1), (1 << 23, 7), (1 << 30, 2)])

@@ -12,11 +12,13 @@ import pytest
 from text_twin import Reading, gather, resumed
 from xopen import xopen
 
+from glove_ooc.errors import InputError, Stopped, UsageError
+from glove_ooc.runtime.execution import Runtime
+from glove_ooc.runtime.stop import Stop
 from glove_ooc.settings import TextSettings
-from glove_ooc.system.errors import InputError, Stopped, UsageError
-from glove_ooc.system.runtime import Runtime, Stop
-from glove_ooc.text import Corpus, Cursor, corpus, records
-from glove_ooc.text.opening import Ahead
+from glove_ooc.sort import records
+from glove_ooc.text import Corpus, Cursor, corpus
+from glove_ooc.text.ahead import Ahead
 
 PLAIN = TextSettings()
 TEXT = "the café is open\n한국어 <unk>\n"

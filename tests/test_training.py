@@ -7,8 +7,8 @@ from scipy import sparse
 from support import DIM, random_lines, room, state_of, words_of, write_lines
 
 import glove_ooc
-from glove_ooc.system.runtime import Stop
-from glove_ooc.training.manifest import Manifest
+from glove_ooc.model.manifest import Manifest
+from glove_ooc.runtime.stop import Stop
 
 
 def train(counts, model, **options):
@@ -97,7 +97,7 @@ def test_divergence_is_caught_in_the_first_epoch(rate, counts, tmp_path):
 
 def test_divergence_leaves_a_good_checkpoint_alone(counts, tmp_path, monkeypatch):
     good = state_of(train(counts, tmp_path / "model"))
-    monkeypatch.setattr("glove_ooc.training.schedule.pace", lambda *_: np.inf)
+    monkeypatch.setattr("glove_ooc.training.batches.pace", lambda *_: np.inf)
     with pytest.raises(glove_ooc.DivergenceError, match="epoch 4"):
         train(counts, tmp_path / "model", epochs=5, checkpoint_every=0)
     assert np.array_equal(state_of(tmp_path / "model"), good)

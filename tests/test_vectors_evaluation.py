@@ -3,10 +3,11 @@ import pytest
 from gensim.models import KeyedVectors
 from vectors_support import RUNTIME, TINY
 
-from glove_ooc.system.errors import InputError, UsageError
-from glove_ooc.system.runtime import Runtime
-from glove_ooc.vectors import evaluate, open_source
-from glove_ooc.vectors.sets import read_set
+from glove_ooc.errors import InputError, UsageError
+from glove_ooc.queries.evaluation import evaluate
+from glove_ooc.queries.sets import read_set
+from glove_ooc.runtime.execution import Runtime
+from glove_ooc.vectors.opening import open_source
 
 
 def saved(folder, words, values):

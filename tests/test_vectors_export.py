@@ -7,12 +7,14 @@ from gensim.models import KeyedVectors
 from numpy.testing import assert_allclose, assert_array_equal
 from vectors_support import RUNTIME, TINY, MemoryModel, read_all
 
+from glove_ooc.errors import DivergenceError, Stopped, UsageError
+from glove_ooc.runtime.execution import Runtime
+from glove_ooc.runtime.stop import Stop
 from glove_ooc.settings import ExportSettings
-from glove_ooc.system.errors import DivergenceError, Stopped, UsageError
-from glove_ooc.system.runtime import Runtime, Stop
-from glove_ooc.system.units import MIB
-from glove_ooc.vectors import export, export_bytes, export_paths
-from glove_ooc.vectors.printing import tab_rows
+from glove_ooc.units import MIB
+from glove_ooc.vectors import export
+from glove_ooc.vectors.formats.encoding import tab_rows
+from glove_ooc.vectors.formats.naming import export_bytes, export_paths
 
 SIX_DIGITS = 5.1e-6
 FILES = [("v.txt", None), ("v.txt", "glove"), ("v.bin", None), ("v.npy", None), ("v.tsv", "projector")]

@@ -9,11 +9,12 @@ from matplotlib import font_manager
 from numpy.testing import assert_array_equal
 from vectors_support import ODD_WORDS, RUNTIME, TINY, MemoryModel
 
+from glove_ooc.errors import GloveError, InputError, UsageError
+from glove_ooc.plots.pictures import plot_history, plot_map
+from glove_ooc.plots.placement import place_labels
+from glove_ooc.queries.neighbours import lookup, similar
 from glove_ooc.settings import ExportSettings, TextSettings
-from glove_ooc.system.errors import GloveError, InputError, UsageError
-from glove_ooc.vectors import lookup, plot_history, plot_map, similar
-from glove_ooc.vectors.combining import ModelSource
-from glove_ooc.vectors.layout import place_labels
+from glove_ooc.vectors.transforms import ModelSource
 
 
 def source_of(model):

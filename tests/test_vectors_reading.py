@@ -10,9 +10,10 @@ from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_allclose, assert_array_equal
 from vectors_support import RUNTIME, TINY, MemoryModel, read_all
 
+from glove_ooc.errors import InputError, ResourceError
 from glove_ooc.settings import ExportSettings
-from glove_ooc.system.errors import InputError, ResourceError
-from glove_ooc.vectors import export, open_source
+from glove_ooc.vectors import export
+from glove_ooc.vectors.opening import open_source
 
 ONE_TWO = np.float32([1, 2]).tobytes()
 

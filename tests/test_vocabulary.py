@@ -5,9 +5,9 @@ import pytest
 from support import naive_pairs, naive_vocabulary, pairs_of, room, words_of
 
 import glove_ooc
-from glove_ooc.system import sorting
-from glove_ooc.system.runtime import Runtime
-from glove_ooc.system.words import MISSING, WordIndex, Words
+from glove_ooc.runtime.execution import Runtime
+from glove_ooc.sort.records import merge
+from glove_ooc.text.words import MISSING, WordIndex, Words
 from glove_ooc.vocabulary import dictionary
 from glove_ooc.vocabulary.vocabulary import Vocabulary
 
@@ -28,7 +28,7 @@ def test_words_go_by_count_and_then_by_bytes(seed, tmp_path, any_budget, monkeyp
 
 
 def test_an_index_built_on_many_threads_finds_the_first_of_equal_words(monkeypatch):
-    monkeypatch.setattr("glove_ooc.system.words.PART_WORDS", 5000)
+    monkeypatch.setattr("glove_ooc.text.words.PART_WORDS", 5000)
     names = [f"w{number}" for number in np.random.default_rng(1).integers(0, 30_000, 100_000)]
     first = {name: place for place, name in reversed(list(enumerate(names)))}
     found = WordIndex(Words.of(names), Runtime(1 << 20, 7)).find(Words.of([*names, "absent"]))
@@ -41,7 +41,7 @@ def test_words_with_the_same_hash_stay_apart(monkeypatch):
         Vocabulary(Words.of(words), np.array([1, 2, 3]))
         for words in (["a", "b" * 20, "c"], ["c", "a", "b" * 21])
     ]
-    records = sorting.merge([dictionary.to_records(part)[0] for part in parts])
+    records = merge([dictionary.to_records(part)[0] for part in parts])
     total = dictionary.from_records(dictionary.add_counts(records))
     assert dict(zip(total.words, total.counts, strict=True)) == {"a": 3, "b" * 20: 2, "c": 4, "b" * 21: 3}
 

@@ -12,8 +12,8 @@ from pathlib import Path
 
 import numpy as np
 
+from glove_ooc.errors import InputError
 from glove_ooc.settings import MAX_TOKEN_BYTES, TextSettings
-from glove_ooc.system.errors import InputError
 from glove_ooc.text import LINE_END, Corpus, Cursor, Piece, tokenize
 
 

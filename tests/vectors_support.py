@@ -5,11 +5,11 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from glove_ooc.system.progress import Reporter
-from glove_ooc.system.runtime import Runtime
-from glove_ooc.system.units import MIB
-from glove_ooc.system.words import Words
-from glove_ooc.vectors import open_source
+from glove_ooc.runtime.execution import Runtime
+from glove_ooc.runtime.progress import Reporter
+from glove_ooc.text.words import Words
+from glove_ooc.units import MIB
+from glove_ooc.vectors.opening import open_source
 
 RUNTIME = Runtime(64 * MIB, 2, Reporter(quiet=False))
 TINY = Runtime(MIB // 8, 3, Reporter(quiet=False))  # cuts even small inputs into many batches

@@ -18,9 +18,10 @@ from measure import MIB, Measured, ours
 from zipf import write_corpus
 
 import glove_ooc
-from glove_ooc.system.runtime import RESERVE
+from glove_ooc.model.shape import Shape
+from glove_ooc.runtime.budget import RESERVE
 from glove_ooc.training import schedule
-from glove_ooc.training.plan import Shape, make_plan
+from glove_ooc.training.plan import make_plan
 
 GIB = 1 << 30
 BUDGET = ["--memory", "512M"]

@@ -14,12 +14,16 @@ PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 TASKS = {
     "demo": ("", [["glove_ooc", "demo"]]),
     "test": ("[dev]", [["pytest", "-q", "-n", "auto", "--maxprocesses", "4"]]),
-    "lint": ("[dev]", [["ruff", "check", "."], ["ruff", "format", "--check", "."], ["mypy"]]),
+    "lint": (
+        "[dev]",
+        [["ruff", "check", "."], ["ruff", "format", "--check", "."], ["mypy"], ["lint-imports"]],
+    ),
 }
 
 
-def run(*arguments: str) -> None:
-    if status := subprocess.call([PYTHON, "-m", *arguments], cwd=ROOT):
+def run(program: str, *arguments: str) -> None:
+    command = [PYTHON.with_name(program)] if "-" in program else [PYTHON, "-m", program]
+    if status := subprocess.call([*command, *arguments], cwd=ROOT):
         sys.exit(status)
 
 

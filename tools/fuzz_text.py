@@ -22,7 +22,7 @@ def check_seed(seed: int, folder: Path) -> None:
     # Numba reads its environment on import.
     import text_twin
 
-    from glove_ooc.system.errors import InputError
+    from glove_ooc.errors import InputError
     from glove_ooc.text import decoding
 
     rng = random.Random(seed)

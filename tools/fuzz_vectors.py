@@ -59,9 +59,10 @@ def mutate(data: bytes, rng: random.Random) -> bytes:
 
 
 def attempt(path: Path, rng: random.Random) -> str:
-    from glove_ooc.system.errors import GloveError
-    from glove_ooc.system.runtime import Runtime
-    from glove_ooc.vectors import evaluate, open_source
+    from glove_ooc.errors import GloveError
+    from glove_ooc.queries.evaluation import evaluate
+    from glove_ooc.runtime.execution import Runtime
+    from glove_ooc.vectors.opening import open_source
 
     runtime = Runtime(rng.choice([1 << 12, 1 << 26]), 2)
     try:

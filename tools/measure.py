@@ -21,8 +21,9 @@ if int(open_files):
     resource.setrlimit(resource.RLIMIT_NOFILE, (int(open_files),) * 2)
 started = time.perf_counter()
 status = subprocess.call(command)
-peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-os.write(int(report), b"[%f, %d]" % (time.perf_counter() - started, peak))
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+peak = used.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+os.write(int(report), b"[%f, %f, %d]" % (time.perf_counter() - started, used.ru_utime + used.ru_stime, peak))
 sys.exit(status)
 """
 
@@ -30,6 +31,7 @@ sys.exit(status)
 @dataclass(frozen=True)
 class Measured:
     seconds: float
+    cpu_seconds: float
     memory: int  # peak resident bytes
     disk: int  # peak bytes under the watched folder
     log: str

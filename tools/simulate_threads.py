@@ -14,16 +14,19 @@ from pathlib import Path
 
 import numpy as np
 
-from glove_ooc.cooccurrence.counts import CountsFile
+from glove_ooc.counts.matrix import CountsFile
+from glove_ooc.model.manifest import Manifest
+from glove_ooc.model.ramps import extended
+from glove_ooc.model.shape import Shape
+from glove_ooc.model.start import start_rows
+from glove_ooc.runtime.budget import RESERVE
+from glove_ooc.runtime.execution import Runtime
 from glove_ooc.settings import TrainSettings
-from glove_ooc.system.runtime import RESERVE, Runtime
-from glove_ooc.system.units import GIB, parse_size
-from glove_ooc.training import batches, kernels, schedule
+from glove_ooc.training import batches, kernels
+from glove_ooc.training.epochs import make_rule
 from glove_ooc.training.layout import lay_out
-from glove_ooc.training.manifest import Manifest
-from glove_ooc.training.partitions import start_rows
-from glove_ooc.training.plan import Shape, make_plan
-from glove_ooc.training.trainer import make_rule
+from glove_ooc.training.plan import make_plan
+from glove_ooc.units import GIB, parse_size
 
 
 def timed_batches(counts: CountsFile, dim: int, runtime: Runtime, folder: Path) -> Iterator[tuple]:
@@ -31,7 +34,7 @@ def timed_batches(counts: CountsFile, dim: int, runtime: Runtime, folder: Path) 
     settings = TrainSettings(dim=dim)
     plan = make_plan(counts.words, counts.stored, Shape.of(settings), runtime.room)
     print(f"{plan.partitions} partitions of {plan.strata} strata, {plan.resident} resident")
-    manifest = Manifest(settings.recipe(), {}, "", counts.pairs, plan, schedule.extended((), 1))
+    manifest = Manifest(settings.recipe(), {}, "", counts.pairs, plan, extended((), 1))
     layout = lay_out(counts, plan, folder, Runtime(4 * GIB, 2))
     rows = np.empty((plan.partitions * plan.partition_words, 2, plan.shape.width), np.float32)
     start_rows(rows, 0, 1, settings)
@@ -40,7 +43,7 @@ def timed_batches(counts: CountsFile, dim: int, runtime: Runtime, folder: Path) 
 
     empty = np.zeros(1, kernels.TILE)
 
-    def seconds(batch: batches.Batch, tiles: np.ndarray) -> float:
+    def seconds(batch: batches.PairBatch, tiles: np.ndarray) -> float:
         clocks, claims = np.zeros((2, 1), np.int64)
         started = time.thread_time()
         run(state, batch.pairs, batch.weights, tiles, one, costs, rule, clocks, claims, kernels.UNCLAIMED)

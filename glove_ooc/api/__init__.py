@@ -1,12 +1,22 @@
 """The public functions and objects, which join the stages."""
 
-from glove_ooc.api.counting import count, vocab
+from glove_ooc.api.corpora import count, vocab
 from glove_ooc.api.exchange import export_counts, import_counts, merge
-from glove_ooc.api.inspecting import Counts, Vectors, info
-from glove_ooc.api.training import export, fit, train
+from glove_ooc.api.exporting import export
+from glove_ooc.api.inspecting import Counts, info
+from glove_ooc.api.pipeline import fit, train
+from glove_ooc.api.querying import Vectors
+from glove_ooc.counts.contexts import Context, Contexts
+from glove_ooc.queries.evaluation import Score, Section
+from glove_ooc.queries.neighbours import Neighbour
 
 __all__ = [
+    "Context",
+    "Contexts",
     "Counts",
+    "Neighbour",
+    "Score",
+    "Section",
     "Vectors",
     "count",
     "export",

@@ -2,25 +2,28 @@
 
 import contextlib
 import math
-import numbers
 import os
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from glove_ooc.api.options import PathName
-from glove_ooc.settings import flag, whole_number
-from glove_ooc.system import files, limits
-from glove_ooc.system.errors import ResourceError, UsageError
-from glove_ooc.system.jit import on_compile
-from glove_ooc.system.progress import Reporter
-from glove_ooc.system.runtime import RESERVE, SMALLEST_ROOM, Runtime, Stop
-from glove_ooc.system.units import MIB, parse_duration, parse_size
-from glove_ooc.system.workspace import locked, own_folder
+from glove_ooc.errors import ResourceError, UsageError
+from glove_ooc.native.jit import on_compile
+from glove_ooc.runtime import limits
+from glove_ooc.runtime.allocator import limit_kept_memory
+from glove_ooc.runtime.budget import RESERVE, SMALLEST_ROOM
+from glove_ooc.runtime.execution import Runtime
+from glove_ooc.runtime.progress import Reporter
+from glove_ooc.runtime.stop import Stop
+from glove_ooc.settings import Choices, PathName
+from glove_ooc.settings.declaration import Settings
+from glove_ooc.storage import files
+from glove_ooc.storage.locks import locked, own_folder
+from glove_ooc.storage.request import Request
+from glove_ooc.units import MIB
 
 _DEFAULT_SHARE = 0.75  # of the memory limit
-_MOST_THREADS = 1024
 _COMPILER_BYTES = 128 * MIB
 _COMPILING = "compiling kernels for this machine: later runs will find them in the cache"
 
@@ -39,43 +42,36 @@ def stored_path(name: PathName) -> Path:
 
 
 class Call:
-    def __init__(self, options: Mapping[str, Any], known: type) -> None:
-        for name in sorted(options.keys() - known.__annotations__.keys()):
-            raise UsageError(
-                f"there is no option {name!r} here: choose from {', '.join(known.__annotations__)}"
-            )
-        self.options = {name: value for name, value in options.items() if value is not None}
+    """One call of a public function. Making it checks the options, and writes nothing."""
+
+    def __init__(self, options: Mapping[str, Any], group: type[Settings]) -> None:
+        known = group.options
+        for name in sorted(options.keys() - known.keys()):
+            raise UsageError(f"there is no option {name!r} here: choose from {', '.join(known)}")
+        self.options = {
+            name: known[name].checked(value) for name, value in options.items() if value is not None
+        }
+        self.choices = Choices(self.options)
         self.overwrite, self.dry_run = bool(options.get("overwrite")), bool(options.get("dry_run"))
-        memory = self.options.get("memory") if "memory" in self.options else self._default_memory()
-        budget = (
-            parse_size(memory, "--memory") if isinstance(memory, str) else whole_number("memory", memory, 0)
-        )
-        threads = whole_number("threads", self.options.get("threads", limits.cpu_limit()), 1, _MOST_THREADS)
+        budget = self.options.get("memory", self._default_memory())
+        threads = self.options.get("threads", limits.cpu_limit())
         report = Reporter(self.options.get("quiet", not self.dry_run))
-        allowed = self.seconds("max_time")
-        stop = Stop(math.inf if allowed is None else time.monotonic() + allowed)
+        stop = Stop(time.monotonic() + self.options.get("max_time", math.inf))
         self.runtime = Runtime(budget - RESERVE, threads, report, stop)
         self.runtime.require(SMALLEST_ROOM, "glove-ooc")
-        limits.limit_kept_memory(self.runtime.room, threads)
+        limit_kept_memory(self.runtime.room, threads)
         self._compiling = False
 
     def _note_compiling(self) -> None:
         if not self._compiling:
             self._compiling = True
             self.runtime.report.say(_COMPILING)
-            limits.limit_kept_memory(self.runtime.room - _COMPILER_BYTES, self.runtime.threads)
+            limit_kept_memory(self.runtime.room - _COMPILER_BYTES, self.runtime.threads)
 
     @staticmethod
     def _default_memory() -> int:
         limit = limits.memory_limit()
         return min(limit, max(RESERVE + SMALLEST_ROOM, int(_DEFAULT_SHARE * limit)))
-
-    def seconds(self, name: str) -> float | None:
-        if isinstance(value := self.options.get(name), str):
-            return parse_duration(value, flag(name))
-        if value is not None and not (isinstance(value, numbers.Real) and float(value) >= 0):
-            raise UsageError(f"{flag(name)} must be a duration such as '30s', or seconds, not {value!r}")
-        return None if value is None else float(value)
 
     def path(self, name: str) -> Path | None:
         return Path(self.options[name]) if name in self.options else None
@@ -88,6 +84,9 @@ class Call:
         if output and work.resolve() == output.resolve():
             raise UsageError(f"--work-dir cannot be the output {output} itself")
         return work
+
+    def request(self, work: Path, outputs: Sequence[Path]) -> Request:
+        return Request(self.choices, self.runtime, self.overwrite, work, outputs)
 
     def check_outputs(self, outputs: Iterable[Path], inputs: Iterable[Path | None] = ()) -> None:
         sources = {path.resolve() for path in inputs if path}

@@ -7,11 +7,10 @@ import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from pydoc_data.topics import topics
-from typing import Unpack
+from typing import Any
 
-from glove_ooc.api.inspecting import Vectors
-from glove_ooc.api.options import ResourceOptions
-from glove_ooc.api.training import fit
+from glove_ooc.api.pipeline import fit
+from glove_ooc.api.querying import Vectors
 
 _WORDS = ("integer", "directory", "socket", "error", "thread", "read")
 _LEFT_OUT = {"site-packages", "dist-packages", "test", "tests", "idle_test", "encodings"}
@@ -36,7 +35,7 @@ def _documents() -> Iterator[str]:
                     yield from _docstrings(ast.parse(path.read_bytes()))
 
 
-def demo(**options: Unpack[ResourceOptions]) -> dict[str, list[str]]:
+def demo(**options: Any) -> dict[str, list[str]]:
     """Train on that text, and return some words' neighbours."""
     lines = (" ".join(document.split()) for document in _documents())
     with tempfile.TemporaryDirectory() as folder:

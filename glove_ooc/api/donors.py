@@ -7,14 +7,16 @@ from pathlib import Path
 
 import numpy as np
 
-from glove_ooc.system.arrays import digest
-from glove_ooc.system.runtime import Runtime
-from glove_ooc.system.words import Words
+from glove_ooc.model.manifest import MANIFEST_NAME
+from glove_ooc.model.reader import Model, Rows, model_ranges, open_model
+from glove_ooc.runtime.budget import Share
+from glove_ooc.runtime.execution import Runtime
+from glove_ooc.storage.arrays import digest
 from glove_ooc.text import file_identity
-from glove_ooc.training.filling import Donor, model_ranges
-from glove_ooc.training.manifest import MANIFEST_NAME
-from glove_ooc.training.model import Model, Rows, open_model
-from glove_ooc.vectors import Source, open_source
+from glove_ooc.text.words import Words
+from glove_ooc.training.warm_start import Donor
+from glove_ooc.vectors.opening import open_source
+from glove_ooc.vectors.source import Source
 
 
 class _ModelDonor:
@@ -53,5 +55,5 @@ def open_donor(path: Path | None, runtime: Runtime) -> Iterator[Donor | None]:
         with open_model(path) as model:
             yield _ModelDonor(model)
     else:
-        with open_source(path, runtime.less(runtime.room // 2)) as source:
+        with open_source(path, runtime.within(Share.DONOR)) as source:
             yield _FileDonor(source)

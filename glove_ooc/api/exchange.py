@@ -1,34 +1,42 @@
 """`merge`, `import_counts` and `export_counts`."""
 
+import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any
 
 from glove_ooc.api.call import Call, stored_path
-from glove_ooc.api.counting import finished_counts, report_counts
-from glove_ooc.api.options import LimitOptions, PathName, RunOptions
-from glove_ooc.cooccurrence import interchange, merging
-from glove_ooc.cooccurrence.counts import BYTES_PER_PAIR, LISTED, CountsFile
-from glove_ooc.settings import CountsFormat, VocabularySettings, one_of
-from glove_ooc.system import files
-from glove_ooc.system.arrays import digest
-from glove_ooc.system.errors import UsageError
-from glove_ooc.system.sorting import RECORD_BYTES
-from glove_ooc.system.units import show_size
-from glove_ooc.system.workspace import Scratch
+from glove_ooc.api.surface import takes
+from glove_ooc.counts import interchange, merging
+from glove_ooc.counts.matrix import BYTES_PER_PAIR, LISTED, CountsFile
+from glove_ooc.counts.stages import finished_counts, report_counts
+from glove_ooc.errors import UsageError
+from glove_ooc.settings import (
+    ExportCountsOptions,
+    ImportCountsOptions,
+    MergeOptions,
+    PathName,
+)
+from glove_ooc.sort.records import RECORD_BYTES
+from glove_ooc.storage import files
+from glove_ooc.storage.arrays import digest
+from glove_ooc.storage.scratch import Scratch
 from glove_ooc.text import file_identity
+from glove_ooc.units import show_size
 from glove_ooc.vocabulary.lists import read_list
 
 
-def merge(inputs: Iterable[PathName], output: PathName, **options: Unpack[LimitOptions]) -> Path:
+@takes(MergeOptions)
+def merge(inputs: PathName | Iterable[PathName], output: PathName, **options: Any) -> Path:
     """Add counts files together by word. `min_count` and `max_vocab` apply to the sums, if given."""
-    call, path = Call(options, LimitOptions), stored_path(output)
-    VocabularySettings.pick(options)
-    counts = [CountsFile(Path(name)) for name in ([inputs] if isinstance(inputs, str) else inputs)]
+    call, path = Call(options, MergeOptions), stored_path(output)
+    counts = [
+        CountsFile(Path(name)) for name in ([inputs] if isinstance(inputs, str | os.PathLike) else inputs)
+    ]
     if not counts:
         raise UsageError("give at least one counts file to merge")
     call.check_outputs([path], [each.path for each in counts])
-    limits = options.get("min_count"), options.get("max_vocab")
+    limits = call.options.get("min_count"), call.options.get("max_vocab")
     recipe = merging.shared_settings(counts) | {"--min-count": limits[0], "--max-vocab": limits[1]}
     recipe["inputs"] = f"{digest(' '.join(each.identity() for each in counts).encode()):016x}"
     recipe[LISTED] = merging.shared_list(counts) if limits == (None, None) else None
@@ -39,14 +47,15 @@ def merge(inputs: Iterable[PathName], output: PathName, **options: Unpack[LimitO
     return _make_counts(call, path, recipe, sum(each.stored for each in counts), make)
 
 
-def import_counts(
-    file: PathName, output: PathName, *, vocab: PathName, **options: Unpack[RunOptions]
-) -> Path:
+@takes(ImportCountsOptions)
+def import_counts(file: PathName, output: PathName, **options: Any) -> Path:
     """Make a counts file from Stanford's `cooccurrence.bin` or SciPy's `.npz`; `vocab` names the rows."""
-    call, source, path = Call(options, RunOptions), Path(file), stored_path(output)
-    call.check_outputs([path], [source, Path(vocab)])
+    call, source, path = Call(options, ImportCountsOptions), Path(file), stored_path(output)
+    if not (vocab := call.path("vocab")):
+        raise UsageError("give --vocab, the list of the words of the matrix's rows")
+    call.check_outputs([path], [source, vocab])
     with call.reading():
-        vocabulary = read_list(Path(vocab), call.runtime)
+        vocabulary = read_list(vocab, call.runtime)
         recipe = {"inputs": file_identity(source), LISTED: f"{digest(vocabulary.words.text):016x}"}
 
     def make(folder: Path) -> None:
@@ -55,12 +64,11 @@ def import_counts(
     return _make_counts(call, path, recipe, source.stat().st_size // RECORD_BYTES, make)
 
 
-def export_counts(
-    counts: PathName, output: PathName, *, format: CountsFormat = "stanford", **options: Unpack[RunOptions]
-) -> Path:
+@takes(ExportCountsOptions)
+def export_counts(counts: PathName, output: PathName, **options: Any) -> Path:
     """Write `vocab.txt` and `cooccurrence.bin` or `cooccurrence.npz` into the folder `output`."""
-    call, source, folder = Call(options, RunOptions), CountsFile(Path(counts)), stored_path(output)
-    one_of("format", format, CountsFormat)
+    call, source, folder = Call(options, ExportCountsOptions), CountsFile(Path(counts)), stored_path(output)
+    format = call.options.get("format", ExportCountsOptions.format)
     files.check_writable(folder, folder=True)
     work = call.work_folder(folder)
     _announce(call, source.pairs, work, folder, RECORD_BYTES)
@@ -87,7 +95,7 @@ def _make_counts(
 ) -> Path:
     work = call.work_folder(path)
     scratch = Scratch(work / "sorting")
-    if not (finished := finished_counts(path, recipe, call.overwrite)):
+    if not (finished := finished_counts(path, recipe, call.overwrite, call.runtime.report)):
         _announce(call, pairs, work, path, BYTES_PER_PAIR)
     if call.dry_run:
         return path
@@ -96,7 +104,7 @@ def _make_counts(
             finished.file.verify()
             scratch.clear()
         else:
-            with scratch.making(recipe, call.overwrite) as folder:
+            with scratch.making(recipe, call.overwrite, call.runtime.report) as folder:
                 make(folder)
-    report_counts(CountsFile(path), call, "already made" if finished else "wrote")
+    report_counts(CountsFile(path), call.runtime.report, "already made" if finished else "wrote")
     return path

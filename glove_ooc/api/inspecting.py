@@ -1,23 +1,18 @@
-"""`info`, and the objects that open counts and vectors."""
+"""`info`, and `Counts`, which opens a counts file."""
 
-import contextlib
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any
 
-import numpy as np
-
-from glove_ooc import vectors
 from glove_ooc.api.call import Call
-from glove_ooc.api.options import PathName, ResourceOptions
-from glove_ooc.cooccurrence.contexts import Contexts, contexts
-from glove_ooc.cooccurrence.counts import COUNTS, CountsFile, Pairs
-from glove_ooc.settings import whole_number
-from glove_ooc.system.arrays import Array
-from glove_ooc.system.errors import UsageError
-from glove_ooc.training.manifest import MODEL, Manifest
-from glove_ooc.training.model import open_model
+from glove_ooc.api.surface import public, takes
+from glove_ooc.counts.contexts import Contexts, contexts
+from glove_ooc.counts.matrix import COUNTS, CountsFile, Pairs
+from glove_ooc.model.manifest import MODEL, Manifest
+from glove_ooc.model.reader import open_model
+from glove_ooc.native import Array
+from glove_ooc.settings import PathName, ResourceOptions, whole_number
 
 
 def info(path: PathName) -> dict[str, Any]:
@@ -61,14 +56,12 @@ def _options(recipe: dict[str, Any]) -> dict[str, Any]:
     return {key[2:].replace("-", "_"): value for key, value in recipe.items() if key.startswith("--")}
 
 
-def _words(words: str | Sequence[str]) -> list[str]:
-    return [words] if isinstance(words, str) else list(words)
-
-
+@public
 class Counts:
     """A counts file, read from disk within the memory budget. `len` is its number of words."""
 
-    def __init__(self, path: PathName, **options: Unpack[ResourceOptions]) -> None:
+    @takes(ResourceOptions)
+    def __init__(self, path: PathName, **options: Any) -> None:
         self._call, self._file = Call(options, ResourceOptions), CountsFile(Path(path))
 
     def __len__(self) -> int:
@@ -94,59 +87,3 @@ class Counts:
             return contexts(
                 self._file, [word] if other is None else [word, other], whole_number("n", n, 1), runtime
             )
-
-
-class Vectors:
-    """A model folder or a vector file. Each question streams over it within the memory budget."""
-
-    def __init__(self, path: PathName, **options: Unpack[ResourceOptions]) -> None:
-        self._call, self._path = Call(options, ResourceOptions), Path(path)
-        with self._source() as source:
-            self.dim: int = source.dim
-
-    @contextlib.contextmanager
-    def _source(self) -> Iterator[vectors.Source]:
-        with self._call.reading() as runtime, vectors.open_source(self._path, runtime) as source:
-            yield source
-
-    def batches(self) -> Iterator[tuple[list[str], Array]]:
-        """All the words in their stored order, with a float32 row for each."""
-        with vectors.open_source(self._path, self._call.runtime) as source:
-            for batch in source.batches():
-                yield list(batch.words), batch.values
-
-    def lookup(self, words: str | Sequence[str]) -> Array:
-        """A word's vector, or a row for each of several words."""
-        with self._source() as source:
-            rows = vectors.lookup(source, _words(words), self._call.runtime)
-        return np.asarray(rows[0]) if isinstance(words, str) else rows
-
-    def similar(
-        self, words: str | Sequence[str], minus: str | Sequence[str] = (), n: int = 10
-    ) -> list[vectors.Neighbour]:
-        """The `n` words nearest to the sum of `words`, less those of `minus`."""
-        with self._source() as source:
-            return vectors.similar(source, _words(words), _words(minus), n, self._call.runtime)
-
-    def evaluate(self, *sets: PathName, restrict_vocab: int | None = None) -> list[vectors.Score]:
-        """Score analogy and similarity sets among the first `restrict_vocab` words (300,000 if None)."""
-        with self._source() as source:
-            return vectors.evaluate(source, [Path(name) for name in sets], restrict_vocab, self._call.runtime)
-
-    def plot(
-        self, words: str | Sequence[str], output: PathName, n: int = 10, font: PathName | None = None
-    ) -> None:
-        """Draw a map of `words`, each with its `n` nearest neighbours. Needs the `plot` extra."""
-        self._call.check_outputs([Path(output)], [self._path])
-        with self._source() as source:
-            vectors.plot_map(
-                source, _words(words), Path(output), n, Path(font) if font else None, self._call.runtime
-            )
-
-    def plot_history(self, output: PathName) -> None:
-        """Draw a model's cost, throughput and disk wait by epoch. Needs the `plot` extra."""
-        if not self._path.is_dir():
-            raise UsageError(f"only a model folder has a history, and {self._path} is a vector file")
-        self._call.check_outputs([Path(output)])
-        with self._call.reading(), open_model(self._path) as model:
-            vectors.plot_history(model, Path(output))

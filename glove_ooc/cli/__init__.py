@@ -8,9 +8,9 @@ from typing import NoReturn
 
 import click
 
-from glove_ooc.cli.commands import glove_ooc_group
+from glove_ooc.cli.group import glove_ooc_group
 from glove_ooc.cli.printing import complain
-from glove_ooc.system.errors import GloveError, Stopped
+from glove_ooc.errors import GloveError, Stopped
 
 
 def _leave(number: int, _: object) -> NoReturn:
@@ -35,7 +35,7 @@ def main() -> NoReturn:
     except GloveError as error:
         if isinstance(error.__cause__, BrokenPipeError):  # as under `| head`
             os._exit(141)
-        complain(str(error) if isinstance(error, Stopped) else f"error: {error}")
+        complain(error.message if isinstance(error, Stopped) else f"error: {error.message}")
         status = error.exit_status
     gc.freeze()  # and looking again on the way out would take as long
     sys.exit(status)

@@ -7,13 +7,14 @@ import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from glove_ooc.system.files import explained
-from glove_ooc.system.progress import printable
-from glove_ooc.system.units import show_size
+from glove_ooc.runtime.progress import printable
+from glove_ooc.storage.files import explained
+from glove_ooc.units import show_size
 
 if TYPE_CHECKING:
-    from glove_ooc.cooccurrence.contexts import Contexts
-    from glove_ooc.vectors import Neighbour, Score, Section
+    from glove_ooc.counts.contexts import Contexts
+    from glove_ooc.queries.evaluation import Score, Section
+    from glove_ooc.queries.neighbours import Neighbour
 
 Shown = TypeVar("Shown")
 

@@ -10,15 +10,16 @@ from pathlib import Path
 
 import xxhash
 
+from glove_ooc.errors import InputError
+from glove_ooc.runtime.execution import Runtime
+from glove_ooc.runtime.stop import Stop
 from glove_ooc.settings import TextSettings
-from glove_ooc.system.errors import InputError
-from glove_ooc.system.runtime import Runtime, Stop
-from glove_ooc.system.units import GIB
 from glove_ooc.text import decoding
-from glove_ooc.text.opening import Ahead, Opened, open_in_turn
+from glove_ooc.text.ahead import Ahead, Opened, open_in_turn
+from glove_ooc.text.json_lines import field_text
 from glove_ooc.text.pieces import Cursor, Cutter, Origin, Piece
-from glove_ooc.text.records import field_text
-from glove_ooc.text.sources import CorpusSource, File, Lines, Source, TokenLists, find_sources
+from glove_ooc.text.sources import CorpusSource, File, Lines, TextSource, TokenLists, find_sources
+from glove_ooc.units import GIB
 
 _HASHED_WHOLE = 2 * GIB
 _SOURCE_BYTES = 400
@@ -91,7 +92,7 @@ class Corpus:
                         text, origins, consumed, inside_token = bytearray(), [], 0, cursor.inside_token
 
     def _text(
-        self, source: Source, opened: Opened, start: Cursor, scratch: Path | None, stop: Stop
+        self, source: TextSource, opened: Opened, start: Cursor, scratch: Path | None, stop: Stop
     ) -> Iterator[bytes]:
         """A source's text from `start` on. Only a plain UTF-8 file can go there without reading."""
         settings, name, blocks, skipped = self._settings, source.name, opened.blocks(stop), 0

@@ -14,11 +14,11 @@ from typing import IO, Any, BinaryIO
 
 from xopen import xopen
 
+from glove_ooc.errors import GloveError, InputError
+from glove_ooc.runtime.progress import printable
 from glove_ooc.settings import TextSettings
-from glove_ooc.system.errors import GloveError, InputError
-from glove_ooc.system.files import explained
-from glove_ooc.system.progress import printable
-from glove_ooc.system.units import KIB
+from glove_ooc.storage.files import explained
+from glove_ooc.units import KIB
 
 BLOCK_BYTES = 256 * KIB
 _SLICE_BYTES = 16 * KIB
@@ -93,7 +93,7 @@ class _Blocks(io.RawIOBase):
 
 
 def file_of(blocks: Iterator[bytes]) -> BinaryIO:
-    """Closing the file leaves `blocks` where it is."""
+    """A file that reads `blocks`. Closing it leaves `blocks` where it is."""
     return io.BufferedReader(_Blocks(blocks))
 
 

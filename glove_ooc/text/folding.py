@@ -10,10 +10,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from glove_ooc.native import Array
+from glove_ooc.native.jit import inline, kernel
+from glove_ooc.native.wide import PADDING, store8
 from glove_ooc.settings import MAX_TOKEN_BYTES, TextSettings
-from glove_ooc.system.arrays import Array
-from glove_ooc.system.jit import inline, kernel
-from glove_ooc.system.wide import PADDING, store8
 from glove_ooc.text.characters import (
     BLOCK_BITS,
     COMBINING_CLASS,
@@ -85,7 +85,7 @@ class Folded:
 
 
 def fold(raw: bytearray, settings: TextSettings, inside_token: bool) -> Folded:
-    """`inside_token` says that `raw` continues a token."""
+    """Replace each character by its clean form. `inside_token` says that `raw` continues a token."""
     characters = characters_for(settings)
     source, text = np.frombuffer(raw, np.uint8), bytearray(len(raw) + PADDING)
     while True:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from glove_ooc.native import Array
+from glove_ooc.native.jit import kernel
 from glove_ooc.settings import TextSettings
-from glove_ooc.system.arrays import Array
-from glove_ooc.system.jit import kernel
 from glove_ooc.text.folding import MAX_RAW_BYTES, fold, token_start
 
 _LF, _CR = b"\n\r"

@@ -13,11 +13,11 @@ from typing import Any, BinaryIO, TypeAlias
 
 import xxhash
 
-from glove_ooc.system.errors import InputError, UsageError
-from glove_ooc.system.files import explained
-from glove_ooc.system.units import MIB
+from glove_ooc.errors import InputError, UsageError
+from glove_ooc.storage.files import explained
 from glove_ooc.text.characters import BOM
 from glove_ooc.text.decoding import BLOCK_BYTES, blocks_of, file_of, to_utf8
+from glove_ooc.units import MIB
 
 CorpusSource: TypeAlias = str | os.PathLike[str] | Iterable[str | os.PathLike[str]] | Iterable[Iterable[str]]
 
@@ -35,7 +35,7 @@ class File:
             return Path(self.name).open("rb")
 
     def digest(self, whole: bool) -> bytes:
-        """Of the whole content, or else of the size, the time of change and both ends."""
+        """A digest of the whole content, or else of the size, the time of change and both ends."""
         digest = xxhash.xxh3_128()
         with explained("read", self.name), self.open() as file:
             if whole:
@@ -69,7 +69,7 @@ class Stream:
         return file_of(self._blocks)
 
     def digest(self, whole: bool) -> bytes:
-        """Always of the whole, so this reads what is left."""
+        """A digest of the whole stream, for which this reads what is left."""
         for _ in self._blocks:
             pass
         return self._digest.digest()
@@ -80,13 +80,13 @@ class Lines(Stream):
 
 
 class TokenLists(Lines):
-    """Its tokens are joined by spaces, and must be split at those alone."""
+    """Lists of tokens from Python. They are joined by spaces, and must be split at those alone."""
 
 
-Source: TypeAlias = File | Stream
+TextSource: TypeAlias = File | Stream
 
 
-def find_sources(source: CorpusSource, exclude: Sequence[Path]) -> list[Source]:
+def find_sources(source: CorpusSource, exclude: Sequence[Path]) -> list[TextSource]:
     if isinstance(source, str | os.PathLike):
         return _expand([source], exclude)
     if isinstance(source, bytes) or not isinstance(source, Iterable):
@@ -109,9 +109,9 @@ def _is_path(item: object) -> bool:
     return isinstance(item, os.PathLike)
 
 
-def _expand(paths: Iterable[Any], exclude: Sequence[Path]) -> list[Source]:
+def _expand(paths: Iterable[Any], exclude: Sequence[Path]) -> list[TextSource]:
     excluded = frozenset(os.path.realpath(path) for path in exclude)
-    sources: list[Source] = []
+    sources: list[TextSource] = []
     for path in paths:
         if not isinstance(path, str | os.PathLike):
             raise UsageError(f"the corpus mixes paths with a {type(path).__name__}")
@@ -144,7 +144,7 @@ def _status(name: str) -> os.stat_result:
 
 
 def _walk(folder: str, excluded: frozenset[str]) -> Iterator[File]:
-    """Links are followed, except back to a folder that is being read."""
+    """The files under a folder. Links are followed, except back to a folder that is being read."""
     real = os.path.realpath(folder)
     excluded |= {real}
     with explained("read", folder), os.scandir(folder) as scan:
@@ -172,7 +172,7 @@ def _pipe(name: str) -> Iterator[bytes]:
 
 
 def _arriving(pipe: Any) -> Iterator[bytes]:
-    """One system call for each block: a longer read could block with a signal still unhandled."""
+    """A pipe's blocks, by one system call each: a longer read could block with a signal unhandled."""
     yield pipe.read(_MAGIC_BYTES)
     yield from iter(functools.partial(pipe.read1, BLOCK_BYTES), b"")
 

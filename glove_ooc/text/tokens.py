@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass, replace
 
+from glove_ooc.errors import InputError
+from glove_ooc.native import Array
 from glove_ooc.settings import TextSettings
-from glove_ooc.system.arrays import Array
-from glove_ooc.system.errors import InputError
-from glove_ooc.system.words import Words
 from glove_ooc.text.decoding import bad_byte
-from glove_ooc.text.dictionary import number_tokens
 from glove_ooc.text.folding import fold
+from glove_ooc.text.numbering import number_tokens
 from glove_ooc.text.pieces import Piece
+from glove_ooc.text.words import Words
 
 # The worst text is distinct words of three letters, one a line. Each four bytes then take an entry, its
 # share of the table or its count and offset (32 bytes), two ids (8) and three copies of the text (12).
@@ -26,7 +26,7 @@ class Tokens:
 
 
 def tokenize(piece: Piece, settings: TextSettings) -> Tokens:
-    """Safe on many threads at once; the heavy work holds no GIL."""
+    """Turn a piece into tokens. Many threads may do so at once, and the heavy work holds no GIL."""
     if piece.already_split:
         settings = replace(settings, tokenizer="whitespace")
     folded = fold(piece.text, settings, piece.inside_token)

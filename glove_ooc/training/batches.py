@@ -10,15 +10,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from glove_ooc.system.arrays import Array
-from glove_ooc.system.runtime import Runtime
-from glove_ooc.system.units import MIB
+from glove_ooc.model.manifest import Manifest
+from glove_ooc.model.ramps import pace
+from glove_ooc.native import Array
+from glove_ooc.runtime.execution import Runtime
 from glove_ooc.training import schedule
 from glove_ooc.training.kernels import TILE
 from glove_ooc.training.layout import PAIR, Layout
-from glove_ooc.training.manifest import Manifest
 from glove_ooc.training.schedule import Sweep
 from glove_ooc.training.unseen import Unseen
+from glove_ooc.units import MIB
 
 RUNNING = 2  # batches at once, so that threads need not wait at the end of one
 _BYTES_PER_PAIR = 16  # the pair, its weight, and its share of the tiles' table
@@ -47,7 +48,7 @@ class Order(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Batch:
+class PairBatch:
     order: Order
     pairs: Array
     weights: Array  # f(X); negative for an unseen pair
@@ -91,7 +92,7 @@ def orders(layout: Layout, manifest: Manifest, size: int) -> Iterator[Order]:
         yield Order(number, done, parts)
 
 
-def loader(layout: Layout, manifest: Manifest, threads: int) -> Callable[[Order], Batch]:
+def loader(layout: Layout, manifest: Manifest, threads: int) -> Callable[[Order], PairBatch]:
     settings, plan, epoch = manifest.settings, manifest.plan, len(manifest.history)
     unseen = Unseen(layout, manifest) if settings.unseen_weight else None
     each = 2 if unseen else 1  # pairs for a stored one
@@ -106,10 +107,10 @@ def loader(layout: Layout, manifest: Manifest, threads: int) -> Callable[[Order]
         tiles["start"], tiles["middle"], tiles["stop"] = (bounds[2 * used + k] for k in range(3))
         tiles["clock"] = np.stack(schedule.tile_strata(plan, part.sweep), axis=1)[used]
         tiles["base"] = tiles["clock"] * (2 * plan.shape.width)
-        tiles["pace"] = [schedule.pace(manifest.ramps, epoch + share) for share in part.sweep.progress]
+        tiles["pace"] = [pace(manifest.ramps, epoch + share) for share in part.sweep.progress]
         return tiles, np.full((len(used), 2), part.sweep[:2])
 
-    def load(order: Order) -> Batch:
+    def load(order: Order) -> PairBatch:
         pairs = np.empty(each * order.size, PAIR)
         tables, offset = [(np.empty(0, TILE), np.empty((0, 2), np.int64))], 0
         for part in order.parts:
@@ -128,6 +129,6 @@ def loader(layout: Layout, manifest: Manifest, threads: int) -> Callable[[Order]
             weights[1::2] *= np.float32(-settings.unseen_weight) * found_gap
         tiles, partitions = (np.concatenate(column) for column in zip(*tables, strict=True))
         chains = np.append(np.flatnonzero(tiles["leads"]), len(tiles))
-        return Batch(order, pairs, weights, tiles, partitions, chains)
+        return PairBatch(order, pairs, weights, tiles, partitions, chains)
 
     return load

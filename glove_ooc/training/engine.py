@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from glove_ooc.system.arrays import Array
+from glove_ooc.native import Array
 from glove_ooc.training import kernels
-from glove_ooc.training.batches import Batch
+from glove_ooc.training.batches import PairBatch
 from glove_ooc.training.kernels import CLOCK_SPACING, FINISHED, UNCLAIMED
 from glove_ooc.training.schedule import Visit
 from glove_ooc.training.store import Store
@@ -19,13 +19,13 @@ from glove_ooc.training.updates import Rule
 
 
 class Running(NamedTuple):
-    batch: Batch
+    batch: PairBatch
     costs: Array  # for each tile: the sum of f * residual^2, and about what a model of zeros would have
     workers: list[Future[None]]
 
 
 class Engine:
-    """Batches follow each other without a barrier: a tile waits only for its own two strata."""
+    """Runs batches on threads, with no barrier between them: a tile waits only for its own two strata."""
 
     def __init__(self, store: Store, rule: Rule, threads: int, workers: Executor, swapper: Executor) -> None:
         self._store, self._rule, self._threads = store, rule, threads
@@ -77,7 +77,7 @@ class Engine:
         if all(worker.done() for running in self.running for worker in running.workers):
             self.disk_wait += time.monotonic() - started
 
-    def start(self, batch: Batch) -> None:
+    def start(self, batch: PairBatch) -> None:
         plan, tiles = self._store.plan, batch.tiles
         slot_of = np.zeros(plan.partitions, np.int64)
         slot_of[list(self._slots)] = list(self._slots.values())

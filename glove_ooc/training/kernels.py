@@ -1,4 +1,4 @@
-"""The loop in which threads share out a batch's tiles, and the words' starting values."""
+"""The loop in which threads share out a batch's tiles."""
 
 import functools
 from collections.abc import Callable
@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy import float32, uint64
 
-from glove_ooc.system.arrays import Array
-from glove_ooc.system.jit import atomic_add, atomic_load, inline, kernel
-from glove_ooc.system.words import draw, mix
-from glove_ooc.training.plan import Shape
+from glove_ooc.model.shape import Shape
+from glove_ooc.native import Array
+from glove_ooc.native.instructions import atomic_add, atomic_load
+from glove_ooc.native.jit import inline, kernel
 from glove_ooc.training.updates import Goal, Rule, classic_pair, rowwise_pair
 
 # A field of two has an entry for either of the tile's strata.
@@ -95,8 +95,6 @@ def tile_runner(shape: Shape) -> Callable[..., int]:
             if number == len(tiles) or tiles[number].leads:
                 number = UNCLAIMED
 
-    # A cache file for each shape: processes compiling different ones at once could mix up a shared one.
-    run_tiles.__qualname__ = f"run_tiles_{n}_{'classic' if classic else 'rowwise'}"
     return kernel(run_tiles)
 
 
@@ -106,14 +104,3 @@ def deal_turns(tiles: Array, dealt: Array) -> None:
     for tile in tiles:
         tile.turn[0], tile.turn[1] = dealt[tile.clock[0]], dealt[tile.clock[1]]
         dealt[tile.clock[0]], dealt[tile.clock[1]] = tile.turn[0] + 1, tile.turn[1] + 1
-
-
-@kernel
-def fill_uniform(rows: Array, dim: int, first_id: int, id_step: int, seed: int, spread: float32) -> None:
-    """Draw vectors within plus and minus `spread`, from the seed and the word's id alone."""
-    for index in range(len(rows)):
-        stream = mix(mix(uint64(seed)) + uint64(first_id + index * id_step))
-        for side in range(2):
-            for k in range(dim):
-                bits = draw(stream, 2 * k + side)
-                rows[index, side, k] = float32(np.int32(bits >> uint64(32))) * (spread / float32(1 << 31))

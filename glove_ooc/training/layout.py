@@ -8,14 +8,14 @@ from pathlib import Path
 
 import numpy as np
 
-from glove_ooc.cooccurrence.counts import CountsFile
-from glove_ooc.system.arrays import CHUNK_ITEMS, Array, ArrayFile, Format, write_arrays
-from glove_ooc.system.jit import inline, kernel, signed
-from glove_ooc.system.runs import RunFolder
-from glove_ooc.system.runtime import Runtime
-from glove_ooc.system.sorting import Records
-from glove_ooc.training.plan import Plan
-from glove_ooc.training.schedule import Sweep, tile_numbers
+from glove_ooc.counts.matrix import CountsFile
+from glove_ooc.model.partitioning import Plan
+from glove_ooc.native import Array
+from glove_ooc.runtime.execution import Runtime
+from glove_ooc.sort.records import Records
+from glove_ooc.sort.runs import RunFolder
+from glove_ooc.storage.arrays import CHUNK_ITEMS, ArrayFile, Format, write_arrays
+from glove_ooc.training.schedule import Sweep, key_pairs, tile_numbers
 
 PAIR = np.dtype([("column", "<u2"), ("row", "<u2"), ("log_x", "<f4")])  # with local ids
 _LAYOUT = Format("layout", 1)
@@ -43,7 +43,7 @@ def lay_out(counts: CountsFile, plan: Plan, folder: Path, runtime: Runtime) -> L
         pairs, records = counts.read(start, stop), Records.empty(stop - start)
         log_x = counts.values(pairs)
         log_x = np.log(log_x, out=log_x).astype(np.float32)
-        _key_pairs(pairs.rows, pairs.columns, log_x.view(np.uint32), plan.partitions, plan.strata, *records)
+        key_pairs(pairs.rows, pairs.columns, log_x.view(np.uint32), plan.partitions, plan.strata, *records)
         return records
 
     if not path.exists():
@@ -71,36 +71,3 @@ def lay_out(counts: CountsFile, plan: Plan, folder: Path, runtime: Runtime) -> L
 
 def _as_is(records: Records) -> Records:
     return records
-
-
-@inline
-def _modulo(difference: int, k: int) -> int:
-    """For a difference between -k and k, without a division or a branch."""
-    return difference + (k & (difference >> 63))
-
-
-@kernel
-def _key_pairs(
-    rows: Array, columns: Array, log_x: Array, partitions: int, strata: int, keys: Array, values: Array
-) -> None:
-    """The inverse of `tile_numbers` and `tile_strata`. A key is the half's number above the local ids."""
-    k, all_strata, parts = strata, np.uint32(partitions * strata), np.uint32(partitions)
-    for n in range(len(keys)):
-        row, column = np.uint32(rows[n]), np.uint32(columns[n])
-        local_ids = np.uint64(row // all_strata) << np.uint64(16) | np.uint64(column // all_strata)
-        row, column = np.uint32(row % all_strata), np.uint32(column % all_strata)
-        a, p = signed(row // parts), signed(row % parts)
-        b, q = signed(column // parts), signed(column % parts)
-        if p == q:  # a = round + place and b = round - place, modulo k
-            twice = _modulo(a - b, k)
-            place = (twice + (k & -(twice & 1))) >> 1
-            flipped = place > k >> 1
-            tile = _modulo(a - place, k) * ((k + 1) >> 1) + min(place, k - place)
-        else:
-            flipped = p < q
-            if flipped:
-                p, q, a, b = q, p, b, a
-            tile = _modulo(b - a, k) * k + a
-        tile += ((p * (p - 1) >> 1) + q) * k * k + p * (k * (k + 1) >> 1)
-        keys[n] = np.uint64(2 * tile + flipped) << np.uint64(32) | local_ids
-        values[n] = np.uint64(log_x[n]) << np.uint64(32) | local_ids

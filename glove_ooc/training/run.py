@@ -4,26 +4,32 @@ import dataclasses
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from glove_ooc.cooccurrence.counts import CountsFile
-from glove_ooc.settings import TrainSettings
-from glove_ooc.system import files
-from glove_ooc.system.arrays import ArrayFile, write_arrays
-from glove_ooc.system.errors import ConflictError, DamagedFileError, InputError
-from glove_ooc.system.limits import return_freed_memory
-from glove_ooc.system.records import reusable
-from glove_ooc.system.runtime import Runtime
-from glove_ooc.system.sorting import RECORD_BYTES
-from glove_ooc.system.units import show_size
-from glove_ooc.system.workspace import Scratch, remove_matching
-from glove_ooc.training import filling, partitions, schedule
-from glove_ooc.training.filling import Donor
+from glove_ooc.counts.matrix import CountsFile
+from glove_ooc.errors import ConflictError, DamagedFileError, InputError
+from glove_ooc.model import partitions
+from glove_ooc.model.manifest import DONOR, MANIFEST_NAME, Manifest, Position
+from glove_ooc.model.partitioning import LAYOUT_BYTES_PER_PAIR, Plan
+from glove_ooc.model.ramps import extended
+from glove_ooc.model.reader import VOCABULARY, VOCABULARY_NAME, stored_vocabulary
+from glove_ooc.model.shape import Shape
+from glove_ooc.runtime.allocator import return_freed_memory
+from glove_ooc.runtime.execution import Runtime
+from glove_ooc.settings import Choices, TrainSettings
+from glove_ooc.sort.records import RECORD_BYTES
+from glove_ooc.storage import files
+from glove_ooc.storage.arrays import ArrayFile, write_arrays
+from glove_ooc.storage.files import remove_matching
+from glove_ooc.storage.recipes import resuming, reusable
+from glove_ooc.storage.scratch import Scratch
+from glove_ooc.training import filling
+from glove_ooc.training.epochs import run_epochs
 from glove_ooc.training.layout import lay_out
-from glove_ooc.training.manifest import DONOR, MANIFEST_NAME, Manifest, Position
-from glove_ooc.training.model import VOCABULARY, VOCABULARY_NAME, stored_vocabulary
-from glove_ooc.training.plan import LAYOUT_BYTES_PER_PAIR, Plan, Shape, make_plan
+from glove_ooc.training.plan import fits, make_plan
 from glove_ooc.training.store import remove_unnamed
-from glove_ooc.training.trainer import run_epochs
+from glove_ooc.training.warm_start import Donor, gather, warm_start
+from glove_ooc.units import show_size
 from glove_ooc.vocabulary.vocabulary import STORED_ARRAYS
 
 _PARTIALS = re.compile(rf"\.(manifest\.json|vocabulary\.h5)\.\w+{re.escape(files.PARTIAL)}")
@@ -31,7 +37,7 @@ _PARTIALS = re.compile(rf"\.(manifest\.json|vocabulary\.h5)\.\w+{re.escape(files
 
 @dataclass(frozen=True)
 class Training:
-    """Making one reads a little and writes nothing, so every refusal comes before any work."""
+    """A run that is ready to start. Preparing it writes nothing, so every refusal comes before any work."""
 
     counts: CountsFile
     folder: Path
@@ -46,28 +52,28 @@ class Training:
         counts: CountsFile,
         folder: Path,
         work: Path,
-        settings: TrainSettings,
+        choices: Choices,
         donor: Donor | None,
         overwrite: bool,
         runtime: Runtime,
     ) -> "Training":
-        recipe = {**settings.recipe(), "--learning-rate": settings.rate, "counts": counts.identity()}
-        recipe |= {DONOR: donor and donor.identity()}
-        del recipe["--epochs"]
+        settings = choices.settings(TrainSettings)
+        recipe = _recipe(choices) | {"counts": counts.identity(), DONOR: donor and donor.identity()}
         stored = _stored_manifest(folder, overwrite)
         if stored and stored.files:  # without a checkpoint there is nothing to lose
             if not donor and not overwrite:  # a warm start has taken all it needs from its donor
                 recipe[DONOR] = stored.recipe[DONOR]
             lowered = {"--epochs": settings.epochs} if settings.epochs < stored.epochs else {}
             stored_recipe = stored.recipe | dict.fromkeys(lowered, stored.epochs)
-            if reusable(folder, stored_recipe, recipe | lowered, overwrite):
-                manifest = dataclasses.replace(stored, ramps=schedule.extended(stored.ramps, settings.epochs))
+            work_done = f"{folder} ({stored.epochs_done:.3g} epochs trained)"
+            if reusable(work_done, stored_recipe, recipe | lowered, overwrite, runtime.report):
+                manifest = dataclasses.replace(stored, ramps=extended(stored.ramps, settings.epochs))
                 plan = manifest.plan
-                if not manifest.finished and not plan.fits(runtime.room):
+                if not manifest.finished and not fits(plan, runtime.room):
                     plan = make_plan(counts.words, counts.stored, plan.shape, runtime.room)
                 return Training(counts, folder, Scratch(work / "layout"), manifest, plan, True, donor)
         plan = make_plan(counts.words, counts.stored, Shape.of(settings), runtime.room)
-        ramps = schedule.extended((), settings.epochs)
+        ramps = extended((), settings.epochs)
         manifest = Manifest(recipe, counts.header.recipe, "", counts.pairs, plan, ramps)
         return Training(counts, folder, Scratch(work / "layout"), manifest, plan, False, donor)
 
@@ -104,7 +110,7 @@ class Training:
             runtime.report.warn("the disk has room for one checkpoint only: a second one would stop the run")
 
     def run(self, every: float | None, runtime: Runtime) -> None:
-        """For the holder of the folder's lock."""
+        """Train to the last epoch. The caller must hold the model folder's lock."""
         remove_matching(self.folder, _PARTIALS)
         if self.manifest.finished:
             self._resume()
@@ -122,15 +128,14 @@ class Training:
     def _begin(self, scratch: Path, runtime: Runtime) -> Manifest:
         if not self.donor:
             return self._create()
-        filling.gather(self.donor, self.counts, self.manifest, scratch / "start.h5", runtime)
-        manifest = filling.warm_start(self.folder, self._create(), scratch / "start.h5", runtime)
+        gather(self.donor, self.counts, self.manifest, scratch / "start.h5", runtime)
+        manifest = warm_start(self.folder, self._create(), scratch / "start.h5", runtime)
         files.remove(scratch / "start.h5")
         return manifest
 
     def _carry_on(self, runtime: Runtime) -> Manifest:
         manifest = self._resume()
-        done = len(manifest.history) + manifest.position.so_far.updates / manifest.pairs
-        runtime.report.say(f"resuming after {done:.2f} of {manifest.epochs} epochs")
+        runtime.report.say(f"resuming after {manifest.epochs_done:.2f} of {manifest.epochs} epochs")
         if manifest.plan == self.plan:
             return manifest
         again = " and repeating the unfinished epoch" * (manifest.position != Position())
@@ -150,13 +155,25 @@ class Training:
         return self.manifest
 
     def _create(self) -> Manifest:
-        """A manifest without files comes first, so that a partition file never stands without one."""
+        """Start the folder anew. The manifest comes first, so no partition file ever stands without one."""
         self.manifest.write(self.folder)
         remove_unnamed(self.folder, self.manifest)
         with write_arrays(self.folder / VOCABULARY_NAME, VOCABULARY, STORED_ARRAYS) as writer:
             self.counts.vocabulary.store(writer)
         digest = ArrayFile(self.folder / VOCABULARY_NAME, VOCABULARY).content_digest()
         return dataclasses.replace(self.manifest, vocabulary=digest)
+
+
+def resumed_choices(choices: Choices, folder: Path) -> Choices:
+    """The choices under which the model in `folder` carries on, although defaults have changed since."""
+    if not (folder / MANIFEST_NAME).exists() or not (stored := Manifest.read(folder)).files:
+        return choices
+    return resuming(choices, stored.recipe | {"--epochs": stored.ramps[0].stop}, _recipe)
+
+
+def _recipe(choices: Choices) -> dict[str, Any]:
+    """The settings that identify a model. Its epochs are not among them, since it can train on."""
+    return {key: value for key, value in choices.recipe(TrainSettings).items() if key != "--epochs"}
 
 
 def _stored_manifest(folder: Path, overwrite: bool) -> Manifest | None:

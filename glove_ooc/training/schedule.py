@@ -1,19 +1,35 @@
-"""The order of an epoch's tiles, and the learning rate along it: pure functions of a plan and a seed.
+"""The order of an epoch's tiles, and the way from a pair to its tile: pure functions of a plan and a seed.
 
-A *block* is the tiles between two partitions. It falls into `strata` *rounds*, and no two tiles of a
-round share a stratum. A tile's strata were last used at about the same place of the round before, so
-threads flow from one round into the next without waiting. A *sweep* is a few consecutive rounds, and is
-what gets shuffled. A *visit* is all the sweeps between one partition and those being held.
+A *tile* is the pairs between two strata, and a *block* is the tiles between two partitions. A block
+falls into *rounds*, in which no two tiles share a stratum. With three strata in each partition, this is
+the round of each tile (on the right, the two strata are of one partition):
+
+              second partition
+                  0  1  2            0  1  2
+     first   0    0  1  2       0    0  2  1
+             1    2  0  1       1       1  0
+             2    1  2  0       2          2
+
+A tile's strata were last used at about the same place of the round before, so threads flow from one round
+into the next without waiting. A *sweep* is a few consecutive rounds, and is what gets shuffled.
+
+A *visit* is all the sweeps between one partition, the visitor, and those being held. If an epoch draws
+five partitions in the order A to E and holds two, its visits are:
+
+    visitor   A   B   E   D   C   C   D   E   E
+    held      A   AB  AB  AB  AB  C   CD  CD  E
+
+A checkpoint is a place in this order. So any other order needs a name of its own in `model.manifest`.
 """
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from glove_ooc.system.arrays import Array
-from glove_ooc.training.plan import Plan
+from glove_ooc.model.partitioning import Plan
+from glove_ooc.native import Array
+from glove_ooc.native.jit import inline, kernel, signed
 
 _SWEEP_ROUNDS = 8
 
@@ -97,22 +113,37 @@ def tile_chains(plan: Plan, sweep: Sweep, threads: int) -> Array:
     return np.ravel(lap * (size + depth) + step + np.arange(size))
 
 
-@dataclass(frozen=True)
-class Ramp:
-    """Over these epochs the learning rate falls in a line, from `height` times its setting to zero."""
-
-    start: int
-    stop: int
-    height: float
+@inline
+def _modulo(difference: int, k: int) -> int:
+    """For a difference between -k and k, without a division or a branch."""
+    return difference + (k & (difference >> 63))
 
 
-def extended(ramps: Sequence[Ramp], epochs: int) -> tuple[Ramp, ...]:
-    """With a further ramp up to `epochs`, as high as a single ramp over all of them would be there."""
-    done = ramps[-1].stop if ramps else 0
-    return (*ramps, Ramp(done, epochs, 1 - done / epochs)) if epochs > done else tuple(ramps)
+@kernel
+def key_pairs(
+    rows: Array, columns: Array, log_x: Array, partitions: int, strata: int, keys: Array, values: Array
+) -> None:
+    """Find each pair's tile: the inverse of `tile_numbers` and `tile_strata`.
 
-
-def pace(ramps: Sequence[Ramp], time: float) -> float:
-    """The share of the learning rate in force, `time` epochs into the run."""
-    ramp = next(ramp for ramp in ramps if time < ramp.stop)
-    return ramp.height * (ramp.stop - time) / (ramp.stop - ramp.start)
+    A key is the number of the tile's half above the two local ids. A value has log X in its place.
+    """
+    k, all_strata, parts = strata, np.uint32(partitions * strata), np.uint32(partitions)
+    for n in range(len(keys)):
+        row, column = np.uint32(rows[n]), np.uint32(columns[n])
+        local_ids = np.uint64(row // all_strata) << np.uint64(16) | np.uint64(column // all_strata)
+        row, column = np.uint32(row % all_strata), np.uint32(column % all_strata)
+        a, p = signed(row // parts), signed(row % parts)
+        b, q = signed(column // parts), signed(column % parts)
+        if p == q:  # a = round + place and b = round - place, modulo k
+            twice = _modulo(a - b, k)
+            place = (twice + (k & -(twice & 1))) >> 1
+            flipped = place > k >> 1
+            tile = _modulo(a - place, k) * ((k + 1) >> 1) + min(place, k - place)
+        else:
+            flipped = p < q
+            if flipped:
+                p, q, a, b = q, p, b, a
+            tile = _modulo(b - a, k) * k + a
+        tile += ((p * (p - 1) >> 1) + q) * k * k + p * (k * (k + 1) >> 1)
+        keys[n] = np.uint64(2 * tile + flipped) << np.uint64(32) | local_ids
+        values[n] = np.uint64(log_x[n]) << np.uint64(32) | local_ids

@@ -14,15 +14,16 @@ from pathlib import Path
 
 import numpy as np
 
-from glove_ooc.system import files
-from glove_ooc.system.arrays import Array
-from glove_ooc.system.direct import allocate
-from glove_ooc.system.errors import DivergenceError
-from glove_ooc.system.units import MIB
-from glove_ooc.system.workspace import remove_matching
-from glove_ooc.training import partitions
-from glove_ooc.training.manifest import Manifest
-from glove_ooc.training.partitions import PartitionFile
+from glove_ooc.errors import DivergenceError
+from glove_ooc.model import partitions
+from glove_ooc.model.manifest import Manifest
+from glove_ooc.model.partitions import PartitionFile
+from glove_ooc.model.start import start_rows
+from glove_ooc.native import Array
+from glove_ooc.storage import files
+from glove_ooc.storage.direct import allocate
+from glove_ooc.storage.files import remove_matching
+from glove_ooc.units import MIB
 
 _PIECE = 2 * MIB
 
@@ -43,7 +44,7 @@ def remove_unnamed(folder: Path, manifest: Manifest) -> None:
 
 
 class Store:
-    """Not thread-safe: one thread at a time swaps or checkpoints, beside kernels on other slots."""
+    """The slots in memory. One thread at a time may swap or checkpoint, beside kernels on other slots."""
 
     def __init__(self, folder: Path, manifest: Manifest, pool: Executor) -> None:
         self._folder, self._manifest, self._pool, self.plan = folder, manifest, pool, manifest.plan
@@ -57,7 +58,7 @@ class Store:
         self._transfers: deque[int] = deque()
 
     def take_bytes_moved(self) -> int:
-        """Since the last call. This one is safe beside a swap."""
+        """The bytes read and written since the last call. It may be called beside a swap."""
         return sum(self._transfers.popleft() for _ in range(len(self._transfers)))
 
     def words(self, slot: int) -> Array:
@@ -77,7 +78,7 @@ class Store:
             size, settings = max(1, _PIECE // self.plan.shape.word_bytes), self._manifest.settings
 
             def start(first: int) -> None:
-                partitions.start_rows(words[first : first + size], partition + first * step, step, settings)
+                start_rows(words[first : first + size], partition + first * step, step, settings)
 
             list(self._pool.map(start, range(0, len(words), size)))
 

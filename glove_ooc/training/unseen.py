@@ -2,21 +2,29 @@
 
 It has the same row, and a column from the gap between the row's neighbouring pairs in the tile. So it is
 certain to be unseen without any look-up, and belongs to strata that the thread holds already.
+
+Say that a row of a tile has the columns 2, 5, 6, 7 and 11, of 14:
+
+    column    0  1  2  3  4  5  6  7  8  9 10 11 12 13
+    seen      .  .  x  .  .  x  x  x  .  .  .  x  .  .
+
+Beside column 2 the draw is among 0, 1, 3 and 4; beside 5, among 3 and 4; beside 6 there is no gap and so
+no draw; and beside 11 it is among 8, 9, 10, 12 and 13. A symmetric row ends at its own column.
 """
 
 import numpy as np
 
-from glove_ooc.system.arrays import Array
-from glove_ooc.system.jit import kernel, signed
-from glove_ooc.system.words import draw
+from glove_ooc.model.manifest import Manifest
+from glove_ooc.native import Array
+from glove_ooc.native.hashing import draw
+from glove_ooc.native.jit import kernel, signed
 from glove_ooc.training.layout import Layout
-from glove_ooc.training.manifest import Manifest
 
 _SAMPLE = 1 << 16  # pairs among which the least count is sought
 
 
 class Unseen:
-    """For the current epoch. Each pair depends on the seed and its place alone, not on batches."""
+    """The unseen pairs of the current epoch. Each depends on the seed and its place, not on batches."""
 
     def __init__(self, layout: Layout, manifest: Manifest) -> None:
         plan, self._layout = manifest.plan, layout
@@ -39,7 +47,7 @@ class Unseen:
 def _draw_columns(
     pairs: Array, first: int, stream: np.uint64, columns: int, symmetric: bool, drawn: Array
 ) -> None:
-    """A neighbour that is in another tile can only narrow the gap."""
+    """Draw a column beside each pair. A neighbour that is in another tile can only narrow the gap."""
     for k in range(len(pairs)):
         pair, before, after = pairs[k], pairs[max(k - 1, 0)], pairs[min(k + 1, len(pairs) - 1)]
         column, low, high = signed(pair.column), 0, signed(pair.row) if symmetric else columns

@@ -9,11 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy import float32, uint64
 
-from glove_ooc.system.arrays import Array
-from glove_ooc.system.jit import inline, prefetch
-from glove_ooc.training.lanes import clip, fold, load4, load16, pack, sqrt, store, unpack, zeros16
+from glove_ooc.model.shape import BIAS, BIAS_SUM, NORM, SCALARS
+from glove_ooc.native import Array
+from glove_ooc.native.instructions import prefetch
+from glove_ooc.native.jit import inline
+from glove_ooc.native.lanes import clip, fold, load4, load16, pack, sqrt, store, unpack, zeros16
 
-Rows = tuple[uint64, uint64]  # `soon` is those of a later pair, to be fetched meanwhile
+Offsets = tuple[uint64, uint64]  # `soon` is those of a later pair, to be fetched meanwhile
 
 
 class Rule(NamedTuple):
@@ -50,14 +52,15 @@ def _dot(state: Array, w: uint64, c: uint64, n: int) -> np.float32:
 
 
 @inline
-def _fetch(state: Array, soon: Rows, k: Any) -> None:
+def _fetch(state: Array, soon: Offsets, k: Any) -> None:
     """A line at a time, among the arithmetic: whole rows at once would fill the CPU's queue and stall it."""
     prefetch(state, soon[0] + k), prefetch(state, soon[1] + k)
 
 
 @inline
 def _residual(state: Array, w: uint64, c: uint64, n: int, goal: Goal) -> float32:
-    residual: float32 = _dot(state, w, c, n) + (state[w + uint64(n)] + state[c + uint64(n)] - goal.log_x)
+    bias = uint64(n + BIAS)
+    residual: float32 = _dot(state, w, c, n) + (state[w + bias] + state[c + bias] - goal.log_x)
     return goal.least if residual < goal.least else residual
 
 
@@ -85,7 +88,7 @@ def _rowwise_step(
 
 @inline
 def _rowwise_move(
-    state: Array, w: uint64, c: uint64, n: int, w_step: float32, c_step: float32, soon: Rows
+    state: Array, w: uint64, c: uint64, n: int, w_step: float32, c_step: float32, soon: Offsets
 ) -> None:
     """Move two vectors against each other's old values, and note their new norms while they are at hand."""
     w_wide = c_wide = zeros16()
@@ -102,15 +105,18 @@ def _rowwise_move(
         w4, c4 = w4 - w_step * c4, c4 - c_step * w4
         store(state, w + k, w4), store(state, c + k, c4)
         w_norm, c_norm = w_norm + w4 * w4, c_norm + c4 * c4
-    state[w + uint64(n + 1)], state[c + uint64(n + 1)] = _total(w_norm), _total(c_norm)
+    state[w + uint64(n + NORM)], state[c + uint64(n + NORM)] = _total(w_norm), _total(c_norm)
 
 
 @inline
 def rowwise_pair(
     state: Array, i: uint64, j: uint64, n: int, width: uint64, goal: Goal,
-    i_pace: float32, j_pace: float32, rule: Rule, soon: Rows,
+    i_pace: float32, j_pace: float32, rule: Rule, soon: Offsets,
 ) -> float32:  # fmt: skip
-    """The two directions use four different rows, so each can hide the other's latency."""
+    """Update a stored pair and its mirror image, and return their cost.
+
+    The two directions use four different rows, so each can hide the other's latency.
+    """
     paces = pack(i_pace * rule.rate, j_pace * rule.rate, i_pace * rule.bias, j_pace * rule.bias)
     wi_step, cj_step, cost = _rowwise_step(state, i, j + width, n, goal, paces, rule)
     mirrored = rule.symmetric and i != j
@@ -134,10 +140,10 @@ def _adagrad(
 
 @inline
 def _classic_update(
-    state: Array, w: uint64, c: uint64, n: int, goal: Goal, rule: Rule, soon: Rows
+    state: Array, w: uint64, c: uint64, n: int, goal: Goal, rule: Rule, soon: Offsets
 ) -> float32:
     """Stanford's rule: an accumulator for each coordinate, and a constant rate."""
-    bias, bias_sum, sums = uint64(n), uint64(n + 3), uint64(n + 4)
+    bias, bias_sum, sums = uint64(n + BIAS), uint64(n + BIAS_SUM), uint64(n + SCALARS)
     residual = _residual(state, w, c, n, goal)
     error = goal.f * residual
     for k in range(uint64(0), uint64(n & -16), uint64(16)):
@@ -145,7 +151,7 @@ def _classic_update(
         w16, c16 = load16(state, w + k), load16(state, c + k)
         _adagrad(state, w + k, w + sums + k, w16, load16(state, w + sums + k), error * c16, rule)
         _adagrad(state, c + k, c + sums + k, c16, load16(state, c + sums + k), error * w16, rule)
-    _fetch(state, soon, uint64(2 * (n & -16))), _fetch(state, soon, uint64(2 * n + 3))
+    _fetch(state, soon, uint64(2 * (n & -16))), _fetch(state, soon, uint64(2 * n + SCALARS - 1))
     for k in range(uint64(n & -16), uint64(n), uint64(4)):
         w4, c4 = load4(state, w + k), load4(state, c + k)
         _adagrad(state, w + k, w + sums + k, w4, load4(state, w + sums + k), error * c4, rule)
@@ -158,7 +164,7 @@ def _classic_update(
 
 @inline
 def classic_pair(
-    state: Array, i: uint64, j: uint64, n: int, width: uint64, goal: Goal, rule: Rule, soon: Rows
+    state: Array, i: uint64, j: uint64, n: int, width: uint64, goal: Goal, rule: Rule, soon: Offsets
 ) -> float32:
     cost = _classic_update(state, i, j + width, n, goal, rule, (soon[0], soon[1] + width))
     if rule.symmetric and i != j:

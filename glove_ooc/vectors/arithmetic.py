@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from glove_ooc.system.arrays import Array
-from glove_ooc.system.jit import kernel
+from glove_ooc.native import Array
+from glove_ooc.native.jit import kernel
 
 
 @contextlib.contextmanager

@@ -6,16 +6,17 @@ from pathlib import Path
 
 import numpy as np
 
+from glove_ooc.errors import InputError
+from glove_ooc.model.reader import open_model
+from glove_ooc.native import Array
+from glove_ooc.runtime.budget import Share
+from glove_ooc.runtime.execution import Runtime
 from glove_ooc.settings import ExportSettings, TextSettings
-from glove_ooc.system.arrays import Array
-from glove_ooc.system.errors import InputError
-from glove_ooc.system.runtime import Runtime
-from glove_ooc.system.words import Words
-from glove_ooc.training.model import open_model
-from glove_ooc.vectors.combining import ModelSource
-from glove_ooc.vectors.formats import PROJECTOR_CONFIG, PROJECTOR_VECTORS
-from glove_ooc.vectors.reading import recognise
-from glove_ooc.vectors.source import Batch, Source, quarter
+from glove_ooc.text.words import Words
+from glove_ooc.vectors.formats.naming import PROJECTOR_CONFIG, PROJECTOR_VECTORS
+from glove_ooc.vectors.formats.recognition import recognise
+from glove_ooc.vectors.source import Batch, Source
+from glove_ooc.vectors.transforms import ModelSource
 
 _PLAIN = ExportSettings()
 _SEEN_BYTES = 16  # a word's hash, and its copy while two runs merge
@@ -23,7 +24,7 @@ _SEEN_BYTES = 16  # a word's hash, and its copy while two runs merge
 
 @contextlib.contextmanager
 def open_source(path: Path, runtime: Runtime, settings: ExportSettings = _PLAIN) -> Iterator[Source]:
-    """`settings` say how a model's parameters become vectors. A file's vectors are taken as they are."""
+    """Open a model, whose parameters become vectors by `settings`, or a file, which is taken as it is."""
     if not path.is_dir():
         yield FileSource(path, runtime)
     elif (path / PROJECTOR_VECTORS).is_file() and (path / PROJECTOR_CONFIG).is_file():
@@ -35,20 +36,23 @@ def open_source(path: Path, runtime: Runtime, settings: ExportSettings = _PLAIN)
 
 class FileSource:
     def __init__(self, path: Path, runtime: Runtime) -> None:
-        self._layout, self._runtime = recognise(path), runtime
-        self.path, self.dim, self.rows = path, self._layout.dim, self._layout.rows
+        self._file, self._runtime = recognise(path), runtime
+        self.path, self.dim, self.rows = path, self._file.dim, self._file.rows
         self.text: TextSettings | None = None
         self._warned = False
 
     def batches(self) -> Generator[Batch]:
         seen, rows = _Seen(), 0
-        with contextlib.closing(self._layout.read(quarter(self._runtime))) as batches:
+        with contextlib.closing(self._file.read(self._runtime.within(Share.VECTOR_BATCHES))) as batches:
             for batch in batches:
                 self._runtime.stop.check()
                 rows += len(batch.words)
-                if _SEEN_BYTES * rows > self._runtime.room // 2:
+                if _SEEN_BYTES * rows > Share.SEEN_WORDS.of(self._runtime.room):
                     words = max(rows + 1, self.rows or 0)
-                    self._runtime.require(2 * _SEEN_BYTES * words, f"reading {words:,} words of {self.path}")
+                    self._runtime.require(
+                        Share.SEEN_WORDS.room_for(_SEEN_BYTES * words),
+                        f"reading {words:,} words of {self.path}",
+                    )
                 if not (new := seen.add(batch.words)).all():
                     self._warn(batch.words[int(new.argmin())])
                     batch = Batch(batch.words.take(np.flatnonzero(new)), batch.values[new])

@@ -2,14 +2,14 @@
 
 from collections.abc import Generator
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
+from glove_ooc.native import Array
+from glove_ooc.runtime.execution import Runtime
 from glove_ooc.settings import TextSettings
-from glove_ooc.system.arrays import Array
-from glove_ooc.system.runtime import Runtime
-from glove_ooc.system.words import Words
+from glove_ooc.text.words import Words
 
 
 @dataclass(frozen=True)
@@ -28,11 +28,6 @@ class Source(Protocol):
 
     def batches(self) -> Generator[Batch]:
         """One pass, in the stored order. No batch is empty."""
-
-
-def quarter(runtime: Runtime) -> Runtime:
-    """The share of the batches on their way, and also of the work done on them."""
-    return replace(runtime, room=runtime.room // 4)
 
 
 def scan(source: Source, label: str, runtime: Runtime, limit: int | None = None) -> Generator[Batch]:

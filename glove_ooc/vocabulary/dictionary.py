@@ -7,10 +7,10 @@ two words are the same when their bytes are.
 
 import numpy as np
 
-from glove_ooc.system.arrays import Array
-from glove_ooc.system.jit import inline, kernel
-from glove_ooc.system.sorting import Records
-from glove_ooc.system.words import NEWLINE, Words, same_word
+from glove_ooc.native import Array
+from glove_ooc.native.jit import inline, kernel
+from glove_ooc.sort.records import Records
+from glove_ooc.text.words import NEWLINE, Words, same_word
 from glove_ooc.vocabulary.vocabulary import Vocabulary
 
 

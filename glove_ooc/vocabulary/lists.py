@@ -9,12 +9,12 @@ from typing import BinaryIO
 
 import numpy as np
 
+from glove_ooc.errors import InputError
+from glove_ooc.runtime.execution import Runtime
 from glove_ooc.settings import MAX_TOKEN_BYTES
-from glove_ooc.system.direct import Output
-from glove_ooc.system.errors import InputError
-from glove_ooc.system.inputs import reading
-from glove_ooc.system.runtime import Runtime
-from glove_ooc.system.words import WordIndex, Words
+from glove_ooc.storage.direct import Output
+from glove_ooc.storage.inputs import reading
+from glove_ooc.text.words import WordIndex, Words
 from glove_ooc.vocabulary.selection import room_needed
 from glove_ooc.vocabulary.vocabulary import Vocabulary
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from glove_ooc.system.arrays import Array
-from glove_ooc.system.jit import kernel
-from glove_ooc.system.runtime import Runtime
+from glove_ooc.native import Array
+from glove_ooc.native.jit import kernel
+from glove_ooc.runtime.execution import Runtime
 from glove_ooc.vocabulary.vocabulary import Vocabulary
 
 _STACK = 256  # the largest of three parts always waits, so each two entries at least halve the range

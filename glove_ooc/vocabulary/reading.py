@@ -6,14 +6,15 @@ from pathlib import Path
 
 import numpy as np
 
+from glove_ooc.errors import InputError, Stopped
+from glove_ooc.runtime.allocator import return_freed_memory
+from glove_ooc.runtime.budget import Share
+from glove_ooc.runtime.execution import Runtime
 from glove_ooc.settings import MAX_TOKEN_BYTES, TextSettings, VocabularySettings
-from glove_ooc.system.arrays import ArrayFile, Format, write_arrays
-from glove_ooc.system.errors import InputError, Stopped
-from glove_ooc.system.limits import return_freed_memory
-from glove_ooc.system.runs import RunFolder
-from glove_ooc.system.runtime import Runtime
-from glove_ooc.system.words import Words
+from glove_ooc.sort.runs import RunFolder
+from glove_ooc.storage.arrays import ArrayFile, Format, write_arrays
 from glove_ooc.text import Corpus
+from glove_ooc.text.words import Words
 from glove_ooc.vocabulary import selection, spool
 from glove_ooc.vocabulary.vocabulary import STORED_ARRAYS, StoredVocabulary
 
@@ -81,7 +82,7 @@ def read_corpus(
             if not corpus.rereadable:
                 runtime.report.warn("stopped within a stream, which the next run must read from its start")
             raise
-        totals = spool.totals(folder, len(pieces), runtime.less(runtime.room // 2))
+        totals = spool.totals(folder, len(pieces), runtime.beside(Share.KEPT_WORDS))
         if isinstance(keep, Words):
             vocabulary, census = selection.recount(totals, keep, runtime)
         else:

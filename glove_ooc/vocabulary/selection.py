@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from glove_ooc.errors import InputError, ResourceError
+from glove_ooc.runtime.execution import Runtime
 from glove_ooc.settings import MAX_WORDS
-from glove_ooc.system.errors import InputError, ResourceError
-from glove_ooc.system.runtime import Runtime
-from glove_ooc.system.words import MISSING, PART_WORDS, WordIndex, Words
+from glove_ooc.text.words import MISSING, PART_WORDS, WordIndex, Words
 from glove_ooc.vocabulary.ranking import rank
 from glove_ooc.vocabulary.vocabulary import Vocabulary
 

@@ -13,13 +13,15 @@ from typing import Any
 import numpy as np
 
 from glove_ooc import text
+from glove_ooc.native import Array
+from glove_ooc.runtime.budget import Share
+from glove_ooc.runtime.execution import Runtime
 from glove_ooc.settings import TextSettings
-from glove_ooc.system import files
-from glove_ooc.system.arrays import Array, ArrayFile
-from glove_ooc.system.runs import RUN, RunFolder, write_run
-from glove_ooc.system.runtime import Runtime
-from glove_ooc.system.sorting import Records
-from glove_ooc.system.units import MIB
+from glove_ooc.sort.records import Records
+from glove_ooc.sort.runs import RUN, RunFolder, write_run
+from glove_ooc.storage import files
+from glove_ooc.storage.arrays import ArrayFile
+from glove_ooc.units import MIB
 from glove_ooc.vocabulary import dictionary
 from glove_ooc.vocabulary.vocabulary import Vocabulary
 
@@ -75,7 +77,7 @@ def piece_bytes(runtime: Runtime, corpus_bytes: int | None) -> int:
     """Large enough that dictionaries repeat little, and small enough that every thread has some."""
     share = runtime.room // (runtime.threads + 2) // _PEAK_BYTES_PER_BYTE
     spread = (corpus_bytes or 2**62) // (4 * runtime.threads)
-    return max(1, min(runtime.room // 64, LARGEST_PIECE, max(MIB, min(share, spread))))
+    return max(1, min(Share.PIECE.of(runtime.room), LARGEST_PIECE, max(MIB, min(share, spread))))
 
 
 def spool(corpus: text.Corpus, settings: TextSettings, folder: Path, runtime: Runtime) -> list[PieceSummary]:

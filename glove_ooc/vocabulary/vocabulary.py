@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from glove_ooc.system.arrays import Array, ArrayFile, ArrayWriter
-from glove_ooc.system.words import PART_WORDS, Words
+from glove_ooc.native import Array
+from glove_ooc.storage.arrays import ArrayFile, ArrayWriter
+from glove_ooc.text.words import PART_WORDS, Words
 
 STORED_ARRAYS = {"words": "u1", "word_offsets": "<i8", "word_counts": "<i8"}
 

@@ -1,0 +1,55 @@
+"""`count` and `vocab`, the functions that read a corpus."""
+
+import contextlib
+import sys
+from pathlib import Path
+from typing import Any
+
+from glove_ooc.api.call import Call, output_path, stored_path
+from glove_ooc.api.surface import takes
+from glove_ooc.counts.stages import CorpusReader, Counting
+from glove_ooc.settings import (
+    CountOptions,
+    PathName,
+    VocabOptions,
+)
+from glove_ooc.storage import files
+from glove_ooc.text import CorpusSource
+from glove_ooc.vocabulary.lists import write_list
+
+
+@takes(CountOptions)
+def count(corpus: CorpusSource, output: PathName, **options: Any) -> Path:
+    """Count the co-occurrences of a corpus into a counts file, and return its path.
+
+    `corpus` is a path, a list of paths, or any iterable of lines or of token lists. The same call
+    carries on after an interruption, and does nothing once the file is finished.
+    """
+    call, path = Call(options, CountOptions), stored_path(output)
+    work = call.work_folder(path)
+    call.check_outputs([path], [call.path("vocab")])
+    with call.reading():
+        counting = Counting(call.request(work, [path]), corpus, path)
+        if call.dry_run:
+            counting.announce()
+            return path
+    with call.running([path], [work]):
+        counting.run(verify=True)
+    return path
+
+
+@takes(VocabOptions)
+def vocab(corpus: CorpusSource, output: PathName, **options: Any) -> None:
+    """Write the vocabulary of a corpus as lines of a word and its count, the most frequent first."""
+    call, path = Call(options, VocabOptions), output_path(output)
+    outputs, work = [path] if path else [], call.work_folder(path)
+    call.check_outputs(outputs)
+    reader = CorpusReader(call.request(work, outputs), corpus)
+    reader.announce(reader.corpus.size or 0)
+    if call.dry_run:
+        return
+    with call.running(outputs, [work]), reader.making():
+        reading = reader.read(reader.runtime)
+        with files.publishing(path) if path else contextlib.nullcontext(sys.stdout.buffer) as file:
+            for part in reading.vocabulary.parts():
+                write_list(part, file)

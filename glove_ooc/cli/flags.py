@@ -1,0 +1,96 @@
+"""The command line's flags, which are made from the declarations in `glove_ooc.settings`."""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, Literal, get_args, get_origin
+
+import click
+
+from glove_ooc.settings import ResourceOptions
+from glove_ooc.settings.declaration import Option, Settings, Stage, flag
+from glove_ooc.units import parse_duration
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+_STARTED = time.monotonic()
+
+
+class _StagedOption(click.Option):
+    def __init__(self, *arguments: Any, stage: Stage, **details: Any) -> None:
+        super().__init__(*arguments, **details)
+        self.stage = stage
+
+
+class StagedCommand(click.Command):
+    """A command whose help lists its options under the stages that they belong to."""
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        flags = [each for each in self.get_params(ctx) if isinstance(each, click.Option)]
+        for heading in ("Options", *get_args(Stage)):
+            parameters = (each for each in flags if getattr(each, "stage", "Options") == heading)
+            if records := [record for each in parameters if (record := each.get_help_record(ctx))]:
+                with formatter.section(heading):
+                    formatter.write_dl(records)
+
+
+def of(group: type[Settings]) -> Decorator:
+    """The flags of a group of options. One that is left out is passed on as None."""
+    return together(*map(_flag, group.options.values()))
+
+
+def _flag(option: Option) -> Decorator:
+    name, shown = flag(option.name), option.shown or (option.kind is not bool and option.default)
+    details: dict[str, Any] = {"cls": _StagedOption, "stage": option.stage, "default": None}
+    details["help"] = option.help + (f"  [default: {shown}]" if shown else "")
+    if option.kind is bool:
+        name += f"/--no-{name[2:]}" if option.negatable else ""
+        # Python is quiet unless it is asked, and the command line is not.
+        details |= {"is_flag": True, "default": False if option.name == "quiet" else None}
+    elif option.repeated:
+        details |= {
+            "metavar": option.metavar,
+            "multiple": True,
+            "callback": lambda _, __, given: given or None,
+        }
+    elif get_origin(option.kind) is Literal:
+        details["type"] = click.Choice(get_args(option.kind))
+    else:
+        details |= {"metavar": option.metavar, "type": option.kind if option.kind in (int, float) else str}
+    return click.option(name, option.name, **details)
+
+
+def together(*decorators: Decorator) -> Decorator:
+    def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+def output(metavar: str, help: str) -> Decorator:
+    return click.option("-o", "--output", required=True, metavar=metavar, help=help)
+
+
+def from_process_start(options: dict[str, Any]) -> dict[str, Any]:
+    """The options, with `--max-time` less the time that has gone already."""
+    if options.get("max_time") is None:
+        return options
+    left = parse_duration(options["max_time"], "--max-time") - (time.monotonic() - _STARTED)
+    return options | {"max_time": max(0.0, left)}
+
+
+def paths(corpus: tuple[str, ...]) -> list[Path]:
+    """A corpus's names as paths, since from Python a list of strings may be lines of text."""
+    return [Path(name) for name in corpus]
+
+
+def command(name: str | None = None) -> Callable[[Callable[..., Any]], click.Command]:
+    return click.command(name, cls=StagedCommand)
+
+
+corpus = click.argument("corpus", nargs=-1, required=True, type=click.Path(readable=False))
+json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+n = click.option("-n", type=int, default=10, show_default=True, help="How many to list.")
+resources = of(ResourceOptions)

@@ -1,0 +1,75 @@
+"""The commands that look at counts, models and vectors."""
+
+from typing import Any
+
+import click
+
+import glove_ooc
+from glove_ooc.cli import flags, printing
+
+
+@flags.command()
+@flags.together(click.argument("path"), flags.json)
+def info(path: str, as_json: bool) -> None:
+    """Describe a counts file or a model, also while it trains."""
+    printing.show(glove_ooc.info(path), as_json, printing.info_lines)
+
+
+@flags.command()
+@flags.resources
+def demo(**given: Any) -> None:
+    """Train on Python's own documentation, and show some neighbours."""
+    from glove_ooc.api.demo import demo as run_demo
+
+    printing.show(run_demo(**given), False, printing.demo_lines)
+
+
+@flags.command("eval")
+@flags.together(click.argument("vectors"), click.argument("sets", nargs=-1, required=True))
+@click.option(
+    "--restrict-vocab", type=int, help="Use only this many words, the most frequent.  [default: 300000]"
+)
+@flags.together(flags.json, flags.resources)
+def evaluate(
+    vectors: str, sets: tuple[str, ...], restrict_vocab: int | None, as_json: bool, **given: Any
+) -> None:
+    """Score a model or a vector file on analogy and similarity sets."""
+    scores = glove_ooc.Vectors(vectors, **given).evaluate(*sets, restrict_vocab=restrict_vocab)
+    printing.show(scores, as_json, printing.score_lines)
+
+
+@flags.command()
+@flags.together(click.argument("vectors"), click.argument("words", nargs=-1, required=True))
+@click.option("--minus", multiple=True, metavar="WORD", help="Subtract this word. May be repeated.")
+@flags.together(flags.n, flags.json, flags.resources)
+def similar(vectors: str, words: list[str], minus: list[str], n: int, as_json: bool, **given: Any) -> None:
+    """List the words nearest to the sum of WORDS."""
+    printing.show(
+        glove_ooc.Vectors(vectors, **given).similar(words, minus, n), as_json, printing.neighbour_lines
+    )
+
+
+@flags.command()
+@flags.together(click.argument("counts"), click.argument("word"), click.argument("other", required=False))
+@flags.together(flags.n, flags.json, flags.resources)
+def pairs(counts: str, word: str, other: str | None, n: int, as_json: bool, **given: Any) -> None:
+    """List a word's strongest contexts, or those that tell two words apart."""
+    printing.show(glove_ooc.Counts(counts, **given).pairs(word, other, n), as_json, printing.context_lines)
+
+
+@flags.command()
+@flags.together(click.argument("vectors"), click.argument("words", nargs=-1))
+@flags.output("FIGURE", "The picture to write, such as figure.png.")
+@click.option("--history", is_flag=True, help="Draw a model's cost, throughput and disk wait by epoch.")
+@click.option("--font", metavar="FILE", help="A font that has the words' letters.")
+@flags.together(flags.n, flags.resources)
+def plot(
+    vectors: str, words: list[str], output: str, history: bool, font: str | None, n: int, **given: Any
+) -> None:
+    """Draw a map of WORDS with their neighbours, or a model's history."""
+    if history == bool(words):
+        raise click.UsageError("give either words or --history")
+    if history:
+        glove_ooc.Vectors(vectors, **given).plot_history(output)
+    else:
+        glove_ooc.Vectors(vectors, **given).plot(words, output, n, font)

@@ -1,0 +1,135 @@
+"""A counting job: some spooled pieces, mapped to word ids, become one sorted run."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from glove_ooc.counts.rows import BYTES_PER_TOKEN, Chunk, count_rows
+from glove_ooc.native import Array
+from glove_ooc.native.hashing import draw, mix
+from glove_ooc.native.jit import kernel, signed
+from glove_ooc.runtime.budget import Share
+from glove_ooc.runtime.execution import Runtime
+from glove_ooc.settings import WindowSettings
+from glove_ooc.sort.records import Records
+from glove_ooc.sort.runs import Span, write_run
+from glove_ooc.text import LINE_END
+from glove_ooc.text.words import MISSING, WordIndex
+from glove_ooc.units import MIB, ceil_div
+from glove_ooc.vocabulary.reading import Reading
+from glove_ooc.vocabulary.spool import SpooledPiece, piece_path
+
+_LARGEST_CHUNK = 1 << 30  # positions have 32 bits, and a chunk is what an interruption can cost
+
+
+def plan_chunks(reading: Reading, gaps: Sequence[Span], runtime: Runtime) -> list[Span]:
+    """Cover the gaps with spans of pieces that fit the room, and are about equally large."""
+    held = reading.vocabulary.nbytes + 8 * len(reading.vocabulary)
+    working = min(Share.ROW_WORK.of(runtime.room), 64 * MIB * runtime.threads)
+    most = max(1, min(_LARGEST_CHUNK, (runtime.room - held - working) // BYTES_PER_TOKEN))
+    spans, sizes = [], reading.pieces["ids"]
+    for start, stop in gaps:
+        total = int(sizes[start:stop].sum())
+        even = total // max(ceil_div(total, most), runtime.cluster.workers if runtime.cluster else 1)
+        size = 0
+        for number in range(start, stop):
+            if size and (size > even or size + int(sizes[number]) > most):
+                spans.append((start, number))
+                start, size = number, 0
+            size += int(sizes[number])
+        spans.append((start, stop))
+    return spans
+
+
+@dataclass(frozen=True)
+class ChunkJob:
+    folder: Path
+    span: Span
+    settings: WindowSettings
+
+    def store(self, path: Path, runtime: Runtime) -> Span:
+        if not path.exists():  # a job may run twice
+            write_run(path, self.pairs(runtime))
+        return self.span
+
+    def pairs(self, runtime: Runtime) -> Iterator[Records]:
+        reading = Reading(self.folder)
+        chunk = _Mapper(reading, self.settings, runtime).chunk(self.span, runtime)
+        words = len(reading.vocabulary)
+        held = BYTES_PER_TOKEN * len(chunk.tokens) + 16 * words  # with the index and the writer's row lengths
+        return count_rows(chunk, words, self.settings, runtime.less(held))
+
+
+class _Mapper:
+    """Turns pieces into word ids, without the tokens that the vocabulary or subsampling drops."""
+
+    def __init__(self, reading: Reading, settings: WindowSettings, runtime: Runtime) -> None:
+        self.reading, self.settings = reading, settings
+        self.vocabulary = reading.vocabulary.read()
+        self.index = WordIndex(self.vocabulary.words, runtime)
+        self.kept_tokens = int(self.vocabulary.counts.sum())
+        self.tokens_before = reading.pieces["tokens"].cumsum() - reading.pieces["tokens"]
+
+    def chunk(self, span: Span, runtime: Runtime) -> Chunk:
+        pieces = self.reading.pieces[span[0] : span[1]]
+        overlap = self._overlap(span[0])
+        own = filled = 1 + len(overlap)
+        tokens = np.empty(own + int(pieces["ids"].sum()) + 1, np.uint32)
+        tokens[0], tokens[1:own] = LINE_END, overlap
+        working = runtime.less(tokens.nbytes + self.index.nbytes + self.vocabulary.counts.nbytes)
+        bytes_each = int((4 * pieces["ids"] + 5 * pieces["dictionary_bytes"]).max())
+        working = working.within(Share.TRANSLATED_PIECES)  # threads translate pieces, and others copy them in
+
+        def placed() -> Iterator[tuple[Array, Array]]:
+            nonlocal filled
+            for ids in working.map(self.piece, range(*span), bytes_each):
+                yield tokens[filled : filled + len(ids)], ids
+                filled += len(ids)
+
+        working.each(lambda both: np.copyto(*both), placed(), bytes_each)
+        tokens[filled] = LINE_END
+        return Chunk(tokens[: filled + 1], own)
+
+    def _overlap(self, number: int) -> Array:
+        """The window's worth of tokens before piece `number`, as far as they are on its first line."""
+        overlap = np.empty(0, np.uint32)
+        while number > 0 and len(overlap) < self.settings.window:
+            number -= 1
+            overlap = np.concatenate([self.piece(number)[len(overlap) - self.settings.window :], overlap])
+            if len(line_ends := np.flatnonzero(overlap == LINE_END)):
+                return overlap[line_ends[-1] + 1 :]
+        return overlap
+
+    def piece(self, number: int) -> Array:
+        piece = SpooledPiece(piece_path(self.reading.folder, number))
+        dictionary, local_ids = piece.dictionary()
+        word_ids = np.empty(len(local_ids), np.int32)
+        word_ids[local_ids] = self.index.find(dictionary.words)
+        chances = np.ones(len(word_ids), np.float32)
+        if self.settings.subsample:
+            ratio = self.settings.subsample * self.kept_tokens / self.vocabulary.counts[word_ids].clip(1)
+            chances[:] = np.sqrt(ratio).clip(max=1)
+        ids = piece.ids()
+        return ids[: _translate(ids, word_ids, chances, self.settings.seed, int(self.tokens_before[number]))]
+
+
+@kernel
+def _translate(ids: Array, word_ids: Array, chances: Array, seed: int, position: int) -> int:
+    """Replace local ids in place. A token's fate depends on the seed and its position in the corpus alone."""
+    stream = mix(np.uint64(seed))
+    filled = np.uint64(0)
+    for k in range(len(ids)):
+        local = ids[k]
+        if local == LINE_END:
+            ids[filled] = local
+            filled += np.uint64(1)
+            continue
+        bits = draw(stream, position) >> np.uint64(40)
+        position += 1
+        ids[filled] = word_ids[local]
+        filled += np.uint64(
+            (word_ids[local] != MISSING) & (np.int32(bits) < chances[local] * np.float32(1 << 24))
+        )
+    return signed(filled)

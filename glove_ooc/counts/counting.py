@@ -1,0 +1,42 @@
+"""The second stage of counting: from spooled pieces, through sorted runs, to the counts file."""
+
+import dataclasses
+import functools
+from pathlib import Path
+from typing import Any
+
+from glove_ooc.counts.chunks import ChunkJob, plan_chunks
+from glove_ooc.counts.matrix import Header, write_counts
+from glove_ooc.counts.pairs import add_whole, scale_of
+from glove_ooc.runtime.execution import Runtime
+from glove_ooc.settings import WindowSettings
+from glove_ooc.sort.runs import RunFolder
+from glove_ooc.vocabulary.reading import Reading
+from glove_ooc.vocabulary.spool import remove_pieces
+
+
+def count_pairs(
+    reading: Reading, settings: WindowSettings, recipe: dict[str, Any], output: Path, runtime: Runtime
+) -> None:
+    runs, sizes = RunFolder(reading.folder, "pairs"), reading.pieces["tokens"]
+    spans = plan_chunks(reading, runs.gaps(len(sizes)), runtime)
+    jobs = [ChunkJob(reading.folder, span, settings) for span in spans]
+    if spans == [(0, len(sizes))] and not runtime.cluster:
+        batches = jobs[0].pairs(runtime)  # a single run needs no merge
+    else:
+        done = int(sizes.sum() - sum(sizes[start:stop].sum() for start, stop in spans))
+        with runtime.report.progress("counting", int(sizes.sum()), "tokens", done) as advance:
+            stores = [functools.partial(job.store, runs.path(job.span)) for job in jobs]
+            for start, stop in runtime.run_jobs(stores):
+                advance(int(sizes[start:stop].sum()))
+        remove_pieces(reading.folder)
+        batches = runs.merged(add_whole, runtime.less(8 * len(reading.vocabulary)), "merging")
+    header = Header(
+        recipe={**recipe, "corpus": reading.corpus},
+        symmetric=settings.context == "both",
+        scale=scale_of(settings),
+        tokens=reading.summary.tokens,
+        summary=dataclasses.asdict(reading.summary),
+    )
+    write_counts(output, batches, reading.vocabulary, header)
+    runtime.stop.progressed = True

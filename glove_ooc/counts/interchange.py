@@ -1,0 +1,202 @@
+"""Counts in and out of other tools' formats: Stanford's `cooccurrence.bin` and SciPy's `.npz`."""
+
+import contextlib
+import shutil
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+import numpy as np
+from numpy.lib import format as npy
+
+from glove_ooc.counts.matrix import CountsFile, Header, Pairs, rows_between, write_counts
+from glove_ooc.counts.pairs import add_real, pair_keys, split_keys
+from glove_ooc.errors import InputError
+from glove_ooc.native import Array
+from glove_ooc.runtime.execution import Runtime
+from glove_ooc.settings import CountsFormat
+from glove_ooc.sort.records import Records
+from glove_ooc.sort.runs import RunFolder
+from glove_ooc.storage import files
+from glove_ooc.storage.direct import Output
+from glove_ooc.vocabulary.lists import write_list
+from glove_ooc.vocabulary.vocabulary import Vocabulary
+
+STANFORD = np.dtype([("row", "<i4"), ("column", "<i4"), ("x", "<f8")])  # ids from 1
+FILE_NAMES: dict[CountsFormat, str] = {"stanford": "cooccurrence.bin", "npz": "cooccurrence.npz"}
+LIST_NAME = "vocab.txt"
+
+
+def export_counts(
+    counts: CountsFile, format: CountsFormat, output: Path, folder: Path, runtime: Runtime
+) -> None:
+    """Write every directed pair, by row and then column."""
+    batches = _directed(counts, folder, counts.reading(runtime).less(8 * counts.words))
+    with files.publishing(output / LIST_NAME) as words:
+        for part in counts.vocabulary.parts():
+            write_list(part, words)
+        words.sync()  # neither file takes its name before both are on disk
+        with files.publishing(output / FILE_NAMES[format]) as file:
+            if format == "npz":
+                _write_npz(batches, counts, file, folder)
+            else:
+                _write_stanford(batches, file)
+
+
+def _write_stanford(batches: Iterable[Records], file: Output) -> None:
+    for batch in batches:
+        records = np.empty(batch.size, STANFORD)
+        records["row"], records["column"] = (ids + 1 for ids in split_keys(batch.keys))
+        records["x"] = batch.values.view(np.float64)
+        file.write(records.view(np.uint8))
+
+
+def _directed(counts: CountsFile, folder: Path, runtime: Runtime) -> Iterator[Records]:
+    ways = 1 + counts.header.symmetric
+
+    def read(start: int, stop: int) -> Records:
+        # Item 2k is stored pair k with its mirror image, and item 2k + 1 is the room for that image.
+        pairs = counts.directed(counts.read(-(-start // ways), -(-stop // ways)))
+        return Records(pair_keys(pairs.rows, pairs.columns), counts.values(pairs).view(np.uint64))
+
+    return RunFolder(folder, "pairs").sort(ways * counts.stored, read, add_real, runtime, "sorting")
+
+
+def _write_npz(batches: Iterable[Records], counts: CountsFile, file: Output, folder: Path) -> None:
+    """CSR, as `scipy.sparse.save_npz` lays it out. An archive's members come one after another."""
+    lengths = np.zeros(counts.words + 1, np.int64)
+    with zipfile.ZipFile(file, "w") as archive, tempfile.TemporaryFile(dir=folder) as values:
+
+        @contextlib.contextmanager
+        def member(name: str, dtype: str, shape: tuple[int, ...]) -> Iterator[IO[bytes]]:
+            with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as stream:
+                npy.write_array_header_1_0(stream, {"descr": dtype, "fortran_order": False, "shape": shape})
+                yield stream
+
+        with member("indices", "<i4", (counts.pairs,)) as stream:
+            for batch in batches:
+                rows, columns = split_keys(batch.keys)
+                np.add.at(lengths[1:], rows, 1)
+                stream.write(columns.tobytes())
+                values.write(batch.values.data)
+        values.seek(0)
+        with member("data", "<f8", (counts.pairs,)) as stream:
+            shutil.copyfileobj(values, stream)
+        small = {"indptr": lengths.cumsum(out=lengths), "shape": [counts.words] * 2, "format": b"csr"}
+        for name, array in ((name, np.asarray(value)) for name, value in small.items()):
+            with member(name, array.dtype.str, array.shape) as stream:
+                stream.write(array.data)
+
+
+class _Entries(NamedTuple):
+    total: int
+    read: Callable[[int, int], Pairs]  # ids from 0, in any order
+
+
+def import_counts(
+    path: Path, vocabulary: Vocabulary, recipe: dict[str, Any], folder: Path, output: Path, runtime: Runtime
+) -> None:
+    """Repeated entries are added up, and zeros dropped."""
+    words = len(vocabulary)
+    runtime = runtime.less(vocabulary.nbytes + 16 * words)
+    is_npz = path.suffix.lower() == ".npz"
+    entries = _npz_entries(path, words, folder) if is_npz else _stanford_entries(path)
+
+    def read(start: int, stop: int) -> Records:
+        rows, columns, values = entries.read(start, stop)
+        values = values.astype(np.float64)
+        outside = (np.minimum(rows, columns) < 0) | (np.maximum(rows, columns) >= words)
+        for k in np.flatnonzero(outside | ~np.isfinite(values) | (values < 0))[:1]:
+            fault = (
+                f"outside the {words:,} words of --vocab" if outside[k] else f"{values[k]}, which is no count"
+            )
+            ids = f"({int(rows[k]) + (not is_npz)}, {int(columns[k]) + (not is_npz)})"
+            raise InputError(f"{path}, entry {start + k + 1:,}: the pair {ids} is {fault}")
+        kept = values > 0
+        return Records(pair_keys(rows[kept], columns[kept]), values[kept].view(np.uint64))
+
+    batches = RunFolder(folder, "pairs").sort(entries.total, read, add_real, runtime, "importing")
+    write_counts(output, batches, vocabulary, Header(recipe, False, None, int(vocabulary.counts.sum())))
+
+
+def _file_array(path: Path, dtype: np.dtype[Any], start: int, stop: int) -> Array:
+    with files.explained("read", path):
+        return np.fromfile(path, dtype, stop - start, offset=start * dtype.itemsize)
+
+
+def _stanford_entries(path: Path) -> _Entries:
+    total, rest = divmod(path.stat().st_size, STANFORD.itemsize)
+    if rest or not total:
+        raise InputError(
+            f"{path} is not a whole number of Stanford's 16-byte records: it is empty, truncated or"
+            " of another format (a SciPy matrix must be named .npz)"
+        )
+
+    def read(start: int, stop: int) -> Pairs:
+        records = _file_array(path, STANFORD, start, stop)
+        return Pairs(records["row"] - np.int64(1), records["column"] - np.int64(1), records["x"])
+
+    return _Entries(total, read)
+
+
+class _Member:
+    """An array of an archive, unpacked to scratch so that any part of it can be read."""
+
+    def __init__(self, archive: zipfile.ZipFile, name: str, kinds: str, folder: Path) -> None:
+        self._path = folder / f"npz-{name}.npy"
+        with archive.open(f"{name}.npy") as stream, files.publishing(self._path) as copy:
+            read_header = (
+                npy.read_array_header_1_0 if npy.read_magic(stream)[0] == 1 else npy.read_array_header_2_0
+            )
+            shape, _, self._dtype = read_header(stream)
+            shutil.copyfileobj(stream, copy)
+            self.size = int(np.prod(shape))
+            if self._dtype.kind not in kinds or copy.tell() != self.size * self._dtype.itemsize:
+                raise ValueError(f"its {name} are not {self.size} plain numbers")
+
+    def read(self, start: int, stop: int) -> Array:
+        return _file_array(self._path, self._dtype, start, stop)
+
+
+@contextlib.contextmanager
+def _archive(path: Path) -> Iterator[zipfile.ZipFile]:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            yield archive
+    except (zipfile.BadZipFile, zlib.error, KeyError, ValueError, EOFError, NotImplementedError) as error:
+        raise InputError(
+            f"{path} is not a whole sparse matrix from scipy.sparse.save_npz: {error}"
+        ) from error
+
+
+def _npz_entries(path: Path, words: int, folder: Path) -> _Entries:
+    with _archive(path) as archive:
+        format = _Member(archive, "format", "SU", folder).read(0, 1).astype(str)[0]
+        shape = tuple(_Member(archive, "shape", "iu", folder).read(0, 2).tolist())
+        if format not in ("csr", "csc", "coo"):
+            raise InputError(f"{path} holds a {format} matrix: save it as CSR, CSC or COO")
+        if shape != (words, words):
+            raise InputError(f"{path} has the shape {shape}, but --vocab lists {words:,} words")
+        values = _Member(archive, "data", "biuf", folder)
+        first, second = (_Member(archive, n, "iu", folder) for n in _INDEX_NAMES[format == "coo"])
+        if second.size != values.size or first.size != (values.size if format == "coo" else words + 1):
+            raise ValueError("its arrays differ in length")
+        if format == "coo":
+            return _Entries(
+                values.size, lambda *span: Pairs(*(m.read(*span) for m in (first, second, values)))
+            )
+        indptr = first.read(0, words + 1).astype(np.int64)
+        if indptr[0] or indptr[-1] != values.size or (indptr[1:] < indptr[:-1]).any():
+            raise ValueError("its row pointers are out of order")
+
+    def read(start: int, stop: int) -> Pairs:
+        outer, inner = rows_between(indptr, start, stop), second.read(start, stop)
+        return Pairs(*((outer, inner) if format == "csr" else (inner, outer)), values.read(start, stop))
+
+    return _Entries(values.size, read)
+
+
+_INDEX_NAMES = (("indptr", "indices"), ("row", "col"))

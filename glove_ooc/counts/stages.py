@@ -1,0 +1,176 @@
+"""Counting as a whole: what is finished already, what the plan is, and the steps from a corpus to counts."""
+
+import contextlib
+import dataclasses
+import functools
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from glove_ooc.counts.counting import count_pairs
+from glove_ooc.counts.matrix import LISTED, CountsFile
+from glove_ooc.errors import ConflictError, DamagedFileError, InputError
+from glove_ooc.runtime import cluster
+from glove_ooc.runtime.budget import RESERVE
+from glove_ooc.runtime.execution import Runtime
+from glove_ooc.runtime.progress import Reporter
+from glove_ooc.settings import Choices, TextSettings, VocabularySettings, WindowSettings
+from glove_ooc.settings.choices import DEFAULTED
+from glove_ooc.storage import files
+from glove_ooc.storage.arrays import digest
+from glove_ooc.storage.recipes import Recipe, comparable, resuming, reusable
+from glove_ooc.storage.request import Request
+from glove_ooc.storage.scratch import Scratch
+from glove_ooc.text import Corpus, CorpusSource, normalize_word
+from glove_ooc.text.words import Words
+from glove_ooc.units import show_size
+from glove_ooc.vocabulary.lists import read_list
+from glove_ooc.vocabulary.reading import Reading, read_corpus
+
+_DISK_PER_BYTE = 0.5  # of text, at the least: its spooled ids
+_USUAL_DISK_PER_WINDOW = 0.5  # for each byte of text and step of the window: sorted runs and counts
+
+
+def stored_counts(path: Path) -> CountsFile | None:
+    """The counts at an output's path, if any. A file of another kind is never replaced."""
+    try:
+        return CountsFile(path) if path.exists() else None
+    except (DamagedFileError, InputError) as error:
+        raise ConflictError(f"{error}; remove it yourself, or choose another output") from error
+
+
+def finished_counts(
+    path: Path, recipe: Recipe, overwrite: bool, report: Reporter | None = None
+) -> CountsFile | None:
+    """The counts at `path`, if they were made by `recipe`. Keys that only they have are not compared."""
+    counts = stored_counts(path)
+    stored = comparable(counts.header.recipe, recipe) if counts else recipe
+    return counts if reusable(path, stored, recipe, overwrite, report) else None
+
+
+def report_counts(counts: CountsFile, report: Reporter, verb: str) -> None:
+    report.say(f"{verb} {counts.path}: {counts.words:,} words, {counts.pairs:,} pairs")
+
+
+def _recipe(choices: Choices, pairs: bool) -> dict[str, Any]:
+    """The settings that the vocabulary depends on, and those of the pairs if they are counted too."""
+    recipe = choices.recipe(TextSettings, VocabularySettings, *[WindowSettings] * pairs)
+    if "vocab" in choices.given:
+        recipe |= dict.fromkeys(VocabularySettings().recipe())
+    if pairs and not recipe["--subsample"]:
+        recipe["--seed"] = None  # it changes nothing, so another must not cause a recount
+    recipe[DEFAULTED] = [key for key in recipe[DEFAULTED] if key != "--seed" or recipe[key] is not None]
+    return recipe
+
+
+class CorpusReader:
+    """A corpus, and the scratch folder in which it becomes pieces and a vocabulary.
+
+    `counts` is the file that the pairs will go to, or None if only the vocabulary is wanted.
+    """
+
+    def __init__(self, request: Request, corpus: CorpusSource, counts: Path | None = None) -> None:
+        self.request, self.scratch, runtime = request, Scratch(request.work / "counting"), request.runtime
+        recipe_of = functools.partial(_recipe, pairs=counts is not None)
+        self.choices = resuming(request.choices, self._stored_recipe(counts), recipe_of)
+        self.text = self.choices.settings(TextSettings)
+        self.corpus = Corpus(corpus, self.text, [request.work, *request.outputs])
+        runtime.require(2 * self.corpus.nbytes, "listing the corpus's files")
+        self.runtime = runtime.less(self.corpus.nbytes)
+        self.keep: VocabularySettings | Words = self.choices.settings(VocabularySettings)
+        self.recipe = recipe_of(self.choices) | {LISTED: None}
+        if listed := self.choices.given.get("vocab"):
+            self.keep = read_list(Path(listed), runtime, self._as_token).words
+            if self.choices.given.keys() & {"min_count", "max_vocab"}:
+                runtime.report.warn("--vocab is taken whole: --min-count and --max-vocab are ignored")
+            self.recipe[LISTED] = f"{digest(self.keep.text):016x}"
+        if self.corpus.rereadable:  # a stream can only be compared once it has been read
+            self.recipe["corpus"] = self.corpus.identity()
+
+    def _stored_recipe(self, counts: Path | None) -> Recipe | None:
+        with contextlib.suppress(DamagedFileError):  # `making` deals with damaged scratch
+            if unfinished := self.scratch.stored_recipe():
+                return unfinished
+        finished = stored_counts(counts) if counts else None
+        return finished.header.recipe if finished else None
+
+    def _as_token(self, word: str) -> str:
+        return normalize_word(word.replace("\ufeff", "").strip() or word, self.text)
+
+    def stream_identity(self) -> dict[str, str]:
+        self.runtime.report.say("reading the stream, to check that it is the one that was counted")
+        with self.runtime.stop.waiting():
+            return {"corpus": self.corpus.identity()}
+
+    def announce(self, usual_disk: float) -> None:
+        runtime, size = self.request.runtime, self.corpus.size
+        disk = f"; disk needed about {show_size(usual_disk)} for plain text" if size else ""
+        runtime.report.say(
+            f"plan: read {'a stream' if size is None else show_size(size)} within"
+            f" {show_size(RESERVE + runtime.room)} of memory on {runtime.threads} threads{disk}"
+        )
+        if size and not self.scratch.folder.exists():
+            files.require_disk({self.scratch.folder: int(_DISK_PER_BYTE * size)})
+
+    @contextlib.contextmanager
+    def making(self) -> Iterator[None]:
+        """Start on the recipe in the scratch folder, or carry on with it."""
+        overwrite, report = self.request.overwrite, self.runtime.report
+        stream_was_read = not self.corpus.rereadable and Reading.path(self.scratch.folder).exists()
+        if stream_was_read and overwrite:  # comparing would use the stream up
+            report.warn(f"--overwrite discards the stream that was read into {self.scratch.folder}")
+            self.scratch.clear()
+        with self.scratch.making(self.recipe, overwrite, report) as folder:
+            if stream_was_read and Reading.path(folder).exists():
+                reusable(folder, {"corpus": Reading(folder).corpus}, self.stream_identity(), False)
+            yield
+
+    def read(self, runtime: Runtime) -> Reading:
+        # A word list is large, and the next stage has no room for it.
+        keep, self.keep = self.keep, VocabularySettings()
+        return read_corpus(self.corpus, self.text, keep, self.scratch.folder.absolute(), runtime)
+
+
+class Counting:
+    """A count that is ready to start. Making it checks the settings, finds the corpus, and writes nothing."""
+
+    def __init__(self, request: Request, corpus: CorpusSource, output: Path) -> None:
+        self._request, self._output = request, output
+        self._reader = CorpusReader(request, corpus, output)
+        self._window = self._reader.choices.settings(WindowSettings)
+
+    def announce(self) -> CountsFile | None:
+        """Say the plan, or return the counts if they are finished. This reads no stream."""
+        reader, overwrite, report = self._reader, self._request.overwrite, self._reader.runtime.report
+        counts = finished_counts(self._output, reader.recipe, overwrite, report)
+        if counts and (reader.corpus.rereadable or not overwrite):
+            report_counts(counts, report, "already counted")
+            return counts
+        if counts:
+            report.warn(f"--overwrite discards {self._output}, unless the stream is the one counted there")
+        reader.announce((reader.corpus.size or 0) * (1 + _USUAL_DISK_PER_WINDOW * self._window.window))
+        return None
+
+    def run(self, verify: bool = False) -> CountsFile:
+        reader, runtime = self._reader, self._reader.runtime
+        if counts := self.announce():
+            if not reader.corpus.rereadable:
+                finished_counts(self._output, reader.stream_identity(), overwrite=False)
+            if verify:
+                counts.file.verify()
+            reader.scratch.clear()
+            return counts
+        with contextlib.ExitStack() as stack:
+            address = reader.choices.given.get("scheduler")
+            dask = stack.enter_context(cluster.connect(address)) if address else None
+            stack.enter_context(reader.making())
+            if dask:
+                dask.require_shared(reader.scratch.folder.absolute())
+                runtime = dataclasses.replace(runtime, cluster=dask)
+            reading = reader.read(runtime)
+            # Under --overwrite, only now is it known whether a stream is the one that was counted.
+            if not finished_counts(self._output, reader.recipe | {"corpus": reading.corpus}, overwrite=True):
+                count_pairs(reading, self._window, reader.recipe, self._output, runtime)
+        counts = CountsFile(self._output)
+        report_counts(counts, runtime.report, "counted")
+        return counts

@@ -1,0 +1,45 @@
+"""The errors that glove-ooc raises. Each message is one line, and names the cause and the remedy."""
+
+
+class GloveError(Exception):
+    """The base of every error that glove-ooc raises on purpose."""
+
+    exit_status = 1
+
+    def __init__(self, message: str = "") -> None:
+        super().__init__(message)
+        self.message = message  # with options as flags; a Python caller's `str(error)` has them as keywords
+
+
+class UsageError(GloveError, ValueError):
+    """An option makes no sense, alone or beside another."""
+
+    exit_status = 2
+
+
+class InputError(GloveError):
+    """A corpus, vector file, word list or test set is missing or cannot be understood."""
+
+
+class DamagedFileError(GloveError):
+    """Something that glove-ooc stored is truncated, altered, missing or of a newer format."""
+
+
+class ConflictError(GloveError):
+    """The output holds other work, or another process is writing it."""
+
+
+class ResourceError(GloveError):
+    """Memory, disk or a cluster is not enough, or a read or write failed."""
+
+
+class DivergenceError(GloveError):
+    """Training blew up. The last checkpoint is untouched."""
+
+
+class Stopped(GloveError):
+    """The time limit or a signal came first. Finished work is stored, and the same call carries on."""
+
+    def __init__(self, message: str, exit_status: int = 75) -> None:
+        super().__init__(message)
+        self.exit_status = exit_status

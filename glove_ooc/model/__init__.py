@@ -1,0 +1,1 @@
+"""The model folder: the shape of a row, the manifest, the partition files, and their reader."""

@@ -1,0 +1,109 @@
+"""Reading a model folder's latest checkpoint, also while training goes on."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from glove_ooc.errors import DamagedFileError, GloveError, InputError
+from glove_ooc.model.manifest import MANIFEST_NAME, Manifest
+from glove_ooc.model.partitioning import CHECKED_BYTES
+from glove_ooc.model.partitions import PartitionReader, partition_files
+from glove_ooc.model.start import start_rows
+from glove_ooc.native import Array
+from glove_ooc.runtime.limits import open_file_limit
+from glove_ooc.settings import TextSettings
+from glove_ooc.storage.arrays import ArrayFile, Format
+from glove_ooc.units import MIB, ceil_div
+from glove_ooc.vocabulary.vocabulary import StoredVocabulary
+
+VOCABULARY = Format("vocabulary", 1)
+VOCABULARY_NAME = "vocabulary.h5"
+RANGE_BYTES = 8 * MIB
+
+
+class Rows(NamedTuple):
+    word: Array
+    context: Array
+    word_bias: Array
+    context_bias: Array
+
+
+def model_files(folder: Path) -> list[Path]:
+    return [folder / MANIFEST_NAME, folder / VOCABULARY_NAME, *partition_files(folder)]
+
+
+def stored_vocabulary(folder: Path, manifest: Manifest) -> StoredVocabulary:
+    file = ArrayFile(folder / VOCABULARY_NAME, VOCABULARY)
+    if file.content_digest() != manifest.vocabulary:
+        raise DamagedFileError(f"{file.path} is altered, or belongs to another model")
+    return StoredVocabulary(file)
+
+
+class Model:
+    """An open checkpoint, whose words come in frequency order. Any number of threads may read at once."""
+
+    def __init__(self, path: Path, manifest: Manifest, closing: contextlib.ExitStack) -> None:
+        plan = manifest.plan
+        self.path, self.manifest, self.history = path, manifest, manifest.history
+        self.words, self.dim = plan.words, plan.shape.dim
+        self.text = TextSettings.of_counts(manifest.counts_recipe)
+        self.vocabulary = stored_vocabulary(path, manifest).read
+        self.bytes_per_row = 2 * plan.shape.word_bytes
+        self.read_slack = 2 * CHECKED_BYTES + 2 * plan.shape.word_bytes
+        self._readers = {}
+        hold = len(manifest.files) <= open_file_limit() // 2
+        for file in manifest.files:
+            self._readers[file.partition] = PartitionReader(path / file.name, file.digest, plan, hold)
+            closing.callback(self._readers[file.partition].close)
+
+    def state(self, start: int, stop: int) -> Array:
+        """All that is kept of some words, in the shape (words, 2, width)."""
+        plan, stop = self.manifest.plan, min(stop, self.words)
+        if plan.partitions == 1:
+            return self._partition_words(0, start, stop)
+        state = np.empty((stop - start, 2, plan.shape.width), np.float32)
+        for first in range(start, min(stop, start + plan.partitions)):
+            index, partition = divmod(first, plan.partitions)
+            words = self._partition_words(partition, index, index + ceil_div(stop - first, plan.partitions))
+            state[first - start :: plan.partitions] = words
+        return state
+
+    def _partition_words(self, partition: int, start: int, stop: int) -> Array:
+        if partition in self._readers:
+            return self._readers[partition].words(start, stop)
+        plan = self.manifest.plan
+        rows = np.empty((stop - start, 2, plan.shape.width), np.float32)
+        start_rows(rows, partition + start * plan.partitions, plan.partitions, self.manifest.settings)
+        return rows
+
+    def rows(self, start: int, stop: int) -> Rows:
+        state, bias = self.state(start, stop), self.manifest.plan.shape.bias
+        return Rows(state[:, 0, : self.dim], state[:, 1, : self.dim], state[:, 0, bias], state[:, 1, bias])
+
+
+@contextlib.contextmanager
+def open_model(path: Path) -> Iterator[Model]:
+    while True:
+        manifest = Manifest.read(path)
+        if not manifest.files:
+            raise InputError(
+                f"{path} has no checkpoint yet: let it train longer, or lower --checkpoint-every"
+            )
+        with contextlib.ExitStack() as closing:
+            try:
+                model = Model(path, manifest, closing)
+            except GloveError:
+                if Manifest.read(path) == manifest:
+                    raise
+                continue  # a newer checkpoint replaced these files while they were being opened
+            yield model
+            return
+
+
+def model_ranges(model: Model) -> Iterator[tuple[int, int]]:
+    """Ranges of ids that cover the model, each small enough to read at once."""
+    step = max(1, RANGE_BYTES // model.bytes_per_row)
+    return ((start, min(start + step, model.words)) for start in range(0, model.words, step))

@@ -1,0 +1,144 @@
+"""The cache of compiled kernels, from which nothing stale, foreign or damaged can be loaded.
+
+Numba's own cache notices edits only to a kernel's own file, and its files can be torn or mixed up by a
+second writer. So Numba only ever sees a private, temporary folder, and its files are kept like this:
+
+    glove-ooc-kernels/<generation>/<kernel>-<argument types>.zip
+
+A generation is a digest of the package's source, the compiler's versions and the CPU. An entry appears whole
+by a rename, and has zip's checksums. One that cannot be loaded is compiled again.
+"""
+
+import contextlib
+import functools
+import os
+import platform
+import shutil
+import sys
+import tempfile
+import zipfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import llvmlite.binding
+import numba
+import numpy as np
+import xxhash
+
+FOLDER_NAME = "glove-ooc-kernels"
+KEPT_GENERATIONS = 8  # the most recently used: several kinds of CPU may share one home folder
+_PACKAGE = Path(__file__).resolve().parent.parent
+
+
+def source_digest() -> str:
+    """A digest of all the package's source, as it is on disk now."""
+    digest = xxhash.xxh3_128()
+    for path in sorted(_PACKAGE.rglob("*.py")):
+        with contextlib.suppress(OSError):  # an upgrade is removing it
+            digest.update(f"{path}\0".encode(errors="replace") + path.read_bytes())
+    return digest.hexdigest()
+
+
+_IMPORTED_SOURCE = source_digest()
+
+
+def compiled(function: Callable[..., Any], signature: tuple[Any, ...], options: dict[str, Any]) -> Any:
+    """Numba's dispatcher for `function` with exactly these argument types. `options` are those of `njit`.
+
+    Only one thread may be in here, since Numba's cache folder is a setting of the whole process.
+    """
+
+    def build(cache: bool) -> Any:
+        return numba.njit([signature], cache=cache, **options)(function)
+
+    if generation := _generation():
+        entry = generation / _entry_name(function, signature)
+        for stored in (True, False):
+            with contextlib.suppress(Exception):  # if the error is the kernel's own, it comes again below
+                return _through_cache(build, entry, stored)
+    return build(cache=False)
+
+
+def _entry_name(function: Callable[..., Any], signature: tuple[Any, ...]) -> str:
+    """A closure's constants are compiled in, so they tell its entries apart, as the arguments' types do."""
+    cells = [cell.cell_contents for cell in function.__closure__ or ()]
+    constants = [getattr(constant, "__qualname__", constant) for constant in cells]
+    key = function.__module__, function.__qualname__, signature, constants
+    return f"{function.__name__}-{xxhash.xxh3_64_hexdigest(repr(key).encode())}.zip"
+
+
+def _through_cache(build: Callable[[bool], Any], entry: Path, stored: bool) -> Any:
+    with _private_cache(entry.parent) as folder:
+        if stored:
+            with zipfile.ZipFile(entry) as archive:
+                archive.extractall(folder)
+        dispatcher = build(True)
+        if dispatcher.stats.cache_misses:
+            _pack(folder, entry)
+    return dispatcher
+
+
+def _pack(folder: Path, entry: Path) -> None:
+    """Make Numba's files in `folder` an entry, unless the source has changed since it was imported."""
+    if source_digest() != _IMPORTED_SOURCE:
+        return
+    with contextlib.suppress(OSError):  # a full disk is no reason to stop
+        written = [path for path in folder.rglob("*") if path.is_file()]
+        with zipfile.ZipFile(folder / entry.name, "w") as archive:
+            for path in written:
+                archive.write(path, path.relative_to(folder))
+        (folder / entry.name).replace(entry)
+
+
+@contextlib.contextmanager
+def _private_cache(generation: Path) -> Iterator[Path]:
+    earlier = numba.config.CACHE_DIR
+    with tempfile.TemporaryDirectory(dir=generation, ignore_cleanup_errors=True) as folder:
+        numba.config.CACHE_DIR = folder
+        try:
+            yield Path(folder)
+        finally:
+            numba.config.CACHE_DIR = earlier
+
+
+@functools.cache
+def _generation() -> Path | None:
+    """The folder of the entries for this source, compiler and CPU, or None if no place can be written."""
+    settings = {name: value for name, value in os.environ.items() if name.startswith("NUMBA_")}
+    settings.pop("NUMBA_CACHE_DIR", None)
+    settings.pop("NUMBA_NUM_THREADS", None)
+    versions = sys.version, numba.__version__, llvmlite.__version__, np.__version__
+    name = xxhash.xxh3_64_hexdigest(
+        repr((_IMPORTED_SOURCE, versions, _cpu(), sorted(settings.items()))).encode()
+    )
+    for place in _places():
+        with contextlib.suppress(OSError):
+            folder = place / FOLDER_NAME / name
+            folder.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=folder).close()
+            os.utime(folder)
+            _drop_old_generations(folder.parent)
+            return folder
+    return None
+
+
+def _cpu() -> tuple[str, ...]:
+    features = ""
+    with contextlib.suppress(RuntimeError):  # LLVM cannot list them on every platform
+        features = llvmlite.binding.get_host_cpu_features().flatten()
+    return platform.machine(), llvmlite.binding.get_host_cpu_name(), features
+
+
+def _places() -> Iterator[Path]:
+    if numba.config.CACHE_DIR:
+        yield Path(numba.config.CACHE_DIR)
+    yield _PACKAGE / "__pycache__"
+    with contextlib.suppress(RuntimeError):  # there is no home folder
+        yield Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+
+
+def _drop_old_generations(root: Path) -> None:
+    with contextlib.suppress(OSError):  # another process is dropping them
+        for folder in sorted(root.iterdir(), key=lambda each: -each.stat().st_mtime)[KEPT_GENERATIONS:]:
+            shutil.rmtree(folder, ignore_errors=True)

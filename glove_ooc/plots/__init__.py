@@ -1,0 +1,1 @@
+"""Pictures of words and of training runs. Matplotlib loads only when one is drawn."""

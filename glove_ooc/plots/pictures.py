@@ -1,0 +1,81 @@
+"""Pictures of a training run and of words among their neighbours. Matplotlib loads only when one is drawn."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from glove_ooc.errors import InputError, UsageError
+from glove_ooc.model.reader import Model
+from glove_ooc.plots.placement import flatten
+from glove_ooc.queries.neighbours import find, nearest
+from glove_ooc.runtime.execution import Runtime
+from glove_ooc.runtime.extras import require_extra
+from glove_ooc.runtime.progress import printable
+from glove_ooc.settings import whole_number
+from glove_ooc.storage.files import publishing
+from glove_ooc.vectors.arithmetic import one_blas_thread, scale_to_unit
+from glove_ooc.vectors.source import Source
+
+_FORMATS = ("png", "svg", "pdf", "jpg", "jpeg")
+_MOST_LABELS = 400
+_LONGEST_LABEL = 40
+
+
+def plot_history(model: Model, output: Path) -> None:
+    """Cost, throughput and disk wait by epoch."""
+    format = _picture_format(output)
+    if not model.history:
+        raise InputError(f"{model.path} has no history yet: plot it once an epoch has finished")
+    from glove_ooc.plots.drawing import draw_history
+
+    with publishing(output) as file:
+        file.write(draw_history(model, format))
+
+
+def plot_map(
+    source: Source, words: Sequence[str], output: Path, n: int, font: Path | None, runtime: Runtime
+) -> None:
+    """A labelled map of `words`, each with its `n` nearest neighbours."""
+    format = _picture_format(output)
+    if not 0 < (count := len(words) * (whole_number("n", n, 0) + 1)) <= _MOST_LABELS:
+        raise UsageError(f"a map holds 1 to {_MOST_LABELS} labels, not {count:,}: change the words or -n")
+    anchors = _gather(source, words, n, runtime)
+    from glove_ooc.plots.drawing import Label, draw_map
+    from glove_ooc.plots.fonts import FONT_ADVICE, choose_fonts, default_font
+
+    texts = [printable(word[:_LONGEST_LABEL]) + "…" * (len(word) > _LONGEST_LABEL) for word in anchors]
+    fonts, labels = choose_fonts(texts, font), []
+    for k, (text, anchor) in enumerate(zip(texts, anchors.values(), strict=True)):
+        if text in fonts:
+            labels.append(Label(text, fonts[text], anchor))
+        elif anchor == k:
+            raise InputError(f"no font here has the letters of {text!r}: {FONT_ADVICE}")
+        else:
+            runtime.report.warn(f"the neighbour {text!r} is drawn as the codes of its letters: {FONT_ADVICE}")
+            labels.append(Label(ascii(text)[1:-1], default_font(), anchor))
+
+    _, units = find(source, list(anchors), runtime, normalize=False)
+    scale_to_unit(units)
+    with one_blas_thread():
+        picture = draw_map(labels, flatten(units), format)
+    with publishing(output) as file:
+        file.write(picture)
+
+
+def _gather(source: Source, words: Sequence[str], n: int, runtime: Runtime) -> dict[str, int]:
+    """The words of a map, the chosen ones first, each with the number of the chosen word nearest to it."""
+    names, vectors = find(source, words, runtime)
+    anchors = {name: k for k, name in enumerate(dict.fromkeys(names))}
+    targets = np.array([vectors[names.index(name)] for name in anchors])
+    lists = nearest(source, targets, anchors, n, runtime) if n else []
+    for _, k, word in sorted((-near.similarity, k, near.word) for k, own in enumerate(lists) for near in own):
+        anchors.setdefault(word, k)
+    return anchors
+
+
+def _picture_format(output: Path) -> str:
+    if (format := output.suffix[1:].lower()) not in _FORMATS:
+        raise UsageError(f"cannot tell what kind of picture {output} is: end it in .png, .svg, .pdf or .jpg")
+    require_extra("matplotlib", "plot", "drawing")
+    return format

@@ -1,0 +1,1 @@
+"""Questions to a table of vectors: look-ups, neighbours and scores on test sets."""

@@ -1,0 +1,56 @@
+"""The memory budget: what is set aside from `--memory`, and the shares into which stages divide the rest.
+
+    --memory = RESERVE + room
+
+The room is for arrays, and a stage has all of it while it runs. Where two parts of a stage work side by
+side, one takes a share that is named here, and the other has what is left.
+"""
+
+from enum import Enum, unique
+from fractions import Fraction
+
+from glove_ooc.units import MIB
+
+RESERVE = 256 * MIB  # the interpreter, the libraries, the compiler, stacks and small buffers
+SMALLEST_ROOM = 64 * MIB
+
+
+@unique
+class Share(Enum):
+    """A part of a stage's room: its size, and what it holds."""
+
+    # Reading a corpus
+    READ_AHEAD = "1/2", "text that is decompressed ahead of its turn"
+    PIECE = "1/64", "the text of one piece"
+    KEPT_WORDS = "1/2", "the words kept so far, beside the merge of the pieces' dictionaries"
+
+    # Counting and merging
+    ROW_WORK = "1/3", "the threads that count a chunk, beside its tokens and their index"
+    TRANSLATED_PIECES = "1/2", "pieces on their way into a chunk"
+    BAND = "1/8", "the pairs of one band of rows"
+    MERGED_WORDS = "2/3", "the words kept so far, beside the merge of several vocabularies"
+
+    # Sorting
+    RUN = "1/2", "the records of a sorted run, until it is written"
+    KEY_RANGE = "1/24", "the records that one thread of a merge starts from"
+
+    # Training
+    PAIRS = "1/16", "the pairs on their way to the kernels, beside the resident partitions"
+    DONOR = "1/2", "reading the vector file of --init-from"
+
+    # Vectors
+    VECTOR_BATCHES = "1/4", "batches of vectors on their way, and again the work on them"
+    SEEN_WORDS = "1/2", "hashes of a vector file's words, which find duplicates"
+    VECTOR_TEXT = "1/64", "one block of a vector file's lines"
+
+    @property
+    def fraction(self) -> Fraction:
+        return Fraction(self.value[0])
+
+    def of(self, room: int) -> int:
+        """The bytes of this share."""
+        return int(room * self.fraction)
+
+    def room_for(self, size: int) -> int:
+        """The least room in which this share has `size` bytes."""
+        return -(-size // self.fraction)

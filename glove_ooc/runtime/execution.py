@@ -1,0 +1,119 @@
+"""What one command may use: memory, threads and time."""
+
+import functools
+import sys
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
+from dataclasses import dataclass, field, replace
+from typing import Protocol, TypeVar
+
+from glove_ooc.errors import ResourceError
+from glove_ooc.runtime.budget import RESERVE, Share
+from glove_ooc.runtime.progress import Reporter
+from glove_ooc.runtime.stop import Stop
+from glove_ooc.units import MIB, ceil_div, show_size
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+class Cluster(Protocol):
+    """Other machines that see the same files."""
+
+    def map(
+        self, function: Callable[[Item], Result], items: Iterable[Item], stop: Stop, ahead: int
+    ) -> Iterator[Result]:
+        """Results in order, with at most `ahead` items on their way."""
+
+    @property
+    def workers(self) -> int: ...
+
+
+@dataclass(frozen=True)
+class Runtime:
+    room: int  # bytes for a stage's own arrays: the budget less RESERVE
+    threads: int
+    report: Reporter = field(default_factory=lambda: Reporter(quiet=True))
+    stop: Stop = field(default_factory=Stop)
+    cluster: Cluster | None = None
+
+    def require(self, room: int, purpose: str) -> None:
+        """Refuse work that needs more room than there is."""
+        if room > self.room:
+            raise ResourceError(
+                f"{purpose} needs --memory {ceil_div(RESERVE + room, MIB)}M or more,"
+                f" and the budget is {show_size(RESERVE + self.room)}"
+            )
+
+    def less(self, held: int) -> "Runtime":
+        """The runtime for work done while the caller holds `held` bytes."""
+        return replace(self, room=max(self.room - held, 0))
+
+    def within(self, share: Share) -> "Runtime":
+        """The runtime for work that has only this share of the room."""
+        return replace(self, room=share.of(self.room))
+
+    def beside(self, share: Share) -> "Runtime":
+        """The runtime for work that has all the room but this share."""
+        return self.less(share.of(self.room))
+
+    def map(
+        self, function: Callable[[Item], Result], items: Iterable[Item], bytes_each: int = 0
+    ) -> Generator[Result]:
+        """Results in order, computed on threads. A stop that is due raises `Stopped` between two.
+
+        `bytes_each` is the most that one item takes, from being drawn until its result is dropped.
+        Only as many are alive at once as fit in the room.
+        """
+        ahead = max(1, min(8 * self.threads, self.room // max(bytes_each, 1) - 1))
+        with ThreadPoolExecutor(min(self.threads, ahead)) as pool:
+            yield from in_order(pool, function, items, ahead, self.stop)
+
+    def each(self, function: Callable[[Item], object], items: Iterable[Item], bytes_each: int = 0) -> None:
+        """`map`, for a function that works in place."""
+        deque(self.map(function, items, bytes_each), maxlen=0)
+
+    def run_jobs(self, jobs: Iterable[Callable[["Runtime"], Result]]) -> Iterator[Result]:
+        """Run jobs that each turn files into a file and may use the whole budget.
+
+        Here they run one after another. On a cluster they run side by side, and any may run twice.
+        """
+        if self.cluster:
+            remote = functools.partial(_run_job, Runtime(self.room, self.threads))
+            results = self.cluster.map(remote, jobs, self.stop, sys.maxsize)
+        else:
+            results = (job(self) for job in jobs)
+        for result in results:
+            self.stop.progressed = True
+            yield result
+
+
+def _run_job(runtime: Runtime, job: Callable[[Runtime], Result]) -> Result:
+    return job(runtime)
+
+
+def in_order(
+    executor: Executor, function: Callable[[Item], Result], items: Iterable[Item], ahead: int, stop: Stop
+) -> Generator[Result]:
+    """Like `executor.map`, but draws at most `ahead` items beyond the results taken, and heeds `stop`."""
+    pending: deque[Future[Result]] = deque()
+
+    def take() -> Result:
+        while not wait([pending[0]], timeout=0.1).done:
+            stop.check()
+        return pending.popleft().result()
+
+    try:
+        for item in items:
+            stop.check()
+            pending.append(executor.submit(function, item))
+            del item
+            if len(pending) >= ahead:
+                yield take()
+        while pending:
+            stop.check()
+            yield take()
+    finally:
+        for future in pending:
+            future.cancel()

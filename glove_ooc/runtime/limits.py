@@ -1,0 +1,78 @@
+"""The memory and CPUs that this process may really use: the least of the host's, cgroups' and Slurm's."""
+
+import contextlib
+import math
+import os
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import psutil
+
+from glove_ooc.units import MIB
+
+
+def memory_limit(root: Path = Path("/")) -> int:
+    limits = [psutil.virtual_memory().total]
+    for folder in _cgroup_folders(root, "memory"):
+        for name in ("memory.max", "memory.high", "memory.limit_in_bytes"):
+            limits += _numbers(folder / name)
+    if per_node := _slurm("SLURM_MEM_PER_NODE"):
+        limits.append(per_node * MIB)
+    if per_cpu := _slurm("SLURM_MEM_PER_CPU"):
+        cpus = _slurm("SLURM_CPUS_PER_TASK") or _slurm("SLURM_CPUS_ON_NODE") or 1
+        limits.append(per_cpu * cpus * MIB)
+    return min(limits)
+
+
+def cpu_limit(root: Path = Path("/")) -> int:
+    limits = [os.cpu_count() or 1]
+    if hasattr(psutil.Process, "cpu_affinity"):
+        limits.append(len(psutil.Process().cpu_affinity()))
+    for folder in _cgroup_folders(root, "cpu"):
+        version_1 = _numbers(folder / "cpu.cfs_quota_us") + _numbers(folder / "cpu.cfs_period_us")
+        for quota in (_numbers(folder / "cpu.max"), version_1):
+            if len(quota) == 2:  # "max" and -1, which mean no limit, leave the period alone
+                limits.append(math.ceil(quota[0] / quota[1]))
+    if per_task := _slurm("SLURM_CPUS_PER_TASK"):
+        limits.append(per_task)
+    return min(limits)
+
+
+def open_file_limit() -> int:
+    """How many files may be open, after raising the soft limit as far as it goes."""
+    if sys.platform == "win32":
+        return 0  # an open file could not be removed by a writer
+    import resource
+
+    hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    with contextlib.suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
+    soft = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+    return sys.maxsize if soft == resource.RLIM_INFINITY else soft
+
+
+def _cgroup_folders(root: Path, controller: str) -> Iterator[Path]:
+    """This process's cgroup and all its ancestors, under cgroups v1 and v2."""
+    for line in _read(root / "proc/self/cgroup").splitlines():
+        _, controllers, group = line.split(":", 2)
+        if not controllers or controller in controllers.split(","):
+            inner = Path(group.lstrip("/"))
+            for folder in (inner, *inner.parents):
+                yield root / "sys/fs/cgroup" / controllers / folder
+
+
+def _read(path: Path) -> str:
+    try:
+        return path.read_text(errors="replace")
+    except OSError:
+        return ""
+
+
+def _numbers(path: Path) -> list[int]:
+    return [int(field) for field in _read(path).split() if field.isdigit()]
+
+
+def _slurm(name: str) -> int:
+    value = os.environ.get(name, "")
+    return int(value) if value.isdigit() else 0

@@ -1,0 +1,49 @@
+"""Every option, with its default, limits and help. Importing this package loads nothing heavy."""
+
+from glove_ooc.settings.calls import (
+    CountOptions,
+    CountsFormat,
+    ExportCountsOptions,
+    ExportOptions,
+    FitOptions,
+    ImportCountsOptions,
+    MergeOptions,
+    TrainOptions,
+    VocabOptions,
+)
+from glove_ooc.settings.choices import Choices
+from glove_ooc.settings.declaration import PathName, flag, one_of, whole_number
+from glove_ooc.settings.export_options import ExportSettings, VectorFormat
+from glove_ooc.settings.run_options import ResourceOptions, RunOptions
+from glove_ooc.settings.text_options import MAX_TOKEN_BYTES, TextSettings
+from glove_ooc.settings.train_options import MAX_DIM, TrainSettings
+from glove_ooc.settings.vocabulary_options import MAX_WORDS, VocabularySettings
+from glove_ooc.settings.window_options import WindowSettings
+
+__all__ = [
+    "MAX_DIM",
+    "MAX_TOKEN_BYTES",
+    "MAX_WORDS",
+    "Choices",
+    "CountOptions",
+    "CountsFormat",
+    "ExportCountsOptions",
+    "ExportOptions",
+    "ExportSettings",
+    "FitOptions",
+    "ImportCountsOptions",
+    "MergeOptions",
+    "PathName",
+    "ResourceOptions",
+    "RunOptions",
+    "TextSettings",
+    "TrainOptions",
+    "TrainSettings",
+    "VectorFormat",
+    "VocabOptions",
+    "VocabularySettings",
+    "WindowSettings",
+    "flag",
+    "one_of",
+    "whole_number",
+]

@@ -1,0 +1,66 @@
+"""All the options of each public function, and so of the command with the same name.
+
+These classes are never made. They list the options, and declare those that no stage stores.
+"""
+
+from typing import Literal
+
+from glove_ooc.settings.declaration import PathName, Settings, option
+from glove_ooc.settings.export_options import ExportSettings
+from glove_ooc.settings.run_options import RunOptions, seconds
+from glove_ooc.settings.text_options import TextSettings
+from glove_ooc.settings.train_options import TrainSettings
+from glove_ooc.settings.vocabulary_options import VocabularySettings, max_vocab_option
+from glove_ooc.settings.window_options import WindowSettings
+
+CountsFormat = Literal["stanford", "npz"]
+
+
+class VocabOptions(RunOptions, VocabularySettings, TextSettings):
+    pass
+
+
+class _WordListOptions(Settings, stage="Vocabulary"):
+    vocab: PathName | None = option(
+        None, "Keep exactly these words, in place of --min-count and --max-vocab.", metavar="FILE"
+    )
+
+
+class CountOptions(WindowSettings, _WordListOptions, VocabOptions, stage="Counting"):
+    scheduler: str | None = option(
+        None, "Count on this Dask cluster, with --memory for each job.", metavar="ADDRESS"
+    )
+
+
+class TrainOptions(RunOptions, TrainSettings, stage="Training"):
+    init_from: PathName | None = option(
+        None, "Start from this model or vector file, matched by word.", metavar="VECTORS"
+    )
+    checkpoint_every: str | float | None = option(
+        None,
+        "The most training that a kill can cost.",
+        metavar="DURATION",
+        shown="10m or more",
+        parse=seconds,
+    )
+
+
+class ExportOptions(RunOptions, ExportSettings, stage="Exporting"):
+    biases: PathName | None = option(None, "Also write each word's two biases to this file.", metavar="FILE")
+
+
+class FitOptions(ExportOptions, TrainOptions, CountOptions):
+    pass
+
+
+class MergeOptions(RunOptions, stage="Vocabulary"):
+    min_count: int | None = option(None, "Drop words whose summed count is lower.", shown="keep all")
+    max_vocab: int | None = max_vocab_option()
+
+
+class ImportCountsOptions(RunOptions, stage="Reading"):
+    vocab: PathName | None = option(None, "The words of the matrix's rows, in order.", metavar="FILE")
+
+
+class ExportCountsOptions(RunOptions, stage="Exporting"):
+    format: CountsFormat = option("stanford", "Stanford's cooccurrence.bin, or SciPy's .npz.")

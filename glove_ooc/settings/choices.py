@@ -1,0 +1,99 @@
+"""Where the value of an option comes from, and how a stored run keeps values that were left out.
+
+A recipe is a stage's settings by their flags, beside digests of its inputs. It also lists the flags that
+had their standing value, the one that holds when the option is left out. Say that a model was trained with
+`--x-max` left out, when the default was 10, and that a later release makes the default 20. The recipe has
+`"--x-max": 10.0` and lists that flag, so the same command still resumes, with 10.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
+
+from glove_ooc.errors import UsageError
+from glove_ooc.settings.calls import FitOptions
+from glove_ooc.settings.declaration import Settings, flag
+
+DEFAULTED = "defaulted"  # the recipe's key for the flags that had their standing value
+Group = TypeVar("Group", bound=Settings)
+
+# Release 0.1.0 stored no such list, so its recipes are held against its defaults. These never change.
+_FIRST_DEFAULTS = {
+    "--tokenizer": "whitespace",
+    "--lowercase": False,
+    "--unicode": "nfc",
+    "--encoding": "utf-8",
+    "--errors": "strict",
+    "--json-field": None,
+    "--min-count": 5,
+    "--max-vocab": None,
+    "--window": 10,
+    "--context": "both",
+    "--weighting": "harmonic",
+    "--subsample": None,
+    "--seed": 1,
+    "--dim": 100,
+    "--epochs": 9,
+    "--x-max": 10.0,
+    "--alpha": 0.75,
+    "--optimizer": "rowwise",
+    "--no-bias": False,
+    "--unseen-weight": None,
+}
+
+
+@dataclass(frozen=True)
+class Choices:
+    """The options of one call, by keyword. A given value beats a standing one, and that the default."""
+
+    given: Mapping[str, Any]
+    standing: Mapping[str, Any] = field(default_factory=dict)
+
+    def settings(self, group: type[Group]) -> Group:
+        values = {**self.standing, **self.given}
+        return group(**{name: values[name] for name in group.options if name in values})
+
+    def recipe(self, *groups: type[Settings]) -> dict[str, Any]:
+        """The recipe of these groups' settings, with the list of those that have their standing value."""
+        recipe: dict[str, Any] = {}
+        defaulted = []
+        for group in groups:
+            recipe |= self.settings(group).recipe()
+            defaulted += [flag(name) for name in group.options if self._is_standing(group, name)]
+        return recipe | {DEFAULTED: defaulted}
+
+    def _is_standing(self, group: type[Settings], name: str) -> bool:
+        """Giving an option its standing value is the same as leaving it out, down to the stored bytes."""
+        if name not in self.given:
+            return True
+        without = replace(self, given={key: value for key, value in self.given.items() if key != name})
+        try:
+            return bool(without.settings(group).recipe() == self.settings(group).recipe())
+        except UsageError:  # another option needs this one
+            return False
+
+    def keeping(self, stored: Mapping[str, Any]) -> "Choices":
+        """These choices, where what was left out of the stored recipe has the value that it had then."""
+        names = {flag(name): name for name in FitOptions.options}
+        kept = {
+            names[key]: stored[key]
+            for key in _defaulted(stored)
+            if key in names and key in stored
+            if stored[key] is not None or FitOptions.options[names[key]].optional
+        }
+        return replace(self, standing={**self.standing, **kept})
+
+
+def _defaulted(recipe: Mapping[str, Any]) -> list[str]:
+    if isinstance(listed := recipe.get(DEFAULTED), list):
+        return [key for key in listed if isinstance(key, str)]
+    defaults = dict(_FIRST_DEFAULTS)
+    if isinstance(dim := recipe.get("--dim"), int) and dim > 0:
+        classic = recipe.get("--optimizer") == "classic"
+        defaults["--learning-rate"] = 0.05 if classic else min(0.5, round(5 / dim**0.5, 2))
+    return [key for key, value in defaults.items() if recipe.get(key, value) == value]
+
+
+def default_of(key: str) -> Any:
+    """What a recipe means by lacking a key: a new option's default is what happened before there was one."""
+    return next((each.default for each in FitOptions.options.values() if flag(each.name) == key), None)

@@ -1,0 +1,20 @@
+"""The options that say which pairs of words are counted, and how much each adds."""
+
+from typing import Literal
+
+from glove_ooc.settings.declaration import Settings, option
+from glove_ooc.settings.run_options import seed_option
+
+MAX_WINDOW = 1000
+
+
+class WindowSettings(Settings, stage="Counting"):
+    window: int = option(10, "How far a context may be from its word.", most=MAX_WINDOW)
+    context: Literal["both", "left", "right"] = option("both", "On which side of a word its contexts are.")
+    weighting: Literal["harmonic", "flat"] = option(
+        "harmonic", "`harmonic` adds 1/distance for a pair, and `flat` adds 1."
+    )
+    subsample: float | None = option(
+        None, "Thin out words more frequent than this share of tokens, such as 1e-4.", most=1
+    )
+    seed: int = seed_option()

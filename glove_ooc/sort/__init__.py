@@ -1,0 +1,1 @@
+"""The external sort: records in memory, and sorted runs on disk."""

@@ -1,0 +1,271 @@
+"""Write-once HDF5 files of one-dimensional arrays, with a checksum for every chunk.
+
+The root attribute `glove_ooc` is JSON: the file's kind, its format version and the writer's header.
+Arrays are chunked and unfiltered, so plain h5py reads them. For each one, `chunks/NAME` holds the
+file offset and the XXH3 digest of every chunk. HDF5 checksums its own metadata.
+
+h5py serialises all its calls behind one lock, so only opening goes through it: a read is a plain
+file read at the stored offsets, from any thread, and an idle reader holds no file descriptor.
+"""
+
+import contextlib
+import io
+import json
+import os
+from collections import deque
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+import xxhash
+from numpy.typing import DTypeLike
+
+from glove_ooc.errors import DamagedFileError, InputError
+from glove_ooc.native import Array
+from glove_ooc.storage.direct import Output
+from glove_ooc.storage.files import explained, publishing
+from glove_ooc.units import ceil_div
+
+CHUNK_ITEMS = 1 << 15
+
+
+@dataclass(frozen=True)
+class Format:
+    kind: str
+    version: int
+
+    def check(self, stamp: Mapping[str, Any], path: Path) -> None:
+        if stamp["kind"] != self.kind:
+            raise InputError(f"{path} is not a {self.kind} file: it holds {stamp['kind']}")
+        if stamp["version"] != self.version:
+            raise DamagedFileError(
+                f"{path} has {self.kind} format version {stamp['version']}, and this glove-ooc reads"
+                f" version {self.version}: upgrade glove-ooc"
+            )
+
+
+def digest(data: Any) -> int:
+    return xxhash.xxh3_64_intdigest(data)
+
+
+class _Postponing:
+    """The file as HDF5 sees it: changes wait here until its call has returned.
+
+    HDF5 may crash after a failed write. And h5py's lock must not be held while waiting for the threads
+    that write, since the garbage collector may want it on one of them.
+    """
+
+    def __init__(self, file: Output) -> None:
+        self._file, self._waiting = file, deque[tuple[int, bytes | None]]()
+        self._position = 0
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        self._position = self._file.seek(offset, whence)
+        return self._position
+
+    def tell(self) -> int:
+        return self._position
+
+    def write(self, data: Any) -> int:
+        self._waiting.append((self._position, bytes(data)))
+        self._position += len(data)
+        return len(data)
+
+    def truncate(self, size: int) -> None:
+        self._waiting.append((size, None))
+
+    def read(self, size: int) -> bytes:
+        raise io.UnsupportedOperation("HDF5 has no reason to read: it keeps all its metadata in memory")
+
+    def flush(self) -> None:
+        pass
+
+    def apply(self) -> None:
+        while self._waiting:
+            position, data = self._waiting.popleft()
+            self._file.seek(position)
+            self._file.truncate() if data is None else self._file.write(data)
+
+
+def _create(sink: _Postponing) -> h5py.File:
+    file = h5py.File(sink, "w", libver=("v110", "v110"), rdcc_nbytes=0)
+    cache = file.id.get_mdc_config()
+    cache.evictions_enabled = cache.incr_mode = cache.flash_incr_mode = cache.decr_mode = 0
+    file.id.set_mdc_config(cache)
+    return file
+
+
+class _Column:
+    """One array being written, a chunk at a time."""
+
+    def __init__(self, file: h5py.File, name: str, dtype: DTypeLike, chunk_items: int) -> None:
+        self.file, self.name = file, name
+        self.tail = np.zeros(chunk_items, dtype)  # the chunk being filled
+        self.length = 0
+        self.digests = bytearray()
+        self.dataset: h5py.Dataset = None
+
+    def space(self) -> int:
+        """Items until the end of the current chunk."""
+        return len(self.tail) - self.length % len(self.tail)
+
+    def extend(self, items: Array) -> None:
+        """`items` must fit in the `space`."""
+        filled = self.length % len(self.tail)
+        self.length += len(items)
+        if len(items) == len(self.tail):
+            self._write(np.ascontiguousarray(items, self.tail.dtype))
+            return
+        self.tail[filled : filled + len(items)] = items
+        if filled + len(items) == len(self.tail):
+            self._write(self.tail)
+
+    def _write(self, chunk: Array) -> None:
+        if self.dataset is None:
+            self.dataset = self.file.create_dataset(
+                self.name, (0,), chunk.dtype, maxshape=(None,), chunks=(len(chunk),), track_times=False
+            )
+        start = len(self.digests) // 8 * len(self.tail)
+        self.dataset.id.set_extent((self.length,))
+        self.dataset.id.write_direct_chunk((start,), chunk.view(np.uint8))
+        self.digests += digest(chunk[: self.length - start].view(np.uint8)).to_bytes(8, "little")
+
+    def finish(self) -> None:
+        if filled := self.length % len(self.tail):
+            self.tail[filled:] = np.zeros((), self.tail.dtype)
+            self._write(self.tail[:filled] if self.dataset is None else self.tail)
+        table = np.zeros((len(self.digests) // 8, 2), "<u8")
+        table[:, 1] = np.frombuffer(self.digests, "<u8")
+
+        def locate(chunk: Any) -> None:
+            table[chunk.chunk_offset[0] // len(self.tail), 0] = chunk.byte_offset
+
+        if self.length:
+            self.dataset.id.chunk_iter(locate)
+        else:
+            self.file.create_dataset(self.name, (0,), self.tail.dtype, track_times=False)
+        self.file.create_dataset(f"chunks/{self.name}", data=table, track_times=False)
+
+
+class ArrayWriter:
+    def __init__(self, columns: dict[str, _Column], sink: _Postponing) -> None:
+        self._columns, self._sink = columns, sink
+        self.header: dict[str, Any] = {}  # stored when the file closes
+
+    def append(self, **arrays: Array) -> None:
+        """Add equally many items to each named array.
+
+        Their chunks are written in turn, so the file's bytes do not depend on how the items were split.
+        """
+        first = next(iter(arrays))
+        done = 0
+        while done < len(arrays[first]):
+            step = self._columns[first].space()
+            for name, items in arrays.items():
+                self._columns[name].extend(items[done : done + step])
+            self._sink.apply()
+            done += step
+
+    def length(self, name: str) -> int:
+        return self._columns[name].length
+
+
+@contextlib.contextmanager
+def write_arrays(
+    path: Path, format: Format, dtypes: Mapping[str, DTypeLike], chunk_items: int = CHUNK_ITEMS
+) -> Iterator[ArrayWriter]:
+    with publishing(path) as output:
+        sink = _Postponing(output)
+        with _create(sink) as file:
+            columns = {name: _Column(file, name, dtype, chunk_items) for name, dtype in dtypes.items()}
+            writer = ArrayWriter(columns, sink)
+            yield writer
+            for column in columns.values():
+                column.finish()
+            stamp = {"kind": format.kind, "version": format.version, **writer.header}
+            file.attrs["glove_ooc"] = np.bytes_(json.dumps(stamp))
+        sink.apply()
+
+
+@dataclass(frozen=True)
+class _Stored:
+    dtype: np.dtype[Any]
+    length: int
+    step: int  # items in a chunk
+    chunks: Array  # rows of (offset, digest)
+
+    @staticmethod
+    def of(file: h5py.File, name: bytes) -> "_Stored":
+        """By h5py's low-level calls, which take half the time under its lock."""
+        array, chunks = (h5py.h5d.open(file.id, path) for path in (name, b"chunks/" + name))
+        table, (length,) = np.empty(chunks.shape, "<u8"), array.shape
+        chunks.read(h5py.h5s.ALL, h5py.h5s.ALL, table)
+        return _Stored(array.dtype, length, array.get_create_plist().get_chunk()[0] if length else 1, table)
+
+
+class ArrayFile:
+    """A file that `write_arrays` published. Everything read from it is checked."""
+
+    def __init__(self, path: Path, format: Format) -> None:
+        self.path = path
+        if not path.is_file():
+            raise InputError(f"{path} is not a {format.kind} file" if path.exists() else f"{path} is missing")
+        with explained("read", path), path.open("rb") as raw:
+            try:
+                with h5py.File(raw, "r") as file:
+                    self.header: dict[str, Any] = json.loads(file.attrs["glove_ooc"])
+                    format.check(self.header, path)
+                    self._arrays = {name.decode(): _Stored.of(file, name) for name in file["chunks"].id}
+            except (OSError, KeyError, ValueError, TypeError, RuntimeError, OverflowError) as error:
+                raise DamagedFileError(
+                    f"{path} is truncated, damaged or not a {format.kind} file of glove-ooc"
+                ) from error
+
+    def _stored(self, name: str) -> _Stored:
+        if name not in self._arrays:
+            raise DamagedFileError(f"{self.path} is damaged: it has lost its {name}")
+        return self._arrays[name]
+
+    def length(self, name: str) -> int:
+        return self._stored(name).length
+
+    def content_digest(self, *names: str) -> str:
+        """The same for files that hold the same arrays: those named, or else all."""
+        tables = (self._stored(name).chunks[:, 1] for name in names or sorted(self._arrays))
+        return xxhash.xxh3_128_hexdigest(b"".join(table.tobytes() for table in tables))
+
+    def verify(self) -> None:
+        for name, stored in self._arrays.items():
+            for start in range(0, stored.length, 32 * stored.step):
+                self.read(name, start, start + 32 * stored.step)
+
+    def read(self, name: str, start: int = 0, stop: int | None = None, out: Array | None = None) -> Array:
+        """Items `start` to `stop` of an array, in the front of `out` if that is given."""
+        stored = self._stored(name)
+        stop = stored.length if stop is None else min(stop, stored.length)
+        out = np.empty(max(stop - start, 0), stored.dtype) if out is None else out[: stop - start]
+        if stop <= start:
+            return out
+        with explained("read", self.path), self.path.open("rb", buffering=0) as file:
+            for index in range(start // stored.step, ceil_div(stop, stored.step)):
+                first, last = index * stored.step, min((index + 1) * stored.step, stored.length)
+                low, high = max(first, start), min(last, stop)
+                wanted = out[low - start : high - start]
+                chunk = wanted if high - low == last - first else np.empty(last - first, stored.dtype)
+                if not _read_chunk(file, stored.chunks[index : index + 1], chunk.view(np.uint8)):
+                    raise DamagedFileError(f"{self.path} is damaged: its {name} fail their checksum")
+                if chunk is not wanted:
+                    wanted[:] = chunk[low - first : high - first]
+        return out
+
+
+def _read_chunk(file: Any, entry: Array, into: Array) -> bool:
+    try:
+        ((offset, expected),) = entry.tolist()
+        file.seek(offset)
+    except (OSError, OverflowError, ValueError):  # the table itself is damaged
+        return False
+    return bool(file.readinto(into) == len(into) and digest(into) == expected)

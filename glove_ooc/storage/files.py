@@ -1,0 +1,134 @@
+"""Files that appear whole and durable, and checks that they can be written."""
+
+import contextlib
+import glob
+import os
+import re
+import secrets
+import shutil
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from glove_ooc.errors import ResourceError, UsageError
+from glove_ooc.storage.direct import Output
+from glove_ooc.units import show_size
+
+PARTIAL = ".glove-partial"
+
+
+@contextlib.contextmanager
+def explained(action: str, place: object) -> Iterator[None]:
+    """Turn the operating system's refusal into one line that names the place and the cause."""
+    try:
+        yield
+    except OSError as error:
+        raise ResourceError(f"cannot {action} {place}: {error.strerror or error}") from error
+
+
+@contextlib.contextmanager
+def publishing(path: Path) -> Iterator[Output]:
+    """Write a file that appears whole and durable, or not at all. An earlier one stays until then."""
+    path = path.resolve() if path.is_symlink() else path
+    partial = path.with_name(f"{_partial_prefix(path)}{secrets.token_hex(4)}{PARTIAL}")
+    with explained("write", path):
+        try:
+            with Output(partial) as file:
+                yield file
+                file.sync()
+            partial.replace(path)
+        except BaseException:
+            with contextlib.suppress(OSError):
+                partial.unlink()
+            raise
+        sync(path.parent)
+
+
+def remove_partials(path: Path) -> None:
+    """Remove what killed writers of `path` left. The caller must hold its lock."""
+    for partial in path.parent.glob(f"{glob.escape(_partial_prefix(path))}{'?' * 8}{PARTIAL}"):
+        remove(partial)
+
+
+def _partial_prefix(path: Path) -> str:
+    return f".{path.name[:50]}."  # short enough for any file system, at four bytes a letter
+
+
+def sync(path: Path) -> None:
+    """Make a file's bytes, or a folder's names, survive a power cut."""
+    if os.name == "nt" and path.is_dir():
+        return  # Windows cannot open a folder, and journals its names by itself
+    descriptor = os.open(path, os.O_RDWR if os.name == "nt" else os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def make_folder(path: Path) -> None:
+    with explained("create", path):
+        if not path.parent.exists():
+            make_folder(path.parent)
+        path.mkdir(exist_ok=True)
+        with contextlib.suppress(PermissionError):  # a shared scratch folder may not be ours to list
+            sync(path.parent)
+
+
+def remove(path: Path) -> None:
+    with explained("remove", path):
+        path.unlink(missing_ok=True)
+
+
+def remove_all(paths: Iterable[Path]) -> None:
+    """Remove files in no set order, and side by side, since each may wait for the disk."""
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(remove, paths))
+
+
+def remove_if_empty(folder: Path) -> None:
+    with contextlib.suppress(OSError):
+        folder.rmdir()
+
+
+def check_writable(path: Path, *, folder: bool = False) -> None:
+    """Refuse, before any long work, an output that could not be written."""
+    with explained("write", path), contextlib.suppress(FileNotFoundError, NotADirectoryError):
+        path.stat()  # refuses a name that is too long, or a loop of links
+    if path.exists() and path.is_dir() != folder:
+        wanted, found = ("folder", "file") if folder else ("file", "folder")
+        raise UsageError(f"cannot write the {wanted} {path}: a {found} has that name")
+    if path.exists() and not (path.is_dir() or path.is_file()):
+        raise UsageError(f"cannot replace {path}: it is not a regular file (- is standard output)")
+    parent = path if path.is_dir() else path.absolute().parent
+    if not parent.is_dir():
+        raise ResourceError(f"cannot write {path}: there is no folder {parent}")
+    if not os.access(parent, os.W_OK | os.X_OK):
+        raise ResourceError(f"cannot write {path}: the folder {parent} is read-only")
+
+
+def _existing_folder(path: Path) -> Path:
+    return next(place for place in (path.absolute(), *path.absolute().parents) if place.is_dir())
+
+
+def free_disk(path: Path) -> int:
+    return shutil.disk_usage(_existing_folder(path)).free
+
+
+def require_disk(needs: dict[Path, int]) -> None:
+    """Refuse at once if the disks under these paths lack the bytes that each will take."""
+    by_device: dict[int, tuple[Path, int]] = {}
+    for path, size in needs.items():
+        place = _existing_folder(path)
+        first, total = by_device.get(place.stat().st_dev, (place, 0))
+        by_device[place.stat().st_dev] = first, total + size
+    for place, size in by_device.values():
+        if size > (free := free_disk(place)):
+            raise ResourceError(
+                f"not enough disk at {place}: this needs {show_size(size)} and {show_size(free)} is free"
+            )
+
+
+def remove_matching(folder: Path, names: re.Pattern[str], keep: frozenset[str] = frozenset()) -> None:
+    """Remove files by the pattern of their names, so that nothing goes that glove-ooc did not write."""
+    if folder.is_dir():
+        remove_all([p for p in folder.iterdir() if names.fullmatch(p.name) and p.name not in keep])

@@ -1,0 +1,79 @@
+"""Bytes to files that may be compressed."""
+
+import contextlib
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, BinaryIO, cast
+
+from xopen import xopen
+
+from glove_ooc.storage.direct import Output
+from glove_ooc.storage.files import explained, publishing
+from glove_ooc.storage.inputs import compression
+from glove_ooc.units import MIB
+
+Write = Callable[[Any], None]
+
+# Higher levels gain little on digits, and xz's default alone would take 94 MiB.
+_LEVELS = {".gz": 1, ".bz2": 9, ".xz": 1, ".zst": 3}
+COMPRESSOR_BYTES = 12 * MIB
+_STEP = MIB // 4
+
+
+@contextlib.contextmanager
+def writing(paths: Sequence[Path | None]) -> Iterator[list[Write]]:
+    """A writer for each path, where None is standard output.
+
+    No file takes its name before all are complete and on disk, and the first takes it last.
+    """
+    with contextlib.ExitStack() as renames:
+        files = {path: renames.enter_context(publishing(path)) for path in paths if path}
+        with contextlib.ExitStack() as open_:
+            yield [open_.enter_context(_file(path, files[path]) if path else _stdout()) for path in paths]
+
+
+@contextlib.contextmanager
+def _stdout() -> Iterator[Write]:
+    def write(data: Any) -> None:
+        with explained("write", "standard output"):
+            sys.stdout.flush()
+            rest = memoryview(data).cast("B")
+            while rest:  # under python -u the buffer is a raw file, whose writes may be short
+                rest = rest[sys.stdout.buffer.write(rest) :]
+            sys.stdout.buffer.flush()
+
+    yield write
+
+
+@contextlib.contextmanager
+def _file(path: Path, file: Output) -> Iterator[Write]:
+    with explained("write", path):
+        with _compressing(file, compression(path)) as put:
+
+            def write(data: Any) -> None:
+                with explained("write", path):
+                    put(memoryview(data).cast("B"))
+
+            yield write
+        file.sync()
+
+
+@contextlib.contextmanager
+def _compressing(file: Output, suffix: str) -> Iterator[Callable[[memoryview], object]]:
+    if not suffix:
+        yield file.write
+        return
+    waiting = bytearray()
+
+    def put(data: memoryview) -> None:
+        """A compressor's output depends on how its input is cut, so the cuts are always the same."""
+        while len(data) >= (missing := _STEP - len(waiting)):
+            stream.write(waiting + data[:missing])
+            waiting.clear()
+            data = data[missing:]
+        waiting.extend(data)
+
+    with xopen(cast(BinaryIO, file), "wb", _LEVELS[suffix], threads=0, format=suffix[1:]) as stream:
+        yield put
+        stream.write(waiting)

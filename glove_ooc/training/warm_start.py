@@ -1,0 +1,78 @@
+"""Starting a new model from other vectors, matched by word."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+
+from glove_ooc.counts.matrix import CountsFile
+from glove_ooc.errors import InputError
+from glove_ooc.model.manifest import Manifest
+from glove_ooc.model.reader import RANGE_BYTES, Rows
+from glove_ooc.model.start import note_norms
+from glove_ooc.runtime.allocator import return_freed_memory
+from glove_ooc.runtime.execution import Runtime
+from glove_ooc.storage.arrays import ArrayFile, Format, write_arrays
+from glove_ooc.text.words import MISSING, WordIndex, Words
+from glove_ooc.training.filling import States, fill
+
+_START = Format("warm start", 1)
+# Old vectors have fitted the old counts' noise. Shortened, they keep their directions, and regrow from
+# the new counts. A low rate could not regrow them, so it shortens them less.
+_SHRINK = 0.6
+_WARM_ACCUMULATOR = 4  # halves their first steps
+
+
+class Donor(Protocol):
+    """Vectors to start from, for distinct words."""
+
+    path: Path
+    dim: int
+
+    def identity(self) -> str: ...
+
+    def batches(self) -> Iterable[tuple[Words, Rows]]: ...
+
+
+def gather(donor: Donor, counts: CountsFile, manifest: Manifest, path: Path, runtime: Runtime) -> None:
+    """Copy what the donor has for our words to `path`. A bad donor thus fails before any model is touched."""
+    runtime.require(4 * counts.vocabulary.nbytes, f"matching {counts.words:,} words with --init-from")
+    index, shape, offered = WordIndex(counts.vocabulary.read().words, runtime), manifest.plan.shape, 0
+    shrink = 1 - _SHRINK * min(1, manifest.settings.rate / manifest.settings.rowwise_rate)
+    with (
+        write_arrays(path, _START, {"ids": "<i4", "states": "<f4"}) as writer,
+        runtime.report.progress("reading --init-from", None, "words") as advance,
+    ):
+        for words, rows in donor.batches():
+            runtime.stop.check()
+            ids = index.find(words)
+            state = np.zeros((len(ids), 2, shape.row_sum + 1), np.float32)
+            state[:, 0, : shape.dim], state[:, 1, : shape.dim] = rows.word, rows.context
+            state *= shrink
+            state[:, :, shape.row_sum] = _WARM_ACCUMULATOR
+            if not manifest.settings.no_bias:
+                state[:, 0, shape.bias], state[:, 1, shape.bias] = rows.word_bias, rows.context_bias
+            note_norms(state, shape)
+            writer.append(ids=ids[ids != MISSING])
+            writer.append(states=state[ids != MISSING].ravel())
+            offered += len(ids)
+            advance(len(ids))
+        if not (found := writer.length("ids")):
+            raise InputError(f"--init-from {donor.path} shares no word with {counts.path}")
+    new, dropped = counts.words - found, offered - found
+    runtime.report.say(f"--init-from: {found:,} words carried over, {new:,} new, {dropped:,} dropped")
+
+
+def warm_start(folder: Path, manifest: Manifest, gathered: Path, runtime: Runtime) -> Manifest:
+    """The gathered words start from their vectors and biases. All else starts as in a new model."""
+    return_freed_memory()
+    file, numbers = ArrayFile(gathered, _START), 2 * (manifest.plan.shape.row_sum + 1)
+    step = max(1, RANGE_BYTES // (4 * numbers))
+
+    def states() -> Iterator[States]:
+        for start in range(0, file.length("ids"), step):
+            state = file.read("states", start * numbers, (start + step) * numbers)
+            yield States(file.read("ids", start, start + step), state.reshape(-1, 2, numbers // 2))
+
+    return fill(folder, manifest, states, "warm start", runtime)

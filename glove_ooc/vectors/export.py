@@ -1,0 +1,99 @@
+"""Export: a model's vectors, streamed into the files that other tools load."""
+
+import io
+import os
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from glove_ooc.errors import UsageError
+from glove_ooc.model.reader import Model
+from glove_ooc.native import Array
+from glove_ooc.runtime.execution import Runtime
+from glove_ooc.settings import MAX_TOKEN_BYTES, ExportSettings, VectorFormat
+from glove_ooc.storage.inputs import compression
+from glove_ooc.storage.outputs import COMPRESSOR_BYTES, writing
+from glove_ooc.vectors.formats.encoding import VALUE_BYTES, binary_rows, tab_rows, text_rows
+from glove_ooc.vectors.formats.naming import export_paths, format_of
+from glove_ooc.vectors.transforms import ModelBatch, ModelSource
+
+
+@dataclass(frozen=True)
+class _Content:
+    """What one file holds: a header, then some bytes for each batch."""
+
+    header: bytes = b""
+    encode: Callable[[ModelBatch], Array | bytes] = lambda batch: b""
+
+
+def write_vectors(
+    model: Model,
+    output: Path | None,
+    settings: ExportSettings,
+    runtime: Runtime,
+    biases: Path | None = None,
+) -> int:
+    """Write the vectors to `output`, or to standard output for None. Returns the number of rows."""
+    paths = export_paths(output, settings)
+    if biases and biases.resolve() in (path.resolve() for path in paths):
+        raise UsageError(f"--biases {biases} is also a file of the vectors: give it another name")
+    targets: list[Path | None] = [*paths] if output else [None]
+    targets += [biases] if biases else []
+    compressors = sum(1 for path in targets if path and compression(path))
+    source = ModelSource(model, settings, runtime.less(compressors * COMPRESSOR_BYTES))
+    rows = source.rows or 0
+    contents = _contents(format_of(output, settings), rows, source.dim, paths)
+    if biases:
+        contents.append(_Content(encode=lambda batch: text_rows(batch.words, batch.biases)))
+
+    encoded = source.map(
+        lambda batch: (len(batch.words), [content.encode(batch) for content in contents]),
+        source.dim * VALUE_BYTES + (2 if biases else 1) * MAX_TOKEN_BYTES,
+    )
+    progress = runtime.report.progress("exporting", rows, "words")
+    with writing(targets) as writers, progress as advance, closing(encoded):
+        for write, content in zip(writers, contents, strict=True):
+            write(content.header)
+        for done, parts in encoded:
+            for write, part in zip(writers, parts, strict=True):
+                write(part)
+            advance(done)
+    return rows
+
+
+def _contents(format: VectorFormat, rows: int, dim: int, paths: list[Path]) -> list[_Content]:
+    """What each file of a format holds, in the order of `export_paths`."""
+    sizes, word_list = f"{rows} {dim}\n".encode(), _Content(encode=lambda batch: batch.words.text)
+    match format:
+        case "word2vec":
+            return [_Content(sizes, lambda batch: text_rows(batch.words, batch.values))]
+        case "glove":
+            return [_Content(b"", lambda batch: text_rows(batch.words, batch.values))]
+        case "word2vec-binary":
+            return [_Content(sizes, lambda batch: binary_rows(batch.words, batch.values))]
+        case "npy":
+            return [_Content(_npy_header(rows, dim), lambda batch: batch.values), word_list]
+        case "projector":
+            config = _projector_config(paths[0], paths[1])
+            return [_Content(b"", lambda batch: tab_rows(batch.values)), word_list, _Content(config)]
+
+
+def _npy_header(rows: int, dim: int) -> bytes:
+    header = io.BytesIO()
+    layout = {"descr": np.dtype(np.float32).str, "fortran_order": False, "shape": (rows, dim)}
+    np.lib.format.write_array_header_1_0(header, layout)
+    return header.getvalue()
+
+
+def _projector_config(tensor: Path, metadata: Path) -> bytes:
+    fields = {"tensor_name": tensor.stem, "tensor_path": tensor.name, "metadata_path": metadata.name}
+    lines = "".join(f'  {field}: "{_escaped(name)}"\n' for field, name in fields.items())
+    return f"embeddings {{\n{lines}}}\n".encode()
+
+
+def _escaped(name: str) -> str:
+    """A file name as a string of protobuf's text format."""
+    return "".join(chr(b) if 32 <= b < 127 and b not in b'"\\' else f"\\{b:03o}" for b in os.fsencode(name))

@@ -1,0 +1,1 @@
+"""The vector files of other tools, read and written."""

@@ -1,0 +1,110 @@
+"""Rows of vectors as the bytes of a text or binary file."""
+
+import numpy as np
+
+from glove_ooc.native import Array
+from glove_ooc.native.jit import inline, kernel
+from glove_ooc.text.words import NEWLINE, Words
+
+VALUE_BYTES = 13  # the widest value and its separator, as in " -0.000123456"
+
+_SPACE, _TAB, _PLUS, _MINUS, _POINT, _ZERO, _E = b" \t+-.0e"
+_ONE = 64  # where 10^0 stands in _POWERS
+_POWERS = np.array([float(f"1e{exponent}") for exponent in range(-_ONE, _ONE)])
+
+
+def text_rows(words: Words, values: Array) -> Array:
+    """A line for each word, with its values after single spaces."""
+    return _print(words.text, words.offsets, values, _SPACE)
+
+
+def tab_rows(values: Array) -> Array:
+    """Lines of values alone, with tabs between them."""
+    return _print(np.empty(0, np.uint8), np.zeros(len(values) + 1, np.int64), values, _TAB)
+
+
+def binary_rows(words: Words, values: Array) -> Array:
+    """For each word: itself, a space, its little-endian values and a newline."""
+    out = np.empty(len(words.text) + values.nbytes + len(words), np.uint8)
+    _pack_rows(words.text, words.offsets, values.astype("<f4", copy=False).view(np.uint8), out)
+    return out
+
+
+def _print(text: Array, offsets: Array, values: Array, separator: int) -> Array:
+    text = np.require(text, requirements=["C", "W"])  # a read-only array would compile the kernel again
+    out = np.empty(len(text) + values.size * VALUE_BYTES, np.uint8)
+    return out[: _print_rows(text, offsets, values, separator, out)]
+
+
+@inline
+def _print_value(value: np.float32, out: Array, at: int) -> int:
+    """Write a finite value as C's %.6g does, and return its end. All 12 bytes from `at` may change."""
+    bits = np.float32(value).view(np.int32)
+    out[at] = _MINUS
+    at += int(bits < 0)
+    size = abs(np.float64(value))
+    if size == 0:
+        out[at] = _ZERO
+        return at + 1
+
+    exponent = np.int64((((bits >> 23) & 255) - 127) * 1233) >> 12  # 1233 / 4096 is about log10(2)
+    exponent += size >= _POWERS[_ONE + exponent + 1]
+    while size < _POWERS[_ONE + exponent]:  # subnormal values
+        exponent -= 1
+    digits = np.uint32(np.rint(size * _POWERS[_ONE + 5 - exponent]))
+    if digits == 1_000_000:
+        digits = np.uint32(100_000)
+        exponent += 1
+
+    plain = -4 <= exponent < 6
+    whole = int(exponent) + 1 if plain else 1  # digits before the point
+    if whole <= 0:
+        for k in range(5):
+            out[at + k] = _ZERO
+        out[at + 1] = _POINT
+        at += 2 - whole
+        whole, end = 6, at + 6
+    else:
+        out[at + whole] = _POINT
+        end = at + 7
+    for k in range(5, -1, -1):
+        rest = np.uint32(digits // np.uint32(10))
+        out[np.uint64(at + k + (k >= whole))] = _ZERO + digits - 10 * rest
+        digits = rest
+    while out[end - 1] == _ZERO:
+        end -= 1
+    end -= int(out[end - 1] == _POINT)
+    if plain:
+        return end
+    out[end] = _E
+    out[end + 1] = _MINUS if exponent < 0 else _PLUS
+    out[end + 2] = _ZERO + abs(exponent) // 10
+    out[end + 3] = _ZERO + abs(exponent) % 10
+    return end + 4
+
+
+@kernel
+def _print_rows(text: Array, offsets: Array, values: Array, separator: int, out: Array) -> int:
+    at: int = offsets[0]  # 0, but a literal would compile _print_value twice
+    for row in range(values.shape[0]):
+        for k in range(offsets[row], offsets[row + 1]):
+            out[at] = separator if text[k] == NEWLINE else text[k]
+            at += 1
+        for k in range(values.shape[1]):
+            at = _print_value(values[row, k], out, at) + 1
+            out[at - 1] = separator
+        out[at - 1] = NEWLINE
+    return at
+
+
+@kernel
+def _pack_rows(text: Array, offsets: Array, values: Array, out: Array) -> None:
+    at = 0
+    for row in range(values.shape[0]):
+        for k in range(offsets[row], offsets[row + 1]):
+            out[at] = _SPACE if text[k] == NEWLINE else text[k]
+            at += 1
+        for k in range(values.shape[1]):
+            out[np.uint64(at + k)] = values[row, k]
+        at += values.shape[1] + 1
+        out[at - 1] = NEWLINE

@@ -1,0 +1,56 @@
+"""The names and sizes of vector files."""
+
+from pathlib import Path
+
+from glove_ooc.errors import UsageError
+from glove_ooc.settings import ExportSettings, VectorFormat
+from glove_ooc.storage.inputs import compression, plain_name
+from glove_ooc.vectors.transforms import vector_dim
+
+PROJECTOR_CONFIG = "projector_config.pbtxt"  # the name that TensorBoard looks for
+PROJECTOR_VECTORS = "vectors.tsv"
+
+_FORMATS: dict[str, VectorFormat] = {".bin": "word2vec-binary", ".npy": "npy"}
+_USUAL_WORD_BYTES, _USUAL_VALUE_BYTES = 16, 11
+
+
+def format_of(output: Path | None, settings: ExportSettings) -> VectorFormat:
+    suffix = Path(plain_name(output)).suffix.lower() if output else ""
+    return settings.format or _FORMATS.get(suffix, "word2vec")
+
+
+def word_list_path(array: Path) -> Path:
+    return array.parent / f"{plain_name(array).removesuffix('.npy')}.words.txt{compression(array)}"
+
+
+def metadata_path(tensor: Path) -> Path:
+    return tensor.with_name(f"{tensor.name.removesuffix('.tsv')}.metadata.tsv")
+
+
+def export_paths(output: Path | None, settings: ExportSettings) -> list[Path]:
+    """Every file that an export writes, the one with the vectors first."""
+    format = format_of(output, settings)
+    if format not in ("npy", "projector"):
+        return [output] if output else []
+    if output is None:
+        raise UsageError(f"--format {format} writes several files, not standard output: give -o a file name")
+    if format == "npy":
+        return [output, word_list_path(output)]
+    if compression(output):
+        raise UsageError(f"TensorBoard cannot read the compressed {output}: leave {output.suffix} off")
+    tensor = output / PROJECTOR_VECTORS if output.is_dir() else output
+    if tensor.name == PROJECTOR_CONFIG:
+        raise UsageError(f"TensorBoard keeps its settings in {tensor}: give -o another name")
+    return [tensor, metadata_path(tensor), tensor.with_name(PROJECTOR_CONFIG)]
+
+
+def export_bytes(words: int, dim: int, output: Path | None, settings: ExportSettings) -> int:
+    """About how much disk the export of a model of this size takes, erring high."""
+    if output is None:
+        return 0
+    rows = min(words, settings.top or words) + settings.unk
+    if format_of(output, settings) in ("word2vec-binary", "npy"):
+        value_bytes = 4
+    else:
+        value_bytes = _USUAL_VALUE_BYTES // 2 if compression(output) else _USUAL_VALUE_BYTES
+    return rows * (_USUAL_WORD_BYTES + value_bytes * vector_dim(dim, settings))

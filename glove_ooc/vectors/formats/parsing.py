@@ -1,0 +1,166 @@
+"""Lines of text to words and values.
+
+A kernel takes the usual lines. It stops at any other, which Python then reads or explains.
+"""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from glove_ooc.errors import InputError
+from glove_ooc.native import Array
+from glove_ooc.native.jit import inline, kernel
+from glove_ooc.text.words import NEWLINE, Words
+from glove_ooc.vectors.source import Batch
+
+_SPACE, _TAB, _PLUS, _MINUS, _POINT, _ZERO, _NINE, _E = b" \t+-.09e"
+_FIELD = re.compile(rb"[^ \t]+")
+_NUMBER = re.compile(rb"[-+]?((\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?|nan|inf|infinity)", re.IGNORECASE)
+_ONE = 80  # where 10^0 stands in _POWERS
+_POWERS = np.array([float(f"1e{exponent}") for exponent in range(-_ONE, _ONE + 1)])
+_TOO_LARGE = 2.0**128 - 2.0**103  # from here on, a value rounds to an infinite float32
+
+
+@dataclass(frozen=True)
+class LineBlock:
+    path: Path
+    first: int  # the number of the first line
+    text: bytes  # ends with a newline
+
+
+def shown(data: bytes) -> str:
+    """A short quotation from a file."""
+    return repr(data[:40].decode(errors="replace") + "..." * (len(data) > 40))
+
+
+def count_values(line: bytes) -> int:
+    """The numbers at the end of a line, short of its first field."""
+    fields = _FIELD.findall(line)[:0:-1]
+    return next((k for k, field in enumerate(fields) if not _NUMBER.fullmatch(field)), len(fields))
+
+
+def parse_lines(lines: LineBlock, dim: int, *, labelled: bool = True) -> Batch:
+    """Parse whole lines. Lines that are not `labelled` hold values alone, and get empty words."""
+    text = np.frombuffer(lines.text, np.uint8)
+    values = np.empty((len(text) // (2 * dim) + 1, dim), np.float32)  # untouched pages cost nothing
+    words = np.empty(len(text), np.uint8)
+    at = rows = filled = 0
+    while True:
+        at, rows, filled = _parse_usual(text, labelled, values, words, at, rows, filled)
+        if at == len(text):
+            break
+        end = lines.text.index(b"\n", at)
+        try:
+            word, values[rows] = _parse_unusual(lines.text[at:end], dim, labelled)
+        except ValueError as error:
+            raise _refusal(lines, at, str(error)) from None
+        words[filled : filled + len(word) + 1] = np.frombuffer(word + b"\n", np.uint8)
+        at, rows, filled = end + 1, rows + 1, filled + len(word) + 1
+    try:
+        words[:filled].tobytes().decode()
+    except UnicodeDecodeError:
+        check_utf8(lines)
+    return Batch(Words.from_text(words[:filled].copy()), values[:rows])
+
+
+def check_utf8(lines: LineBlock) -> None:
+    try:
+        lines.text.decode()
+    except UnicodeDecodeError as error:
+        problem = f"byte 0x{lines.text[error.start]:02x} is not valid UTF-8; mend or convert the file"
+        raise _refusal(lines, error.start, problem) from None
+
+
+def _refusal(lines: LineBlock, at: int, problem: str) -> InputError:
+    return InputError(f"{lines.path}, line {lines.first + lines.text.count(NEWLINE, 0, at)}: {problem}")
+
+
+def _parse_unusual(line: bytes, dim: int, labelled: bool) -> tuple[bytes, list[float]]:
+    fields = list(_FIELD.finditer(line))
+    found, remedy = len(fields) - labelled, "mend or remove the line"
+    for field in fields[labelled:][-dim:]:
+        if not _NUMBER.fullmatch(field[0]) or not abs(float(field[0])) < _TOO_LARGE:
+            raise ValueError(f"{shown(field[0])} is not a finite number; {remedy}")
+    # A word may hold spaces, as "route 66" does, but one that ends in a fraction is a value too many.
+    surplus = found > dim and (
+        not labelled or (_NUMBER.fullmatch(last := fields[-dim - 1][0]) and not last.isdigit())
+    )
+    if found < dim or surplus:
+        raise ValueError(f"expected {dim} values and found {found}; {remedy}")
+    word = line[fields[0].start() : fields[-dim - 1].end()] if labelled else b""
+    return word, [float(field[0]) for field in fields[-dim:]]
+
+
+@inline
+def _is_gap(byte: int) -> bool:
+    return (byte == _SPACE) | (byte == _TAB)
+
+
+@inline
+def _skip_gaps(text: Array, at: int) -> int:
+    while _is_gap(text[at]):
+        at += 1
+    return at
+
+
+@inline
+def _parse_value(text: Array, at: int) -> tuple[float, int]:
+    """The number at `at` and its end. The number is NaN if there is none, or a very odd one."""
+    sign = 1 - 2 * (text[at] == _MINUS)
+    at += (text[at] == _MINUS) | (text[at] == _PLUS)
+    start, mantissa, exponent, point = at, 0, 0, 0
+    while True:
+        byte = text[np.uint64(at)]
+        if _ZERO <= byte <= _NINE:
+            if mantissa < 100_000_000_000_000_000:
+                mantissa = 10 * mantissa + (byte - _ZERO)
+                exponent -= point
+            else:
+                exponent += 1 - point
+        elif byte == _POINT and not point:
+            point = 1
+        else:
+            break
+        at += 1
+    valid = at - start > point
+    if text[at] | 32 == _E:
+        direction = 1 - 2 * (text[at + 1] == _MINUS)
+        at += 1 + ((text[at + 1] == _MINUS) | (text[at + 1] == _PLUS))
+        start, written = at, 0
+        while _ZERO <= text[at] <= _NINE and at - start < 4:
+            written = 10 * written + (text[at] - _ZERO)
+            at += 1
+        valid &= at > start
+        exponent += direction * written
+    if not (valid and abs(exponent) <= _ONE and (_is_gap(text[at]) or text[at] == NEWLINE)):
+        return np.nan, at
+    return sign * (mantissa * _POWERS[_ONE + exponent]), at
+
+
+@kernel
+def _parse_usual(
+    text: Array, labelled: bool, values: Array, words: Array, line: int, rows: int, filled: int
+) -> tuple[int, int, int]:
+    """Carry on from the offset `line` to the first unusual line. Returns the last three arguments anew."""
+    while line < len(text):
+        at = _skip_gaps(text, line)
+        if text[at] != NEWLINE:
+            end = filled
+            while labelled and not _is_gap(text[at]) and text[at] != NEWLINE:
+                words[end] = text[at]
+                end += 1
+                at += 1
+            for k in range(values.shape[1]):
+                value, at = _parse_value(text, _skip_gaps(text, at))
+                if not abs(value) < _TOO_LARGE:
+                    return line, rows, filled
+                values[rows, k] = value
+            at = _skip_gaps(text, at)
+            if text[at] != NEWLINE:
+                return line, rows, filled
+            words[end] = NEWLINE
+            rows, filled = rows + 1, end + 1
+        line = at + 1
+    return line, rows, filled

@@ -1,0 +1,140 @@
+"""A model's parameters as word vectors: combined, centred, whitened, scaled, and cut to the top words."""
+
+from collections.abc import Callable, Generator
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+import numpy as np
+
+from glove_ooc.errors import DivergenceError
+from glove_ooc.model.reader import Model
+from glove_ooc.native import Array
+from glove_ooc.runtime.budget import Share
+from glove_ooc.runtime.execution import Runtime
+from glove_ooc.settings import MAX_TOKEN_BYTES, ExportSettings
+from glove_ooc.text.words import Words
+from glove_ooc.units import MIB
+from glove_ooc.vectors.arithmetic import add_product, add_spread, add_weighted, scale_to_unit, whitening
+from glove_ooc.vectors.source import Batch
+
+Result = TypeVar("Result")
+
+UNKNOWN = "<unk>"
+_RAREST = 100
+_WHITENING_WORDS = 200_000  # the most frequent; enough for a covariance, and they carry most of the weight
+_WHITENING_BYTES = 64  # for each entry of the covariance, with the eigensolver's copies
+_WORD_BYTES = MAX_TOKEN_BYTES + 32  # with its offset, count and biases
+_BATCH_BYTES = 48 * MIB  # larger batches read no faster, and leave threads idle on a small model
+
+
+@dataclass(frozen=True)
+class ModelBatch(Batch):
+    biases: Array  # float32 [len(words), 2]: as a word and as a context
+    counts: Array
+
+
+def vector_dim(dim: int, settings: ExportSettings) -> int:
+    return 2 * dim if settings.combine == "concat" else dim
+
+
+class ModelSource:
+    def __init__(self, model: Model, settings: ExportSettings, runtime: Runtime) -> None:
+        self._model, self._settings, self._runtime = model, settings, runtime
+        self.path, self.text = model.path, model.text
+        self.dim = vector_dim(model.dim, settings)
+        self._top = min(model.words, settings.top or model.words)
+        self._adds_unknown = settings.unk and not self._has_unknown()
+        self.rows: int | None = self._top + self._adds_unknown
+        self._center: Array | None = None
+        self._whitening: Array | None = None
+        if settings.center or settings.whiten:
+            self._measure()
+
+    def batches(self) -> Generator[Batch]:
+        return self.map(lambda batch: batch)
+
+    def map(self, function: Callable[[ModelBatch], Result], bytes_per_row: int = 0) -> Generator[Result]:
+        """`function` of every batch, on threads and in order. It may take `bytes_per_row` for itself."""
+        yield from self._read(0, self._top, lambda batch: function(self._adjust(batch)), bytes_per_row)
+        if self._adds_unknown:
+            yield function(self._adjust(self._unknown()))
+
+    def _read(
+        self, start: int, stop: int, function: Callable[[ModelBatch], Result], bytes_per_row: int = 0
+    ) -> Generator[Result]:
+        runtime, slack = self._runtime.beside(Share.VECTOR_BATCHES), self._model.read_slack
+        bytes_per_row += self._model.bytes_per_row + 9 * self.dim + _WORD_BYTES
+        if (least := 2 * (slack + bytes_per_row)) > runtime.room:
+            self._runtime.require(least * 4 // 3 + MIB, f"reading {self.path}")
+        # Every read touches all partitions, so a small room gets fewer batches at once, not tiny ones.
+        size = max(1, min(_BATCH_BYTES, (runtime.room - 2 * slack) // 4) // bytes_per_row)
+        return runtime.map(
+            lambda first: function(self._combine(first, min(first + size, stop))),
+            range(start, stop, size),
+            slack + size * bytes_per_row,
+        )
+
+    def _combine(self, start: int, stop: int) -> ModelBatch:
+        vocabulary, rows = self._model.vocabulary(start, stop), self._model.rows(start, stop)
+        match self._settings.combine:
+            case "word":
+                values = rows.word.copy()
+            case "context":
+                values = rows.context.copy()
+            case "concat":
+                values = np.hstack([rows.word, rows.context])
+            case "sum" | "mean":
+                values = np.add(rows.word, rows.context, order="C")
+                if self._settings.combine == "mean":
+                    values *= 0.5
+        biases = np.column_stack([rows.word_bias, rows.context_bias])
+        if not (np.isfinite(values).all() and np.isfinite(biases).all()):
+            raise DivergenceError(
+                f"{self.path} holds values that are not finite: train again with a lower --learning-rate"
+            )
+        return ModelBatch(vocabulary.words, values, biases, vocabulary.counts)
+
+    def _adjust(self, batch: ModelBatch) -> ModelBatch:
+        if self._center is not None:
+            np.subtract(batch.values, self._center, out=batch.values)
+        if self._whitening is not None:
+            batch, values = replace(batch, values=np.zeros_like(batch.values)), batch.values
+            add_product(values, self._whitening, batch.values)
+        if self._settings.unit_length:
+            scale_to_unit(batch.values)
+        return batch
+
+    def _measure(self) -> None:
+        words, power = self._model.words, self._settings.center_power
+        if not self._model.vocabulary(0, 1).counts[0]:  # the most frequent word
+            self._runtime.report.warn(f"{self.path} has no word counts, so --center weighs all words alike")
+            power = 0.0
+        total = np.zeros(self.dim + 1)
+        with self._runtime.report.progress("centring", words, "words") as advance:
+            for batch in self._read(0, words, lambda batch: batch):
+                add_weighted(batch.values, batch.counts, power, total)
+                advance(len(batch.words))
+        self._center = np.asarray(total[:-1] / total[-1], np.float32)
+        if self._settings.whiten:
+            self._runtime.require(_WHITENING_BYTES * self.dim**2, f"--whiten at {self.dim:,} dimensions")
+            spread = np.zeros((self.dim, self.dim))
+            for batch in self._read(0, min(words, _WHITENING_WORDS), lambda batch: batch):
+                add_spread(batch.values - self._center, batch.counts, power, spread)
+            self._whitening = whitening(spread, self._settings.whiten)
+
+    def _has_unknown(self) -> bool:
+        step = 4096
+        return any(
+            UNKNOWN in iter(self._model.vocabulary(start, min(start + step, self._top)).words)
+            for start in range(0, self._top, step)
+        )
+
+    def _unknown(self) -> ModelBatch:
+        words = self._model.words
+        rarest = self._read(
+            max(0, words - _RAREST), words, lambda rare: np.hstack([rare.values, rare.biases])
+        )
+        mean = np.vstack(list(rarest)).mean(axis=0, keepdims=True, dtype=np.float64).astype(np.float32)
+        return ModelBatch(
+            Words.of([UNKNOWN]), mean[:, :-2].copy(), mean[:, -2:].copy(), np.zeros(1, np.int64)
+        )
