@@ -73,6 +73,14 @@ class Call:
         limit = limits.memory_limit()
         return min(limit, max(RESERVE + SMALLEST_ROOM, int(_DEFAULT_SHARE * limit)))
 
+    def follow(self, source: Mapping[str, Any]) -> None:
+        """Take the preset in the recipe of the call's input, unless one is given."""
+        self.choices = self.choices.following(source)
+
+    def announce_preset(self, chosen: Sequence[str]) -> None:
+        if chosen:
+            self.runtime.report.say(f"preset {self.choices.preset}: {' '.join(chosen)}")
+
     def path(self, name: str) -> Path | None:
         return Path(self.options[name]) if name in self.options else None
 

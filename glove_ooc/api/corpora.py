@@ -30,6 +30,7 @@ def count(corpus: CorpusSource, output: PathName, **options: Any) -> Path:
     call.check_outputs([path], [call.path("vocab")])
     with call.reading():
         counting = Counting(call.request(work, [path]), corpus, path)
+        call.announce_preset(counting.chosen)
         if call.dry_run:
             counting.announce()
             return path

@@ -6,6 +6,7 @@ from typing import Any
 
 from glove_ooc.api.call import Call, output_path
 from glove_ooc.api.surface import takes
+from glove_ooc.model.manifest import Manifest
 from glove_ooc.model.reader import model_files, open_model
 from glove_ooc.settings import ExportOptions, ExportSettings, PathName
 from glove_ooc.storage import files
@@ -18,7 +19,10 @@ from glove_ooc.vectors.formats.naming import export_bytes, export_paths
 def export(model: PathName, output: PathName, **options: Any) -> None:
     """Write the word vectors of a model's latest checkpoint, the most frequent word first."""
     call = Call(options, ExportOptions)
+    with call.reading():
+        call.follow(Manifest.read(Path(model)).recipe)
     exporter = Exporter(call, output, model_files(Path(model)))
+    call.announce_preset(exporter.chosen)
     with call.reading(), open_model(Path(model)) as opened:
         needs = exporter.disk_needs(opened.words, opened.dim)
         files.require_disk(needs)
@@ -35,6 +39,7 @@ class Exporter:
     def __init__(self, call: Call, output: PathName, inputs: Iterable[Path | None]) -> None:
         self._call, self._output, self._biases = call, output_path(output), call.path("biases")
         self._settings = call.choices.settings(ExportSettings)
+        self.chosen = call.choices.chosen(ExportSettings)
         self.paths = export_paths(self._output, self._settings)
         self.paths += [self._biases] if self._biases else []
         call.check_outputs(self.paths, inputs)

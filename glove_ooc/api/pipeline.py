@@ -38,8 +38,11 @@ def train(counts: PathName, output: PathName, **options: Any) -> Path:
     call, folder = Call(options, TrainOptions), stored_path(output)
     files.check_writable(folder, folder=True)
     work = call.work_folder(folder)
-    with call.reading(), _trainer(call, folder, work) as trainer:
+    with call.reading():
         source = CountsFile(Path(counts))
+    call.follow(source.header.recipe)
+    with call.reading(), _trainer(call, folder, work) as trainer:
+        call.announce_preset(trainer.chosen)
         if call.dry_run:
             trainer.prepare(source)
             return folder
@@ -65,6 +68,7 @@ def fit(corpus: CorpusSource, output: PathName, **options: Any) -> Path:
     exporter = Exporter(call, output, inputs)
     with call.reading(), _trainer(call, folder, work) as trainer:
         counting = Counting(call.request(work, [counts_path, *exporter.paths]), corpus, counts_path)
+        call.announce_preset(counting.chosen + trainer.chosen + exporter.chosen)
         dim = trainer.settings.dim
         if call.dry_run:
             if counts := counting.announce():
@@ -88,6 +92,7 @@ class _Trainer:
     def __init__(self, call: Call, folder: Path, work: Path, donor: Donor | None) -> None:
         self._call, self._folder, self._work, self._donor = call, folder, work, donor
         self._choices = resumed_choices(call.choices, folder)
+        self.chosen = self._choices.chosen(TrainSettings)
         self.settings, self._every = (
             self._choices.settings(TrainSettings),
             call.options.get("checkpoint_every"),

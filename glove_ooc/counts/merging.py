@@ -43,7 +43,8 @@ def shared_settings(inputs: Sequence[CountsFile]) -> dict[str, Any]:
             )
         if changes := differences(settings, first):
             raise InputError(f"cannot merge: {other.path} was counted with {changes} like {inputs[0].path}")
-    return first
+    preset, *other_presets = {each.header.recipe.get("--preset") for each in inputs}
+    return first | ({"--preset": preset} if preset and not other_presets else {})
 
 
 def shared_list(inputs: Sequence[CountsFile]) -> str | None:

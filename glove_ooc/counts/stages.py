@@ -14,7 +14,7 @@ from glove_ooc.runtime import cluster
 from glove_ooc.runtime.budget import RESERVE
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.runtime.progress import Reporter
-from glove_ooc.settings import Choices, TextSettings, VocabularySettings, WindowSettings
+from glove_ooc.settings import Choices, PresetSettings, TextSettings, VocabularySettings, WindowSettings
 from glove_ooc.settings.choices import DEFAULTED
 from glove_ooc.storage import files
 from glove_ooc.storage.arrays import digest
@@ -54,7 +54,7 @@ def report_counts(counts: CountsFile, report: Reporter, verb: str) -> None:
 
 def _recipe(choices: Choices, pairs: bool) -> dict[str, Any]:
     """The settings that the vocabulary depends on, and those of the pairs if they are counted too."""
-    recipe = choices.recipe(TextSettings, VocabularySettings, *[WindowSettings] * pairs)
+    recipe = choices.recipe(TextSettings, VocabularySettings, *[WindowSettings, PresetSettings] * pairs)
     if "vocab" in choices.given:
         recipe |= dict.fromkeys(VocabularySettings().recipe())
     if pairs and not recipe["--subsample"]:
@@ -138,6 +138,7 @@ class Counting:
         self._request, self._output = request, output
         self._reader = CorpusReader(request, corpus, output)
         self._window = self._reader.choices.settings(WindowSettings)
+        self.chosen = self._reader.choices.chosen(TextSettings, VocabularySettings, WindowSettings)
 
     def announce(self) -> CountsFile | None:
         """Say the plan, or return the counts if they are finished. This reads no stream."""

@@ -14,6 +14,7 @@ from glove_ooc.settings.calls import (
 from glove_ooc.settings.choices import Choices
 from glove_ooc.settings.declaration import PathName, flag, one_of, whole_number
 from glove_ooc.settings.export_options import ExportSettings, VectorFormat
+from glove_ooc.settings.presets import PresetSettings
 from glove_ooc.settings.run_options import ResourceOptions, RunOptions
 from glove_ooc.settings.text_options import MAX_TOKEN_BYTES, TextSettings
 from glove_ooc.settings.train_options import MAX_DIM, TrainSettings
@@ -34,6 +35,7 @@ __all__ = [
     "ImportCountsOptions",
     "MergeOptions",
     "PathName",
+    "PresetSettings",
     "ResourceOptions",
     "RunOptions",
     "TextSettings",

@@ -7,6 +7,7 @@ from typing import Literal
 
 from glove_ooc.settings.declaration import PathName, Settings, option
 from glove_ooc.settings.export_options import ExportSettings
+from glove_ooc.settings.presets import PresetSettings
 from glove_ooc.settings.run_options import RunOptions, seconds
 from glove_ooc.settings.text_options import TextSettings
 from glove_ooc.settings.train_options import TrainSettings
@@ -26,13 +27,13 @@ class _WordListOptions(Settings, stage="Vocabulary"):
     )
 
 
-class CountOptions(WindowSettings, _WordListOptions, VocabOptions, stage="Counting"):
+class CountOptions(WindowSettings, _WordListOptions, VocabOptions, PresetSettings, stage="Counting"):
     scheduler: str | None = option(
         None, "Count on this Dask cluster, with --memory for each job.", metavar="ADDRESS"
     )
 
 
-class TrainOptions(RunOptions, TrainSettings, stage="Training"):
+class TrainOptions(RunOptions, TrainSettings, PresetSettings, stage="Training"):
     init_from: PathName | None = option(
         None, "Start from this model or vector file, matched by word.", metavar="VECTORS"
     )
@@ -45,7 +46,7 @@ class TrainOptions(RunOptions, TrainSettings, stage="Training"):
     )
 
 
-class ExportOptions(RunOptions, ExportSettings, stage="Exporting"):
+class ExportOptions(RunOptions, ExportSettings, PresetSettings, stage="Exporting"):
     biases: PathName | None = option(None, "Also write each word's two biases to this file.", metavar="FILE")
 
 

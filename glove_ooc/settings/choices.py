@@ -1,9 +1,9 @@
 """Where the value of an option comes from, and how a stored run keeps values that were left out.
 
 A recipe is a stage's settings by their flags, beside digests of its inputs. It also lists the flags that
-had their standing value, the one that holds when the option is left out. Say that a model was trained with
-`--x-max` left out, when the default was 10, and that a later release makes the default 20. The recipe has
-`"--x-max": 10.0` and lists that flag, so the same command still resumes, with 10.
+had their standing value, the one that holds when the option is left out: the preset's, or else the default.
+Say that a model was trained with `--x-max` left out, when that meant 10, and that a later release makes it
+20. The recipe has `"--x-max": 10.0` and lists that flag, so the same command still resumes, with 10.
 """
 
 from collections.abc import Mapping
@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 from glove_ooc.errors import UsageError
 from glove_ooc.settings.calls import FitOptions
 from glove_ooc.settings.declaration import Settings, flag
+from glove_ooc.settings.presets import PRESETS, PresetSettings
 
 DEFAULTED = "defaulted"  # the recipe's key for the flags that had their standing value
 Group = TypeVar("Group", bound=Settings)
@@ -44,13 +45,36 @@ _FIRST_DEFAULTS = {
 
 @dataclass(frozen=True)
 class Choices:
-    """The options of one call, by keyword. A given value beats a standing one, and that the default."""
+    """The options of one call, by keyword. A value is the one given, kept, in the preset, or by default."""
 
     given: Mapping[str, Any]
-    standing: Mapping[str, Any] = field(default_factory=dict)
+    kept: Mapping[str, Any] = field(default_factory=dict)  # the standing values of a run that carries on
+
+    @property
+    def preset(self) -> str | None:
+        return PresetSettings.pick(self.given).preset
+
+    @property
+    def _preset_values(self) -> Mapping[str, Any]:
+        return PRESETS[self.preset] if self.preset else {}
+
+    def following(self, source: Mapping[str, Any]) -> "Choices":
+        """These choices, with the preset in the recipe of the stage's input unless one is given."""
+        preset = PresetSettings.from_recipe(source).preset
+        return replace(self, given={"preset": preset, **self.given}) if preset else self
+
+    def chosen(self, *groups: type[Settings]) -> list[str]:
+        """What the preset chose for these groups, as it would be typed."""
+        values = (
+            (flag(name), getattr(self.settings(group), name))
+            for group in groups
+            for name in group.options
+            if name in self._preset_values and name not in self.given
+        )
+        return [key if value is True else f"{key} {_typed(value)}" for key, value in values if value]
 
     def settings(self, group: type[Group]) -> Group:
-        values = {**self.standing, **self.given}
+        values = {**self._preset_values, **self.kept, **self.given}
         return group(**{name: values[name] for name in group.options if name in values})
 
     def recipe(self, *groups: type[Settings]) -> dict[str, Any]:
@@ -81,7 +105,13 @@ class Choices:
             if key in names and key in stored
             if stored[key] is not None or FitOptions.options[names[key]].optional
         }
-        return replace(self, standing={**self.standing, **kept})
+        # An option that is newer than the recipe had its default, whatever the preset says of it today.
+        newer = {name: default_of(flag(name)) for name in self._preset_values if flag(name) not in stored}
+        return replace(self, kept=newer | kept)
+
+
+def _typed(value: object) -> str:
+    return f"{value:g}" if isinstance(value, float) else str(value)
 
 
 def _defaulted(recipe: Mapping[str, Any]) -> list[str]:

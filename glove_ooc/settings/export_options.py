@@ -14,7 +14,9 @@ class ExportSettings(Settings, stage="Exporting"):
     combine: Literal["mean", "sum", "word", "context", "concat"] = option(
         "mean", "How a word's two vectors become one."
     )
-    center: bool = option(False, "Subtract the mean vector, in which frequent words weigh more.")
+    center: bool = option(
+        False, "Subtract the mean vector, in which frequent words weigh more.", negatable=True
+    )
     center_power: float = option(
         0.75, "For --center and --whiten, a word weighs its count to this power.", least=0, most=1
     )

@@ -16,7 +16,7 @@ from glove_ooc.model.reader import VOCABULARY, VOCABULARY_NAME, stored_vocabular
 from glove_ooc.model.shape import Shape
 from glove_ooc.runtime.allocator import return_freed_memory
 from glove_ooc.runtime.execution import Runtime
-from glove_ooc.settings import Choices, TrainSettings
+from glove_ooc.settings import Choices, PresetSettings, TrainSettings
 from glove_ooc.sort.records import RECORD_BYTES
 from glove_ooc.storage import files
 from glove_ooc.storage.arrays import ArrayFile, write_arrays
@@ -173,7 +173,8 @@ def resumed_choices(choices: Choices, folder: Path) -> Choices:
 
 def _recipe(choices: Choices) -> dict[str, Any]:
     """The settings that identify a model. Its epochs are not among them, since it can train on."""
-    return {key: value for key, value in choices.recipe(TrainSettings).items() if key != "--epochs"}
+    recipe = choices.recipe(TrainSettings, PresetSettings)
+    return {key: value for key, value in recipe.items() if key != "--epochs"}
 
 
 def _stored_manifest(folder: Path, overwrite: bool) -> Manifest | None:

@@ -1,0 +1,37 @@
+"""Presets: tested values of the options for a kind of data.
+
+A preset's values stand where an option is left out. Each stage stores the preset's name beside the values
+that it used, so the next stage can take the same preset, and stored work outlives a change of the values.
+"""
+
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from glove_ooc.settings.declaration import Settings, option
+
+PRESETS: Mapping[str, Mapping[str, Any]] = {
+    "words": {
+        "window": 30,
+        "subsample": 3e-4,
+        "x_max": 100.0,
+        "epochs": 12,
+        "unseen_weight": 3.0,
+        "whiten": 0.35,
+        "center_power": 1.0,
+    },
+    "sessions": {"min_count": 1, "epochs": 20, "unseen_weight": 3.0},
+    "baskets": {"min_count": 1, "epochs": 20, "unseen_weight": 3.0},
+}
+
+
+class PresetSettings(Settings, stage="Preset"):
+    preset: Literal["words", "sessions", "baskets", "none"] | None = option(
+        None,
+        "Tested settings for this kind of data. An option that you give wins.",
+        shown="that of the counts or model, else none",
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.preset == "none":
+            object.__setattr__(self, "preset", None)
