@@ -19,7 +19,7 @@ from glove_ooc.native.jit import kernel
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.sort.records import Records
 from glove_ooc.storage.arrays import ArrayFile, Format, write_arrays
-from glove_ooc.vocabulary.vocabulary import STORED_ARRAYS, StoredVocabulary, Vocabulary
+from glove_ooc.vocabulary.vocabulary import StoredVocabulary, Vocabulary
 
 COUNTS = Format("counts", 1)
 BYTES_PER_PAIR = 12
@@ -49,7 +49,7 @@ def write_counts(
     dtype = "<u8" if header.scale else "<f8"
     indptr, diagonal = np.zeros(len(vocabulary) + 1, np.int64), 0
     with write_arrays(
-        path, COUNTS, {**STORED_ARRAYS, "indptr": "<i8", "indices": "<i4", "data": dtype}
+        path, COUNTS, {**vocabulary.dtypes, "indptr": "<i8", "indices": "<i4", "data": dtype}
     ) as out:
         vocabulary.store(out)
         for batch in batches:

@@ -229,6 +229,9 @@ class ArrayFile:
             raise DamagedFileError(f"{self.path} is damaged: it has lost its {name}")
         return self._arrays[name]
 
+    def __contains__(self, name: str) -> bool:
+        return name in self._arrays
+
     def length(self, name: str) -> int:
         return self._stored(name).length
 

@@ -30,7 +30,6 @@ from glove_ooc.training.plan import fits, make_plan
 from glove_ooc.training.store import remove_unnamed
 from glove_ooc.training.warm_start import Donor, gather, warm_start
 from glove_ooc.units import show_size
-from glove_ooc.vocabulary.vocabulary import STORED_ARRAYS
 
 _PARTIALS = re.compile(rf"\.(manifest\.json|vocabulary\.h5)\.\w+{re.escape(files.PARTIAL)}")
 
@@ -158,7 +157,7 @@ class Training:
         """Start the folder anew. The manifest comes first, so no partition file ever stands without one."""
         self.manifest.write(self.folder)
         remove_unnamed(self.folder, self.manifest)
-        with write_arrays(self.folder / VOCABULARY_NAME, VOCABULARY, STORED_ARRAYS) as writer:
+        with write_arrays(self.folder / VOCABULARY_NAME, VOCABULARY, self.counts.vocabulary.dtypes) as writer:
             self.counts.vocabulary.store(writer)
         digest = ArrayFile(self.folder / VOCABULARY_NAME, VOCABULARY).content_digest()
         return dataclasses.replace(self.manifest, vocabulary=digest)
