@@ -1,13 +1,16 @@
 """The errors that glove-ooc raises. Each message is one line, and names the cause and the remedy."""
 
+from pathlib import Path
+
 
 class GloveError(Exception):
     """The base of every error that glove-ooc raises on purpose."""
 
     exit_status = 1
 
-    def __init__(self, message: str = "") -> None:
+    def __init__(self, message: str = "", path: Path | None = None) -> None:
         super().__init__(message)
+        self.path = path  # the stored file that is at fault, if there is one
         self.message = message  # with options as flags; a Python caller's `str(error)` has them as keywords
 
 

@@ -88,11 +88,11 @@ def test_damaged_scratch_is_named_and_made_again(pattern, corpus, tmp_path, any_
 
 def test_newer_formats_are_refused(counts, tmp_path):
     manifest = glove_ooc.train(counts, tmp_path / "model", dim=DIM, epochs=1) / "manifest.json"
-    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"version": 2}))
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"version": 99}))
     with h5py.File(counts, "r+") as file:
-        file.attrs["glove_ooc"] = json.dumps(json.loads(file.attrs["glove_ooc"]) | {"version": 2})
+        file.attrs["glove_ooc"] = json.dumps(json.loads(file.attrs["glove_ooc"]) | {"version": 99})
     for path in (counts, manifest.parent):
-        with pytest.raises(glove_ooc.DamagedFileError, match=r"version 2.*upgrade"):
+        with pytest.raises(glove_ooc.DamagedFileError, match=r"version 99.*upgrade"):
             glove_ooc.info(path)
 
 

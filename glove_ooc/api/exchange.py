@@ -74,10 +74,18 @@ def export_counts(counts: PathName, output: PathName, **options: Any) -> Path:
     _announce(call, source.pairs, work, folder, RECORD_BYTES)
     if not call.dry_run:
         recipe = {"counts": source.identity()}
-        with call.running(folders=[folder, work]), Scratch(work / "sorting").making(recipe, True) as scratch:
+        with (
+            call.running(folders=[folder, work]),
+            _scratch(work).making(recipe, True, call.runtime.report, cheap=True) as scratch,
+        ):
             interchange.export_counts(source, format, folder, scratch, call.runtime)
         call.runtime.report.say(f"wrote {source.pairs:,} pairs to {folder / interchange.FILE_NAMES[format]}")
     return folder
+
+
+def _scratch(work: Path) -> Scratch:
+    """The three commands share a folder, so each can clear what another has left there."""
+    return Scratch(work / "sorting", (*merging.SCRATCH_NAMES, *interchange.SCRATCH_NAMES))
 
 
 def _announce(call: Call, pairs: int, work: Path, output: Path, output_bytes_per_pair: int) -> None:
@@ -94,7 +102,7 @@ def _make_counts(
     call: Call, path: Path, recipe: dict[str, Any], pairs: int, make: Callable[[Path], None]
 ) -> Path:
     work = call.work_folder(path)
-    scratch = Scratch(work / "sorting")
+    scratch = _scratch(work)
     if not (finished := finished_counts(path, recipe, call.overwrite, call.runtime.report)):
         _announce(call, pairs, work, path, BYTES_PER_PAIR)
     if call.dry_run:

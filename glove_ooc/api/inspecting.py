@@ -21,7 +21,7 @@ def info(path: PathName) -> dict[str, Any]:
         counts = CountsFile(Path(path))
         return {
             "kind": COUNTS.kind,
-            "format_version": COUNTS.version,
+            "format_version": counts.file.header["version"],
             "words": counts.words,
             "pairs": counts.pairs,
             "tokens": counts.header.tokens,
@@ -35,7 +35,7 @@ def info(path: PathName) -> dict[str, Any]:
             manifest = model.manifest
     return {
         "kind": MODEL.kind,
-        "format_version": MODEL.version,
+        "format_version": manifest.version,
         "words": manifest.plan.words,
         "pairs": manifest.pairs,
         "dim": manifest.plan.shape.dim,

@@ -11,8 +11,11 @@ from glove_ooc.counts.pairs import add_whole, scale_of
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.settings import WindowSettings
 from glove_ooc.sort.runs import RunFolder
+from glove_ooc.vocabulary.reading import SCRATCH_NAMES as READING_NAMES
 from glove_ooc.vocabulary.reading import Reading
 from glove_ooc.vocabulary.spool import remove_pieces
+
+SCRATCH_NAMES = (*READING_NAMES, RunFolder.names("pairs"))
 
 
 def count_pairs(

@@ -28,6 +28,7 @@ from glove_ooc.vocabulary.vocabulary import Vocabulary
 STANFORD = np.dtype([("row", "<i4"), ("column", "<i4"), ("x", "<f8")])  # ids from 1
 FILE_NAMES: dict[CountsFormat, str] = {"stanford": "cooccurrence.bin", "npz": "cooccurrence.npz"}
 LIST_NAME = "vocab.txt"
+SCRATCH_NAMES = (r"npz-\w+\.npy", RunFolder.names("pairs"))
 
 
 def export_counts(

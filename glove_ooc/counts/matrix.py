@@ -13,15 +13,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from glove_ooc.counts.pairs import split_keys
-from glove_ooc.errors import DamagedFileError, InputError
+from glove_ooc.errors import InputError
 from glove_ooc.native import Array
 from glove_ooc.native.jit import kernel
 from glove_ooc.runtime.execution import Runtime
+from glove_ooc.settings import MAX_WORDS, TextSettings
 from glove_ooc.sort.records import Records
-from glove_ooc.storage.arrays import ArrayFile, Format, write_arrays
+from glove_ooc.storage.arrays import ArrayFile, write_arrays
+from glove_ooc.storage.checked_json import Format, damaged, parsed
 from glove_ooc.vocabulary.vocabulary import StoredVocabulary, Vocabulary
 
-COUNTS = Format("counts", 1)
+COUNTS = Format("counts", 2)
 BYTES_PER_PAIR = 12
 LISTED = "list for --vocab"  # the recipe's key for the digest of a vocabulary that was given
 _BATCH = 1 << 18
@@ -33,7 +35,17 @@ class Header:
     symmetric: bool
     scale: int | None  # None: `data` is X itself, as float64
     tokens: int
-    summary: dict[str, int] | None = None
+    summary: dict[str, Any] | None = None
+
+    def __post_init__(self) -> None:
+        if self.tokens < 0 or not (self.scale is None or 0 < self.scale < 2**63):
+            raise ValueError("its tokens or its scale are out of range")
+        TextSettings.of_counts(self.recipe)  # refuses what no option could be
+
+    @property
+    def arrays(self) -> dict[str, str]:
+        """The types of the matrix's arrays."""
+        return {"indptr": "<i8", "indices": "<i4", "data": "<u8" if self.scale else "<f8"}
 
 
 class Pairs(NamedTuple):
@@ -46,11 +58,9 @@ def write_counts(
     path: Path, batches: Iterable[Records], vocabulary: Vocabulary | StoredVocabulary, header: Header
 ) -> None:
     """Write a counts file from `batches`, which are in key order, with no key twice."""
-    dtype = "<u8" if header.scale else "<f8"
+    dtype = header.arrays["data"]
     indptr, diagonal = np.zeros(len(vocabulary) + 1, np.int64), 0
-    with write_arrays(
-        path, COUNTS, {**vocabulary.dtypes, "indptr": "<i8", "indices": "<i4", "data": dtype}
-    ) as out:
+    with write_arrays(path, COUNTS, {**vocabulary.dtypes, **header.arrays}) as out:
         vocabulary.store(out)
         for batch in batches:
             diagonal += _note_row_ends(batch.keys, out.length("data"), indptr)
@@ -84,13 +94,18 @@ class CountsFile:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.file = ArrayFile(path, COUNTS)
-        self.header = Header(
-            **{field.name: self.file.header[field.name] for field in dataclasses.fields(Header)}
-        )
+        self.header = parsed(Header, self.file.header, path)
+        self.file.require(self.header.arrays)
         self.vocabulary = StoredVocabulary(self.file)
-        self.words = len(self.vocabulary)
-        self.pairs: int = self.file.header["pairs"]  # directed
-        self.stored = self.file.length("data")
+        self.words, self.stored = len(self.vocabulary), self.file.length("data")
+        self.pairs = parsed(int, self.file.header.get("pairs"), path)  # directed
+        mirrored = self.stored * self.header.symmetric
+        if (
+            (self.file.length("indptr"), self.file.length("indices")) != (self.words + 1, self.stored)
+            or not 0 < self.stored <= self.pairs <= self.stored + mirrored
+            or not 0 < self.words <= MAX_WORDS
+        ):
+            raise damaged(path, "the sizes of its arrays do not agree")
         self._indptr: Array = np.empty(0, np.int64)
 
     def identity(self) -> str:
@@ -101,7 +116,10 @@ class CountsFile:
         """Get ready to `read` on many threads, which holds 8 bytes a word. Returns what is left."""
         runtime.require(12 * self.words, f"reading the {self.words:,} rows of {self.path}")
         if not len(self._indptr):
-            self._indptr = self.file.read("indptr")
+            indptr = self.file.read("indptr")
+            if indptr[0] or indptr[-1] != self.stored or (indptr[1:] < indptr[:-1]).any():
+                raise damaged(self.path, "its rows are out of order")
+            self._indptr = indptr
         return runtime.less(self._indptr.nbytes)
 
     def forget_rows(self) -> None:
@@ -111,9 +129,15 @@ class CountsFile:
     def read(self, start: int, stop: int) -> Pairs:
         """The stored pairs from `start` to `stop`."""
         rows, columns = rows_between(self._indptr, start, stop), self.file.read("indices", start, stop)
-        if columns.view(np.uint32).max(initial=0) >= self.words or len(rows) != len(columns):
-            raise DamagedFileError(f"{self.path} is damaged: it has pairs of words that it does not list")
-        return Pairs(rows, columns, self.file.read("data", start, stop))
+        last = rows.view(np.uint32) if self.header.symmetric else np.uint32(self.words - 1)
+        if (columns.view(np.uint32) > last).any():
+            raise damaged(self.path, "it has pairs of words that it does not list")
+        if ((columns[1:] <= columns[:-1]) & (rows[1:] == rows[:-1])).any():
+            raise damaged(self.path, "its columns are out of order")
+        data = self.file.read("data", start, stop)
+        if not (data.min(initial=1) > 0 and (self.header.scale or np.isfinite(data.max(initial=1)))):
+            raise damaged(self.path, "it has a value that is no count")
+        return Pairs(rows, columns, data)
 
     def values(self, pairs: Pairs) -> Array:
         """X, as float64."""

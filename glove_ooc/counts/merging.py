@@ -22,6 +22,8 @@ from glove_ooc.text.words import MISSING, WordIndex
 from glove_ooc.vocabulary import dictionary, selection
 from glove_ooc.vocabulary.vocabulary import Vocabulary
 
+SCRATCH_NAMES = (RunFolder.names("words"), RunFolder.names("pairs"))
+
 # What gives a count its meaning. How the bytes were stored (--encoding, --json-field) may differ.
 _MUST_AGREE = (
     "--window",

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from glove_ooc.counts.counting import count_pairs
+from glove_ooc.counts.counting import SCRATCH_NAMES, count_pairs
 from glove_ooc.counts.matrix import LISTED, CountsFile
 from glove_ooc.errors import ConflictError, DamagedFileError, InputError
 from glove_ooc.runtime import cluster
@@ -70,7 +70,11 @@ class CorpusReader:
     """
 
     def __init__(self, request: Request, corpus: CorpusSource, counts: Path | None = None) -> None:
-        self.request, self.scratch, runtime = request, Scratch(request.work / "counting"), request.runtime
+        self.request, self.scratch, runtime = (
+            request,
+            Scratch(request.work / "counting", SCRATCH_NAMES),
+            request.runtime,
+        )
         recipe_of = functools.partial(_recipe, pairs=counts is not None)
         self.choices = resuming(request.choices, self._stored_recipe(counts), recipe_of)
         self.text = self.choices.settings(TextSettings)

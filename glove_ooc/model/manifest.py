@@ -1,22 +1,22 @@
 """`manifest.json`, which is a model's checkpoint: it names the files and the finished part of the run."""
 
 import dataclasses
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from glove_ooc.errors import DamagedFileError, InputError
+from glove_ooc.errors import InputError
 from glove_ooc.model.partitioning import Plan
 from glove_ooc.model.partitions import PartitionFile
 from glove_ooc.model.ramps import Ramp
 from glove_ooc.model.shape import Shape
-from glove_ooc.settings import TrainSettings
-from glove_ooc.storage.arrays import Format
-from glove_ooc.storage.checked_json import read_record, write_record
+from glove_ooc.settings import TextSettings, TrainSettings
+from glove_ooc.storage.checked_json import Format, damaged, parsed, read_record, write_record
 
 MANIFEST_NAME = "manifest.json"
 DONOR = "vectors for --init-from"  # the recipe's key for their digest
-MODEL = Format("model", 1)
+MODEL = Format("model", 2)
+SCHEDULE = "sweeps-1"  # the order of `training.schedule`; any other order needs another name
 
 
 @dataclass(frozen=True)
@@ -51,6 +51,8 @@ class Manifest:
     position: Position = Position()
     generation: int = 0  # checkpoints so far
     files: tuple[PartitionFile, ...] = ()  # a partition without one still has its starting values
+    schedule: str = SCHEDULE  # the order in which `position` is a place
+    version: int = field(default=MODEL.version, compare=False)  # of the format that it was read from
 
     @property
     def epochs(self) -> int:
@@ -70,7 +72,7 @@ class Manifest:
         return TrainSettings.from_recipe({**self.recipe, "--epochs": self.epochs})
 
     def write(self, folder: Path) -> None:
-        write_record(folder / MANIFEST_NAME, MODEL, dataclasses.asdict(self))
+        write_record(folder / MANIFEST_NAME, MODEL, dataclasses.asdict(self) | {"version": MODEL.version})
 
     @staticmethod
     def read(folder: Path) -> "Manifest":
@@ -79,16 +81,41 @@ class Manifest:
             raise InputError(
                 f"{folder} is not a model: {path if folder.is_dir() else 'that folder'} is missing"
             )
-        record = read_record(path, MODEL)
+        manifest = parsed(Manifest, read_record(path, MODEL), path)
         try:
-            plan, position = record["plan"], record["position"]
-            record |= {
-                "plan": Plan(**plan | {"shape": Shape(**plan["shape"])}),
-                "ramps": tuple(Ramp(**ramp) for ramp in record["ramps"]),
-                "history": tuple(Epoch(**epoch) for epoch in record["history"]),
-                "position": Position(**position | {"so_far": Epoch(**position["so_far"])}),
-                "files": tuple(PartitionFile(**{k: int(v) for k, v in f.items()}) for f in record["files"]),
-            }
-            return Manifest(**record)
-        except (KeyError, TypeError, ValueError) as error:
-            raise DamagedFileError(f"{path} is damaged: it does not describe a model") from error
+            manifest._check()
+        except ValueError as error:
+            raise damaged(path, f"it does not describe a model ({error})") from error
+        return manifest
+
+    def _check(self) -> None:
+        """Raise `ValueError` for any number that could lead a reader or the trainer astray."""
+        plan, position, stops = self.plan, self.position, [0, *(ramp.stop for ramp in self.ramps)]
+        epochs = [*self.history, position.so_far]
+        named = [file.partition for file in self.files]
+        sound = {
+            "plan": plan.possible,
+            "pairs": 0 < self.pairs <= plan.words**2,
+            "ramps": len(stops) > 1
+            and all(
+                start == r.start < r.stop and 0 < r.height <= 1
+                for start, r in zip(stops, self.ramps, strict=False)
+            ),
+            "history": len(self.history) <= stops[-1]
+            and all(0 <= number < 2**63 for epoch in epochs for number in vars(epoch).values()),
+            "position": plan.possible
+            and 0 <= position.visit < plan.visits
+            and 0 <= position.pairs <= self.pairs,
+            "files": 0 <= self.generation < 2**63
+            and len(set(named)) == len(named)
+            and all(
+                0 <= f.partition < plan.partitions and 0 <= f.generation <= self.generation
+                for f in self.files
+            ),
+            "recipe": DONOR in self.recipe,
+        }
+        for part in (part for part, holds in sound.items() if not holds):
+            raise ValueError(f"its {part} cannot be")
+        if Shape.of(self.settings) != plan.shape:
+            raise ValueError("its settings and its plan differ")
+        TextSettings.of_counts(self.counts_recipe)

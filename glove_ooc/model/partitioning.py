@@ -12,6 +12,7 @@ import math
 from dataclasses import dataclass
 
 from glove_ooc.model.shape import Shape
+from glove_ooc.settings import MAX_WORDS
 from glove_ooc.units import KIB, ceil_div, round_up
 
 PAGE = 4 * KIB  # direct I/O moves whole pages
@@ -31,6 +32,17 @@ class Plan:
     partitions: int
     strata: int  # in each partition; odd, so that a block's tiles fall into equal rounds
     resident: int
+
+    @property
+    def possible(self) -> bool:
+        """Whether the numbers are within what the schedule and the kernels can take."""
+        strata = self.partitions * self.strata
+        return (
+            0 < self.partitions <= strata <= MOST_STRATA
+            and self.strata % 2 == 1
+            and 0 < self.words <= min(MAX_WORDS, strata * STRATUM_WORDS)
+            and (self.resident == self.partitions or SPARE_SLOTS < self.resident < self.partitions)
+        )
 
     @property
     def partition_words(self) -> int:
@@ -64,11 +76,14 @@ class Plan:
         return math.comb(self.partitions * self.strata + 1, 2)
 
     @property
+    def visits(self) -> int:
+        """How many times an epoch takes up a partition."""
+        return sum(range(self.partitions, 0, -self.held))
+
+    @property
     def swapped_bytes(self) -> int:
         """The most that an epoch reads of the state, and again the most that it writes."""
-        if self.resident == self.partitions:
-            return 0
-        return sum(range(self.partitions, 0, -self.held)) * self.partition_bytes
+        return 0 if self.resident == self.partitions else self.visits * self.partition_bytes
 
     def layout_bytes(self, stored_pairs: int) -> int:
         return LAYOUT_BYTES_PER_PAIR * stored_pairs + 16 * self.tiles

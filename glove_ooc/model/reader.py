@@ -19,7 +19,7 @@ from glove_ooc.storage.arrays import ArrayFile, Format
 from glove_ooc.units import MIB, ceil_div
 from glove_ooc.vocabulary.vocabulary import StoredVocabulary
 
-VOCABULARY = Format("vocabulary", 1)
+VOCABULARY = Format("vocabulary", 2)
 VOCABULARY_NAME = "vocabulary.h5"
 RANGE_BYTES = 8 * MIB
 
@@ -37,9 +37,10 @@ def model_files(folder: Path) -> list[Path]:
 
 def stored_vocabulary(folder: Path, manifest: Manifest) -> StoredVocabulary:
     file = ArrayFile(folder / VOCABULARY_NAME, VOCABULARY)
-    if file.content_digest() != manifest.vocabulary:
-        raise DamagedFileError(f"{file.path} is altered, or belongs to another model")
-    return StoredVocabulary(file)
+    vocabulary = StoredVocabulary(file)
+    if file.content_digest() != manifest.vocabulary or len(vocabulary) != manifest.plan.words:
+        raise DamagedFileError(f"{file.path} is altered, or belongs to another model", file.path)
+    return vocabulary
 
 
 class Model:

@@ -107,12 +107,17 @@ class RunFolder:
     folder: Path
     name: str
 
+    @staticmethod
+    def names(name: str) -> str:
+        """The pattern of the runs' file names, as `Scratch` takes it."""
+        return rf"{name}-(\d+)-(\d+)\.h5"
+
     def path(self, span: Span) -> Path:
         return self.folder / f"{self.name}-{span[0]}-{span[1]}.h5"
 
     def spans(self) -> list[Span]:
         """The finished runs, in order. This removes those that a merge has replaced."""
-        names = (re.fullmatch(rf"{self.name}-(\d+)-(\d+)\.h5", path.name) for path in self.folder.iterdir())
+        names = (re.fullmatch(self.names(self.name), path.name) for path in self.folder.iterdir())
         found = sorted(((int(m[1]), int(m[2])) for m in names if m), key=lambda span: (span[0], -span[1]))
         spans: list[Span] = []
         for span in found:

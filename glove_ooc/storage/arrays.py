@@ -1,6 +1,6 @@
 """Write-once HDF5 files of one-dimensional arrays, with a checksum for every chunk.
 
-The root attribute `glove_ooc` is JSON: the file's kind, its format version and the writer's header.
+The root attribute `glove_ooc` is the writer's header, as sealed JSON (see `checked_json`).
 Arrays are chunked and unfiltered, so plain h5py reads them. For each one, `chunks/NAME` holds the
 file offset and the XXH3 digest of every chunk. HDF5 checksums its own metadata.
 
@@ -16,7 +16,7 @@ from collections import deque
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import h5py
 import numpy as np
@@ -25,30 +25,15 @@ from numpy.typing import DTypeLike
 
 from glove_ooc.errors import DamagedFileError, InputError
 from glove_ooc.native import Array
+from glove_ooc.storage.checked_json import Format, damaged, digest, seal, unseal
 from glove_ooc.storage.direct import Output
 from glove_ooc.storage.files import explained, publishing
-from glove_ooc.units import ceil_div
+from glove_ooc.units import MIB, ceil_div
+
+__all__ = ["CHUNK_ITEMS", "ArrayFile", "ArrayWriter", "Format", "digest", "write_arrays"]
 
 CHUNK_ITEMS = 1 << 15
-
-
-@dataclass(frozen=True)
-class Format:
-    kind: str
-    version: int
-
-    def check(self, stamp: Mapping[str, Any], path: Path) -> None:
-        if stamp["kind"] != self.kind:
-            raise InputError(f"{path} is not a {self.kind} file: it holds {stamp['kind']}")
-        if stamp["version"] != self.version:
-            raise DamagedFileError(
-                f"{path} has {self.kind} format version {stamp['version']}, and this glove-ooc reads"
-                f" version {self.version}: upgrade glove-ooc"
-            )
-
-
-def digest(data: Any) -> int:
-    return xxhash.xxh3_64_intdigest(data)
+_LARGEST_CHUNK = 8 * MIB
 
 
 class _Postponing:
@@ -185,8 +170,7 @@ def write_arrays(
             yield writer
             for column in columns.values():
                 column.finish()
-            stamp = {"kind": format.kind, "version": format.version, **writer.header}
-            file.attrs["glove_ooc"] = np.bytes_(json.dumps(stamp))
+            file.attrs["glove_ooc"] = np.bytes_(json.dumps(seal(format, writer.header)))
         sink.apply()
 
 
@@ -198,12 +182,22 @@ class _Stored:
     chunks: Array  # rows of (offset, digest)
 
     @staticmethod
-    def of(file: h5py.File, name: bytes) -> "_Stored":
-        """By h5py's low-level calls, which take half the time under its lock."""
+    def of(file: h5py.File, name: bytes, raw: BinaryIO, file_bytes: int) -> "_Stored":
+        """Open an array by h5py's low-level calls, which take half the time under its lock.
+
+        Nothing is allocated for a size that the file is too small to hold.
+        """
         array, chunks = (h5py.h5d.open(file.id, path) for path in (name, b"chunks/" + name))
-        table, (length,) = np.empty(chunks.shape, "<u8"), array.shape
-        chunks.read(h5py.h5s.ALL, h5py.h5s.ALL, table)
-        return _Stored(array.dtype, length, array.get_create_plist().get_chunk()[0] if length else 1, table)
+        (length,), dtype = array.shape, array.dtype
+        step = array.get_create_plist().get_chunk()[0] if length else 1
+        rows = ceil_div(length, step)
+        fits = (
+            max(length * dtype.itemsize, 16 * rows) <= file_bytes and step * dtype.itemsize <= _LARGEST_CHUNK
+        )
+        if not fits or dtype.hasobject or chunks.shape != (rows, 2):
+            raise ValueError("an array does not agree with its table of chunks")
+        raw.seek(chunks.get_offset() or 0)
+        return _Stored(dtype, length, step, np.frombuffer(raw.read(16 * rows), "<u8").reshape(rows, 2))
 
 
 class ArrayFile:
@@ -212,25 +206,32 @@ class ArrayFile:
     def __init__(self, path: Path, format: Format) -> None:
         self.path = path
         if not path.is_file():
-            raise InputError(f"{path} is not a {format.kind} file" if path.exists() else f"{path} is missing")
+            problem = f"is not a {format.kind} file" if path.exists() else "is missing"
+            raise InputError(f"{path} {problem}", path)
         with explained("read", path), path.open("rb") as raw:
+            size = os.fstat(raw.fileno()).st_size
             try:
                 with h5py.File(raw, "r") as file:
-                    self.header: dict[str, Any] = json.loads(file.attrs["glove_ooc"])
-                    format.check(self.header, path)
-                    self._arrays = {name.decode(): _Stored.of(file, name) for name in file["chunks"].id}
-            except (OSError, KeyError, ValueError, TypeError, RuntimeError, OverflowError) as error:
+                    self.header = unseal(file.attrs["glove_ooc"], format, path)
+                    self._arrays = {n.decode(): _Stored.of(file, n, raw, size) for n in file["chunks"].id}
+            except (OSError, LookupError, ValueError, TypeError, RuntimeError, OverflowError) as error:
                 raise DamagedFileError(
-                    f"{path} is truncated, damaged or not a {format.kind} file of glove-ooc"
+                    f"{path} is truncated, damaged or not a {format.kind} file of glove-ooc", path
                 ) from error
 
     def _stored(self, name: str) -> _Stored:
         if name not in self._arrays:
-            raise DamagedFileError(f"{self.path} is damaged: it has lost its {name}")
+            raise damaged(self.path, f"it has lost its {name}")
         return self._arrays[name]
 
     def __contains__(self, name: str) -> bool:
         return name in self._arrays
+
+    def require(self, dtypes: Mapping[str, DTypeLike]) -> None:
+        """Refuse a file that lacks one of these arrays, or has it in another type."""
+        for name, dtype in dtypes.items():
+            if self._stored(name).dtype != np.dtype(dtype):
+                raise damaged(self.path, f"its {name} are not of the type {np.dtype(dtype)}")
 
     def length(self, name: str) -> int:
         return self._stored(name).length
@@ -259,7 +260,7 @@ class ArrayFile:
                 wanted = out[low - start : high - start]
                 chunk = wanted if high - low == last - first else np.empty(last - first, stored.dtype)
                 if not _read_chunk(file, stored.chunks[index : index + 1], chunk.view(np.uint8)):
-                    raise DamagedFileError(f"{self.path} is damaged: its {name} fail their checksum")
+                    raise damaged(self.path, f"its {name} fail their checksum")
                 if chunk is not wanted:
                     wanted[:] = chunk[low - first : high - first]
         return out

@@ -1,52 +1,63 @@
 """The scratch folders in an output's work folder, which hold the unfinished work of a stage."""
 
 import contextlib
-import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from glove_ooc.errors import DamagedFileError, InputError
 from glove_ooc.runtime.progress import Reporter
 from glove_ooc.storage import files
-from glove_ooc.storage.arrays import Format
-from glove_ooc.storage.checked_json import read_record, write_record
-from glove_ooc.storage.files import remove_matching
+from glove_ooc.storage.checked_json import Format, read_record, write_record
 from glove_ooc.storage.recipes import reusable
 
-_RECIPE = Format("scratch recipe", 1)
-_SCRATCH_NAMES = re.compile(
-    rf"(piece|words|pairs)-\d+-\d+\.h5|(vocabulary|layout|start)\.h5|npz-\w+\.npy|\..*{re.escape(files.PARTIAL)}"
-)
+# Its version is that of the whole folder. Raise it whenever a released scratch file changes its meaning.
+_RECIPE = Format("scratch recipe", 2)
 
 
 class Scratch:
-    """A stage's unfinished work. `recipe.json` says what it is being made from."""
+    """A stage's unfinished work. `recipe.json` says what it is being made from.
 
-    def __init__(self, folder: Path) -> None:
+    `names` are regular expressions for the files that the stage writes. No other file is ever removed.
+    """
+
+    def __init__(self, folder: Path, names: Iterable[str]) -> None:
         self.folder = folder
         self._recipe = folder / "recipe.json"
+        self._names = re.compile("|".join([*names, rf"\..*{re.escape(files.PARTIAL)}"]))
 
     def stored_recipe(self) -> dict[str, Any] | None:
-        return read_record(self._recipe, _RECIPE) if self._recipe.exists() else None
+        return self._stored()[0]
+
+    def _stored(self) -> tuple[dict[str, Any] | None, bool]:
+        """The stored recipe, and whether its work is of today's version."""
+        if not self._recipe.exists():
+            return None, False
+        recipe = read_record(self._recipe, _RECIPE)
+        return recipe, recipe.pop("version") == _RECIPE.version
 
     @contextlib.contextmanager
     def making(
-        self, recipe: Mapping[str, Any], overwrite: bool, report: Reporter | None = None
+        self,
+        recipe: Mapping[str, Any],
+        overwrite: bool,
+        report: Reporter | None = None,
+        *,
+        cheap: bool = False,
     ) -> Iterator[Path]:
-        """Start on `recipe`, or carry on with it. The folder goes on success."""
+        """Start on `recipe`, or carry on with it. The folder goes on success.
+
+        Other work is refused. Under `overwrite` it is discarded, with a warning unless it is `cheap`.
+        """
         try:
-            stored = self.stored_recipe()
-            if stored is None or not reusable(
-                f"the unfinished work in {self.folder}", stored, recipe, overwrite, report
-            ):
+            if not self._carries_on(recipe, overwrite, report, cheap):
                 self.clear()
                 files.make_folder(self.folder)
                 write_record(self._recipe, _RECIPE, recipe)
             yield self.folder
         except (DamagedFileError, InputError) as error:
-            if f"{self.folder}{os.sep}" in str(error):
+            if error.path and self._holds(error.path):
                 self.clear()
                 raise DamagedFileError(f"{error}; it was only scratch, so run the command again") from error
             if isinstance(error, InputError):  # whatever mends the input also outdates this work
@@ -54,11 +65,27 @@ class Scratch:
             raise
         self.clear()
 
+    def _carries_on(
+        self, recipe: Mapping[str, Any], overwrite: bool, report: Reporter | None, cheap: bool
+    ) -> bool:
+        work, (stored, current) = f"the unfinished work in {self.folder}", self._stored()
+        if stored is not None and not current:  # it cannot be held to keys that its release did not know
+            recipe = {key: value for key, value in recipe.items() if key in stored}
+        if stored is None or not reusable(work, stored, recipe, overwrite, None if cheap else report):
+            return False
+        if not current and report:
+            report.say(f"{work} is from an earlier release of glove-ooc: doing it again")
+        return current
+
+    def _holds(self, path: Path) -> bool:
+        ours = path.name == self._recipe.name or self._names.fullmatch(path.name)
+        return bool(ours) and path.parent.resolve() == self.folder.resolve()
+
     def clear(self) -> None:
         # The recipe goes first: without it, whatever an interruption leaves is not trusted.
         if self._recipe.exists():
             files.remove(self._recipe)
             with files.explained("write", self.folder):
                 files.sync(self.folder)
-        remove_matching(self.folder, _SCRATCH_NAMES)
+        files.remove_matching(self.folder, self._names)
         files.remove_if_empty(self.folder)

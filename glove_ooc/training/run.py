@@ -9,7 +9,7 @@ from typing import Any
 from glove_ooc.counts.matrix import CountsFile
 from glove_ooc.errors import ConflictError, DamagedFileError, InputError
 from glove_ooc.model import partitions
-from glove_ooc.model.manifest import DONOR, MANIFEST_NAME, Manifest, Position
+from glove_ooc.model.manifest import DONOR, MANIFEST_NAME, SCHEDULE, Manifest, Position
 from glove_ooc.model.partitioning import LAYOUT_BYTES_PER_PAIR, Plan
 from glove_ooc.model.ramps import extended
 from glove_ooc.model.reader import VOCABULARY, VOCABULARY_NAME, stored_vocabulary
@@ -18,8 +18,10 @@ from glove_ooc.runtime.allocator import return_freed_memory
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.settings import Choices, PresetSettings, TrainSettings
 from glove_ooc.sort.records import RECORD_BYTES
+from glove_ooc.sort.runs import RunFolder
 from glove_ooc.storage import files
 from glove_ooc.storage.arrays import ArrayFile, write_arrays
+from glove_ooc.storage.checked_json import damaged
 from glove_ooc.storage.files import remove_matching
 from glove_ooc.storage.recipes import resuming, reusable
 from glove_ooc.storage.scratch import Scratch
@@ -31,6 +33,7 @@ from glove_ooc.training.store import remove_unnamed
 from glove_ooc.training.warm_start import Donor, gather, warm_start
 from glove_ooc.units import show_size
 
+_SCRATCH_NAMES = (r"(layout|start)\.h5", RunFolder.names("pairs"))
 _PARTIALS = re.compile(rf"\.(manifest\.json|vocabulary\.h5)\.\w+{re.escape(files.PARTIAL)}")
 
 
@@ -56,7 +59,7 @@ class Training:
         overwrite: bool,
         runtime: Runtime,
     ) -> "Training":
-        settings = choices.settings(TrainSettings)
+        settings, scratch = choices.settings(TrainSettings), Scratch(work / "layout", _SCRATCH_NAMES)
         recipe = _recipe(choices) | {"counts": counts.identity(), DONOR: donor and donor.identity()}
         stored = _stored_manifest(folder, overwrite)
         if stored and stored.files:  # without a checkpoint there is nothing to lose
@@ -70,11 +73,11 @@ class Training:
                 plan = manifest.plan
                 if not manifest.finished and not fits(plan, runtime.room):
                     plan = make_plan(counts.words, counts.stored, plan.shape, runtime.room)
-                return Training(counts, folder, Scratch(work / "layout"), manifest, plan, True, donor)
+                return Training(counts, folder, scratch, manifest, plan, True, donor)
         plan = make_plan(counts.words, counts.stored, Shape.of(settings), runtime.room)
         ramps = extended((), settings.epochs)
         manifest = Manifest(recipe, counts.header.recipe, "", counts.pairs, plan, ramps)
-        return Training(counts, folder, Scratch(work / "layout"), manifest, plan, False, donor)
+        return Training(counts, folder, scratch, manifest, plan, False, donor)
 
     def announce(self, runtime: Runtime, also_needed: dict[Path, int]) -> None:
         """Say the plan, and refuse it if the disk is too small for it and for `also_needed`."""
@@ -116,7 +119,7 @@ class Training:
             self.scratch.clear()
             return
         recipe = {"counts": self.counts.identity(), "--strata": [self.plan.partitions, self.plan.strata]}
-        with self.scratch.making(recipe, overwrite=True) as folder:
+        with self.scratch.making(recipe, True, runtime.report, cheap=True) as folder:
             manifest = self._carry_on(runtime) if self.resuming else self._begin(folder, runtime)
             return_freed_memory()
             layout = lay_out(self.counts, self.plan, folder, runtime)
@@ -135,6 +138,12 @@ class Training:
     def _carry_on(self, runtime: Runtime) -> Manifest:
         manifest = self._resume()
         runtime.report.say(f"resuming after {manifest.epochs_done:.2f} of {manifest.epochs} epochs")
+        if manifest.schedule != SCHEDULE:
+            runtime.report.warn(
+                f"the model was trained in another order ({manifest.schedule:.40}): its epoch starts again in"
+                " this release's, so the bytes will differ from an undisturbed run's"
+            )
+            manifest = dataclasses.replace(manifest, schedule=SCHEDULE, position=Position())
         if manifest.plan == self.plan:
             return manifest
         again = " and repeating the unfinished epoch" * (manifest.position != Position())
@@ -146,6 +155,8 @@ class Training:
 
     def _resume(self) -> Manifest:
         stored_vocabulary(self.folder, self.manifest)
+        if (self.manifest.plan.words, self.manifest.pairs) != (self.counts.words, self.counts.pairs):
+            raise damaged(self.folder / MANIFEST_NAME, f"its sizes are not those of {self.counts.path}")
         for file in self.manifest.files:
             partitions.require_whole(self.folder / file.name, self.manifest.plan)
         remove_unnamed(self.folder, self.manifest)

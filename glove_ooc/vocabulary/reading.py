@@ -18,6 +18,7 @@ from glove_ooc.text.words import Words
 from glove_ooc.vocabulary import selection, spool
 from glove_ooc.vocabulary.vocabulary import STORED_ARRAYS, StoredVocabulary
 
+SCRATCH_NAMES = (r"vocabulary\.h5", RunFolder.names("piece"), RunFolder.names("words"))
 _READING = Format("reading", 1)
 _PIECE = np.dtype([("ids", "<i8"), ("tokens", "<i8"), ("dictionary_bytes", "<i8")])
 

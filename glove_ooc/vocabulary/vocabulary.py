@@ -1,5 +1,7 @@
 """The kept words with their counts, and how they are stored inside other files."""
 
+import codecs
+import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -7,11 +9,14 @@ import numpy as np
 
 from glove_ooc.native import Array
 from glove_ooc.storage.arrays import ArrayFile, ArrayWriter
-from glove_ooc.text.words import PART_WORDS, Words
+from glove_ooc.storage.checked_json import damaged
+from glove_ooc.text.words import NEWLINE, PART_WORDS, Words
+from glove_ooc.units import MIB
 
 STORED_ARRAYS = {"words": "u1", "word_offsets": "<i8", "word_counts": "<i8"}
 NO_PHRASES = Words(np.empty(0, np.uint8), np.zeros(1, np.int64))
 _PHRASES = "phrases"  # a further array of bytes, in files whose tokens were joined
+_PART_BYTES = MIB
 
 
 @dataclass(frozen=True)
@@ -55,6 +60,9 @@ class StoredVocabulary:
 
     def __init__(self, file: ArrayFile) -> None:
         self.file = file
+        file.require(self.dtypes)
+        if file.length("word_offsets") != len(self) + 1:
+            raise damaged(file.path, "its words and their counts differ in number")
 
     def __len__(self) -> int:
         return self.file.length("word_counts")
@@ -67,12 +75,25 @@ class StoredVocabulary:
     def read(self, start: int = 0, stop: int | None = None) -> Vocabulary:
         stop = len(self) if stop is None else min(stop, len(self))
         offsets = self.file.read("word_offsets", start, stop + 1)
-        text = self.file.read("words", int(offsets[0]), int(offsets[-1]))
-        offsets -= int(offsets[0])
-        return Vocabulary(Words(text, offsets), self.file.read("word_counts", start, stop))
+        first, last = int(offsets[0]), int(offsets[-1])
+        if not 0 <= first <= last <= self.file.length("words"):
+            raise damaged(self.file.path, "its words lie outside their text")
+        offsets -= first
+        words, counts = (
+            Words(self.file.read("words", first, last), offsets),
+            self.file.read("word_counts", start, stop),
+        )
+        if not _well_formed(words) or counts.min(initial=0) < 0:
+            raise damaged(self.file.path, "its words are not lines of UTF-8 with their counts")
+        return Vocabulary(words, counts)
 
     def parts(self) -> Iterator[Vocabulary]:
-        return (self.read(start, start + PART_WORDS) for start in range(0, len(self), PART_WORDS))
+        """All the words in order, in parts that are small however long the words."""
+        for first in range(0, len(self), PART_WORDS):
+            offsets = self.file.read("word_offsets", first, first + PART_WORDS + 1)
+            cuts = np.flatnonzero(np.diff(offsets[:-1] // _PART_BYTES)) + 1
+            for start, stop in itertools.pairwise([0, *cuts.tolist(), len(offsets) - 1]):
+                yield self.read(first + start, first + stop)
 
     @property
     def phrase_bytes(self) -> int:
@@ -81,7 +102,10 @@ class StoredVocabulary:
 
     def phrases(self) -> Words:
         """The phrases that were joined in the corpus, each with spaces between its words."""
-        return Words.from_text(self.file.read(_PHRASES)) if self.phrase_bytes else NO_PHRASES
+        phrases = Words.from_text(self.file.read(_PHRASES)) if self.phrase_bytes else NO_PHRASES
+        if phrases.offsets[-1] != self.phrase_bytes or not _well_formed(phrases):
+            raise damaged(self.file.path, "its phrases are not lines of UTF-8")
+        return phrases
 
     def phrase_digest(self) -> str | None:
         return self.file.content_digest(_PHRASES) if self.phrase_bytes else None
@@ -96,3 +120,19 @@ class StoredVocabulary:
         for name in self.dtypes:
             for start in range(0, self.file.length(name), step):
                 writer.append(**{name: self.file.read(name, start, start + step)})
+
+
+def _well_formed(words: Words) -> bool:
+    """Whether the offsets are just the ends of the text's lines, as kernels assume, and the text is UTF-8."""
+    decoder, found = codecs.getincrementaldecoder("utf-8")(), 1
+    for start in range(0, len(words.text), _PART_BYTES):
+        text = words.text[start : start + _PART_BYTES]
+        ends = np.flatnonzero(text == NEWLINE) + (start + 1)
+        if not np.array_equal(ends, words.offsets[found : found + len(ends)]):
+            return False
+        found += len(ends)
+        try:
+            decoder.decode(text.data)
+        except UnicodeDecodeError:
+            return False
+    return found == len(words.offsets)
