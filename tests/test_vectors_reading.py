@@ -10,6 +10,7 @@ from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_allclose, assert_array_equal
 from vectors_support import RUNTIME, TINY, MemoryModel, read_all
 
+import glove_ooc
 from glove_ooc.errors import InputError, ResourceError
 from glove_ooc.settings import ExportSettings
 from glove_ooc.vectors import export
@@ -48,6 +49,88 @@ def test_words_with_spaces(tmp_path, header):
     assert (words, values.tolist()) == (names, [[1, 2]] * 5)
 
 
+ROWS = {"king": [0.9, -0.8, 1], "Web 2.0": [0.25, 0, -3], "Apollo 11": [0.5, 0.5, 0.5]}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "king\t0.9 -0.8 1\nWeb 2.0\t0.25 0 -3\nApollo 11\t0.5 0.5 0.5\n",
+        "word\t0\t1\t2\nking\t0.9\t-0.8\t1\nWeb 2.0\t0.25\t0\t-3\nApollo 11\t0.5\t0.5\t0.5\n",
+        "\n\t0\t1\t2\nking\t0,9\t-0,8\t1\nWeb 2.0\t0,25\t0\t-3\nApollo 11\t0,5\t0,5\t0,5\n",
+        '"","V1","V2","V3"\n"king",0.9,-0.8,1\n"Web 2.0",0.25,0,-3\n"Apollo 11",0.5,0.5,0.5\n,,,\n',
+        "king, 0.9, -0.8, 1\nWeb 2.0, 0.25, 0, -3\nApollo 11, 0.5, 0.5, 0.5\n",
+        "\ufeffword;1;2;3\r\nking;0,9;-0,8;1\r\nWeb 2.0;0,25;0;-3\r\nApollo 11;0,5;0,5;0,5",
+        '"V1" "V2" "V3"\n"king" 0.9 -0.8 1\n"Web 2.0" 0.25 0 -3\n"Apollo 11" 0.5 0.5 0.5\n',
+        '3 3\n"king" 0.9 -0.8 1\n"Web 2.0" 0.25 0 -3\n"Apollo 11" 0.5 0.5 0.5\n',
+        "3 3\nking\t0.9 -0.8 1\nWeb 2.0\t0.25 0 -3\nApollo 11\t0.5 0.5 0.5\n<unk> 1 1 1\n",
+    ],
+)
+def test_tables_as_other_tools_write_them(tmp_path, text):
+    words, values = read_bytes(tmp_path, text.encode())
+    assert words == list(ROWS)
+    assert_array_equal(values, np.float32(list(ROWS.values())))
+
+
+@pytest.mark.parametrize(
+    ("text", "words", "dim"),
+    [
+        ("Room 101\t0.5 0.5\nApollo 11\t1 2\n", ["Room 101", "Apollo 11"], 2),
+        ("a 0.5\t0.5\t1\nb 0.1\t1\t2\n", ["a", "b"], 3),
+        ("up 0 1\ndown 0.1 -0.9\n", ["up", "down"], 2),
+        ("250.1 0.5 0.5\n401.9 1 2\n", ["250.1", "401.9"], 2),
+        ("0.5 0.123456 -0.654321\n-1.5 0.222222 0.333333\n", ["0.5", "-1.5"], 2),
+        ('" 0.5 0.5\n"so" 1 2\n1,2,3 1 2\n', ['"', '"so"', "1,2,3"], 2),
+    ],
+)
+def test_odd_words_are_not_taken_for_a_layout(tmp_path, text, words, dim):
+    found, values = read_bytes(tmp_path, text.encode())
+    assert (found, values.shape[1]) == (words, dim)
+
+
+@pytest.mark.parametrize("metadata", ["a\nb c\n", "word\tcount\na\t5\nb c\t3\n"])
+def test_the_projector_folders_of_other_tools(tmp_path, metadata):
+    (tmp_path / "vectors.tsv").write_text("0.5\t1\n-0.25\t2\n")
+    with pytest.raises(InputError, match="values but no words"):
+        read_all(tmp_path / "vectors.tsv")
+    (tmp_path / "metadata.tsv").write_text(metadata)
+    for path in (tmp_path, tmp_path / "vectors.tsv"):
+        words, values = read_all(path)
+        assert (words, values.tolist()) == (["a", "b c"], [[0.5, 1], [-0.25, 2]])
+
+
+@pytest.mark.parametrize(
+    ("row", "replaced"),
+    [
+        (b"caf\xc3 1 2\n", "caf\ufffd"),
+        (b"  1 2\n", "\ufffd"),
+        (b"\t 1 2 \n", "\ufffd"),
+        (b"caf\xc3 " + ONE_TWO, "caf\ufffd"),
+        (b" " + ONE_TWO, "\ufffd"),
+    ],
+)
+def test_bad_words_are_refused_skipped_or_replaced(tmp_path, capsys, row, replaced):
+    path, sound = tmp_path / "vectors", ONE_TWO if ONE_TWO in row else b"1 2\n"
+    path.write_bytes(b"3 2\na " + sound + row + b"z " + sound)
+    with pytest.raises(InputError, match=r"(line 3|row 2): .*`errors` skip"):
+        list(glove_ooc.Vectors(path).batches())
+    for errors, expected in [("skip", ["a", "z"]), ("replace", ["a", replaced, "z"])]:
+        ((words, values),) = glove_ooc.Vectors(path, errors=errors, quiet=False).batches()
+        assert (words, values.tolist()) == (expected, [[1, 2]] * len(expected))
+        assert "1 of its words" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("end", [b"", b"\n"])
+@pytest.mark.parametrize("name", ["a b", "Room 101", "New York", "the Isle of Man", "서울 역"])
+def test_a_space_in_a_binary_name_is_named(tmp_path, name, end):
+    values = np.random.default_rng(0).normal(size=(3, 20)).astype("<f4")
+    rows = (
+        f"{word} ".encode() + row.tobytes() + end for word, row in zip(["x", name, "y"], values, strict=True)
+    )
+    with pytest.raises(InputError, match=f"row 2: the name '{name}' holds a space"):
+        read_bytes(tmp_path, b"3 20\n" + b"".join(rows))
+
+
 def test_the_first_of_duplicates_wins(tmp_path, capsys):
     numbers = np.random.default_rng(3).integers(0, 900, 2000).tolist()
     (tmp_path / "v.txt").write_text("2000 1\n" + "".join(f"w{n} {row}\n" for row, n in enumerate(numbers)))
@@ -69,7 +152,8 @@ def test_too_many_words_for_the_room(tmp_path):
     [
         (b"", "it is empty"),
         (b"just some prose\n", "not a vector file"),
-        (b"3 2\na 1 2\n", "says 3 rows and it has 1"),
+        (b"3 2\na 1 2\n", "says 3 rows and it has 1.*first line to '1 2'"),
+        (b"0\ta\t0.5\t1\n1\tb\t0.5\t2\n", "several columns"),
         (b"1 2\na 1 2\nb 1 2\n", "says 1 rows and it has 2"),
         (b"1 0\na\n", "0 values"),
         (b"2 3\na 1 2\nb 1 2\n", "line 2: expected 3 values and found 2"),
@@ -77,7 +161,7 @@ def test_too_many_words_for_the_room(tmp_path):
         (b"a 1 2\nb 0.5 1 2\nc 1 2\n", "line 2: expected 2 values and found 3"),
         (b"a 1 2\r\n\r\nb 1 nan\r\n", "line 3: 'nan' is not a finite"),
         (b"a 1 2\nb 1 1e39\n", "line 2: '1e39' is not a finite"),
-        (b"a 1 2\nb 1 2,5\n", "line 2: '2,5'"),
+        (b"a 1 2\nb 1 2,5\nc 1 2\n", "line 2: '2,5'"),
         (b"2 2\na 1 2\ncaf\xe9 1 2\n", "line 3: byte 0xe9 is not valid UTF-8"),
         ("a 1 2\n".encode("utf-16"), "UTF-16"),
         (b"2 2\na " + ONE_TWO + b"b " + ONE_TWO[:5], "row 2: .*truncated"),

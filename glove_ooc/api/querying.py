@@ -15,7 +15,7 @@ from glove_ooc.native import Array
 from glove_ooc.plots.pictures import plot_history, plot_map
 from glove_ooc.queries.evaluation import Score, evaluate
 from glove_ooc.queries.neighbours import Neighbour, lookup, similar
-from glove_ooc.settings import PathName, ResourceOptions
+from glove_ooc.settings import PathName, VectorFileOptions
 from glove_ooc.vectors.opening import open_source
 from glove_ooc.vectors.source import Source
 
@@ -32,20 +32,21 @@ def _words(words: str | Sequence[str]) -> list[str]:
 class Vectors:
     """A model folder or a vector file. Each question streams over it within the memory budget."""
 
-    @takes(ResourceOptions)
+    @takes(VectorFileOptions)
     def __init__(self, path: PathName, **options: Any) -> None:
-        self._call, self._path = Call(options, ResourceOptions), Path(path)
+        self._call, self._path = Call(options, VectorFileOptions), Path(path)
+        self._errors = self._call.choices.settings(VectorFileOptions).errors
         with self._source() as source:
             self.dim: int = source.dim
 
     @contextlib.contextmanager
     def _source(self) -> Iterator[Source]:
-        with self._call.reading() as runtime, open_source(self._path, runtime) as source:
+        with self._call.reading() as runtime, open_source(self._path, runtime, errors=self._errors) as source:
             yield source
 
     def batches(self) -> Iterator[tuple[list[str], Array]]:
         """All the words in their stored order, with a float32 row for each."""
-        with open_source(self._path, self._call.runtime) as source:
+        with open_source(self._path, self._call.runtime, errors=self._errors) as source:
             for batch in source.batches():
                 yield list(batch.words), batch.values
 

@@ -6,6 +6,7 @@ import click
 
 import glove_ooc
 from glove_ooc.cli import flags, printing
+from glove_ooc.settings import VectorFileOptions
 
 
 @flags.command()
@@ -29,7 +30,7 @@ def demo(**given: Any) -> None:
 @click.option(
     "--restrict-vocab", type=int, help="Use only this many words, the most frequent.  [default: 300000]"
 )
-@flags.together(flags.json, flags.resources)
+@flags.together(flags.json, flags.of(VectorFileOptions))
 def evaluate(
     vectors: str, sets: tuple[str, ...], restrict_vocab: int | None, as_json: bool, **given: Any
 ) -> None:
@@ -41,7 +42,7 @@ def evaluate(
 @flags.command()
 @flags.together(click.argument("vectors"), click.argument("words", nargs=-1, required=True))
 @click.option("--minus", multiple=True, metavar="WORD", help="Subtract this word. May be repeated.")
-@flags.together(flags.n, flags.json, flags.resources)
+@flags.together(flags.n, flags.json, flags.of(VectorFileOptions))
 def similar(vectors: str, words: list[str], minus: list[str], n: int, as_json: bool, **given: Any) -> None:
     """List the words nearest to the sum of WORDS."""
     printing.show(
@@ -62,7 +63,7 @@ def pairs(counts: str, word: str, other: str | None, n: int, as_json: bool, **gi
 @flags.output("FIGURE", "The picture to write, such as figure.png.")
 @click.option("--history", is_flag=True, help="Draw a model's cost, throughput and disk wait by epoch.")
 @click.option("--font", metavar="FILE", help="A font that has the words' letters.")
-@flags.together(flags.n, flags.resources)
+@flags.together(flags.n, flags.of(VectorFileOptions))
 def plot(
     vectors: str, words: list[str], output: str, history: bool, font: str | None, n: int, **given: Any
 ) -> None:

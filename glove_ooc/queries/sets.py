@@ -38,7 +38,7 @@ def read_set(path: Path, runtime: Runtime) -> EvaluationSet:
     with reading(path) as stream:
         data = stream.read(runtime.room // _MEMORY_PER_BYTE + 1)
     runtime.require(len(data) * _MEMORY_PER_BYTE, f"the test set {path}, if that is one,")
-    check_utf8(LineBlock(path, 1, data))
+    check_utf8(LineBlock(path, 1, data), "save the set as UTF-8")
     lines = [line.strip(" \n") for line in io.StringIO(data.decode("utf-8-sig"), newline=None)]
     separators = [separator for separator in "\t,;|" if ord(separator) in data]
     readings = (_read(lines, split) for split in [*map(_splitter, separators), str.split])

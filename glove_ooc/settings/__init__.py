@@ -9,6 +9,7 @@ from glove_ooc.settings.calls import (
     ImportCountsOptions,
     MergeOptions,
     TrainOptions,
+    VectorFileOptions,
     VocabOptions,
 )
 from glove_ooc.settings.choices import Choices
@@ -16,7 +17,7 @@ from glove_ooc.settings.declaration import PathName, flag, one_of, whole_number
 from glove_ooc.settings.export_options import ExportSettings, VectorFormat
 from glove_ooc.settings.presets import PresetSettings
 from glove_ooc.settings.run_options import ResourceOptions, RunOptions
-from glove_ooc.settings.text_options import MAX_TOKEN_BYTES, TextSettings
+from glove_ooc.settings.text_options import MAX_TOKEN_BYTES, Errors, TextSettings
 from glove_ooc.settings.train_options import MAX_DIM, TrainSettings
 from glove_ooc.settings.vocabulary_options import MAX_WORDS, VocabularySettings
 from glove_ooc.settings.window_options import WindowSettings
@@ -28,6 +29,7 @@ __all__ = [
     "Choices",
     "CountOptions",
     "CountsFormat",
+    "Errors",
     "ExportCountsOptions",
     "ExportOptions",
     "ExportSettings",
@@ -41,6 +43,7 @@ __all__ = [
     "TextSettings",
     "TrainOptions",
     "TrainSettings",
+    "VectorFileOptions",
     "VectorFormat",
     "VocabOptions",
     "VocabularySettings",

@@ -8,13 +8,17 @@ from typing import Literal
 from glove_ooc.settings.declaration import PathName, Settings, option
 from glove_ooc.settings.export_options import ExportSettings
 from glove_ooc.settings.presets import PresetSettings
-from glove_ooc.settings.run_options import RunOptions, seconds
-from glove_ooc.settings.text_options import TextSettings
+from glove_ooc.settings.run_options import ResourceOptions, RunOptions, seconds
+from glove_ooc.settings.text_options import Errors, TextSettings
 from glove_ooc.settings.train_options import TrainSettings
 from glove_ooc.settings.vocabulary_options import VocabularySettings, max_vocab_option
 from glove_ooc.settings.window_options import WindowSettings
 
 CountsFormat = Literal["stanford", "npz"]
+
+
+class VectorFileOptions(ResourceOptions, stage="Reading"):
+    errors: Errors = option("strict", "What to do with a vector file's words that are empty or not UTF-8.")
 
 
 class VocabOptions(RunOptions, VocabularySettings, TextSettings):

@@ -8,6 +8,7 @@ from glove_ooc.errors import UsageError
 from glove_ooc.settings.declaration import Settings, flag, option
 
 MAX_TOKEN_BYTES = 1000
+Errors = Literal["strict", "replace", "skip"]
 
 
 def _encoding(name: Any, flag: str) -> str:
@@ -23,9 +24,7 @@ class TextSettings(Settings, stage="Reading"):
     lowercase: bool = option(False, "Lower-case every token.")
     unicode: Literal["nfc", "none"] = option("nfc", "Unicode normalisation.")
     encoding: str = option("utf-8", "The text's encoding.", metavar="NAME", parse=_encoding)
-    errors: Literal["strict", "replace", "skip"] = option(
-        "strict", "What to do with undecodable bytes and bad records."
-    )
+    errors: Errors = option("strict", "What to do with undecodable bytes and bad records.")
     json_field: str | None = option(
         None, "Read JSON Lines, and take the text from this field.", metavar="NAME"
     )

@@ -9,6 +9,7 @@ from glove_ooc.vectors.transforms import vector_dim
 
 PROJECTOR_CONFIG = "projector_config.pbtxt"  # the name that TensorBoard looks for
 PROJECTOR_VECTORS = "vectors.tsv"
+PROJECTOR_METADATA = "metadata.tsv"  # as other tools name it
 
 _FORMATS: dict[str, VectorFormat] = {".bin": "word2vec-binary", ".npy": "npy"}
 _USUAL_WORD_BYTES, _USUAL_VALUE_BYTES = 16, 11
@@ -25,6 +26,13 @@ def word_list_path(array: Path) -> Path:
 
 def metadata_path(tensor: Path) -> Path:
     return tensor.with_name(f"{tensor.name.removesuffix('.tsv')}.metadata.tsv")
+
+
+def projector_tensor(folder: Path) -> Path | None:
+    """The file of vectors in a folder that was written for TensorBoard's projector, if this is one."""
+    tensors = (folder / PROJECTOR_VECTORS, folder / "tensors.tsv")  # the second is PyTorch's name
+    labelled = (folder / PROJECTOR_CONFIG).is_file() or (folder / PROJECTOR_METADATA).is_file()
+    return next((tensor for tensor in tensors if labelled and tensor.is_file()), None)
 
 
 def export_paths(output: Path | None, settings: ExportSettings) -> list[Path]:

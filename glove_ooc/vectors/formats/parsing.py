@@ -17,10 +17,11 @@ from glove_ooc.vectors.source import Batch
 
 _SPACE, _TAB, _PLUS, _MINUS, _POINT, _ZERO, _NINE, _E = b" \t+-.09e"
 _FIELD = re.compile(rb"[^ \t]+")
-_NUMBER = re.compile(rb"[-+]?((\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?|nan|inf|infinity)", re.IGNORECASE)
+NUMBER = re.compile(rb"[-+]?((\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?|nan|inf|infinity)", re.IGNORECASE)
 _ONE = 80  # where 10^0 stands in _POWERS
 _POWERS = np.array([float(f"1e{exponent}") for exponent in range(-_ONE, _ONE + 1)])
 _TOO_LARGE = 2.0**128 - 2.0**103  # from here on, a value rounds to an infinite float32
+BAD_WORD_REMEDY = "mend it, or use --errors skip or --errors replace"
 
 
 @dataclass(frozen=True)
@@ -35,14 +36,27 @@ def shown(data: bytes) -> str:
     return repr(data[:40].decode(errors="replace") + "..." * (len(data) > 40))
 
 
+def is_fraction(field: bytes) -> bool:
+    """Whether a field is a number with a point, a sign or an exponent, as values are and ids are not."""
+    return bool(NUMBER.fullmatch(field)) and not field.isdigit()
+
+
 def count_values(line: bytes) -> int:
-    """The numbers at the end of a line, short of its first field."""
-    fields = _FIELD.findall(line)[:0:-1]
-    return next((k for k, field in enumerate(fields) if not _NUMBER.fullmatch(field)), len(fields))
+    """The number of values at the end of a line, after its word.
+
+    A tab ends the word, so `Apollo 11<tab>0.5 0.5` has two values. But `a 0.5<tab>0.5<tab>0.5` has three.
+    """
+    word, _, rest = line.strip().partition(b"\t")
+    tab_ends_word = rest and (b" " in rest.strip() or not is_fraction(word.partition(b" ")[2].strip()))
+    fields = _FIELD.findall(rest) if tab_ends_word else _FIELD.findall(line)[1:]
+    return next((k for k, field in enumerate(fields[::-1]) if not NUMBER.fullmatch(field)), len(fields))
 
 
-def parse_lines(lines: LineBlock, dim: int, *, labelled: bool = True) -> Batch:
-    """Parse whole lines. Lines that are not `labelled` hold values alone, and get empty words."""
+def parse_lines(lines: LineBlock, dim: int, *, labelled: bool, strict: bool) -> Batch:
+    """Parse whole lines. Lines that are not `labelled` hold values alone, and get empty words.
+
+    Unless `strict`, a word that is empty or not UTF-8 is passed on as it stands.
+    """
     text = np.frombuffer(lines.text, np.uint8)
     values = np.empty((len(text) // (2 * dim) + 1, dim), np.float32)  # untouched pages cost nothing
     words = np.empty(len(text), np.uint8)
@@ -56,20 +70,28 @@ def parse_lines(lines: LineBlock, dim: int, *, labelled: bool = True) -> Batch:
             word, values[rows] = _parse_unusual(lines.text[at:end], dim, labelled)
         except ValueError as error:
             raise _refusal(lines, at, str(error)) from None
+        if strict and labelled and not word:
+            raise _refusal(lines, at, f"the word is missing, or is white space; {BAD_WORD_REMEDY}")
         words[filled : filled + len(word) + 1] = np.frombuffer(word + b"\n", np.uint8)
         at, rows, filled = end + 1, rows + 1, filled + len(word) + 1
-    try:
-        words[:filled].tobytes().decode()
-    except UnicodeDecodeError:
-        check_utf8(lines)
+    if strict and not is_utf8(words[:filled].tobytes()):
+        check_utf8(lines, BAD_WORD_REMEDY)
     return Batch(Words.from_text(words[:filled].copy()), values[:rows])
 
 
-def check_utf8(lines: LineBlock) -> None:
+def is_utf8(text: bytes) -> bool:
+    try:
+        text.decode()
+    except UnicodeDecodeError:
+        return False
+    return True
+
+
+def check_utf8(lines: LineBlock, remedy: str) -> None:
     try:
         lines.text.decode()
     except UnicodeDecodeError as error:
-        problem = f"byte 0x{lines.text[error.start]:02x} is not valid UTF-8; mend or convert the file"
+        problem = f"byte 0x{lines.text[error.start]:02x} is not valid UTF-8; {remedy}"
         raise _refusal(lines, error.start, problem) from None
 
 
@@ -79,17 +101,22 @@ def _refusal(lines: LineBlock, at: int, problem: str) -> InputError:
 
 def _parse_unusual(line: bytes, dim: int, labelled: bool) -> tuple[bytes, list[float]]:
     fields = list(_FIELD.finditer(line))
+    if len(fields) == dim and line[:1].isspace() and NUMBER.fullmatch(fields[0][0]):
+        labelled = False  # the word is missing
     found, remedy = len(fields) - labelled, "mend or remove the line"
     for field in fields[labelled:][-dim:]:
-        if not _NUMBER.fullmatch(field[0]) or not abs(float(field[0])) < _TOO_LARGE:
+        if not NUMBER.fullmatch(field[0]) or not abs(float(field[0])) < _TOO_LARGE:
             raise ValueError(f"{shown(field[0])} is not a finite number; {remedy}")
-    # A word may hold spaces, as "route 66" does, but one that ends in a fraction is a value too many.
-    surplus = found > dim and (
-        not labelled or (_NUMBER.fullmatch(last := fields[-dim - 1][0]) and not last.isdigit())
-    )
+    word, gap = b"", b""
+    if labelled and found >= dim:
+        word = line[fields[0].start() : fields[-dim - 1].end()]
+        gap = line[fields[-dim - 1].end() : fields[-dim].start()]
+    # A word may hold spaces, as "route 66" does. One that ends in a fraction is a value too many, unless
+    # the line's first tab ends it.
+    tab_ends_word = b"\t" in gap and b"\t" not in word
+    surplus = found > dim and (not labelled or (is_fraction(fields[-dim - 1][0]) and not tab_ends_word))
     if found < dim or surplus:
         raise ValueError(f"expected {dim} values and found {found}; {remedy}")
-    word = line[fields[0].start() : fields[-dim - 1].end()] if labelled else b""
     return word, [float(field[0]) for field in fields[-dim:]]
 
 

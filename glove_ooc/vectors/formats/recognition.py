@@ -1,36 +1,35 @@
-"""Vector files of every format: which one a file is, by its contents, and its rows."""
+"""Which format a vector file has, by its contents."""
 
 import codecs
 import io
 import re
 import statistics
 import tokenize
-from collections.abc import Callable, Generator, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Generator
+from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain
+from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
 
 from glove_ooc.errors import InputError
-from glove_ooc.native import Array
-from glove_ooc.runtime.budget import Share
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.settings import MAX_DIM
 from glove_ooc.storage.inputs import plain_name, reading
-from glove_ooc.text.words import NEWLINE, Words
-from glove_ooc.units import MIB
-from glove_ooc.vectors.formats.naming import metadata_path, word_list_path
-from glove_ooc.vectors.formats.parsing import LineBlock, check_utf8, count_values, parse_lines, shown
+from glove_ooc.vectors.formats import readers
+from glove_ooc.vectors.formats.naming import PROJECTOR_METADATA, metadata_path, word_list_path
+from glove_ooc.vectors.formats.parsing import NUMBER, count_values, is_fraction, shown
+from glove_ooc.vectors.formats.readers import LONGEST_LINE, TextLayout, cells
 from glove_ooc.vectors.source import Batch
 
-_LONGEST_LINE = MIB
-_LONGEST_WORD = 10_000
+SIZES = re.compile(rb"\s*(\d{1,18})[ \t]+(\d{1,18})[ \t]*(\r\n|\r|\n|\Z)")  # word2vec's header
 _SAMPLE_LINES = 9
-_HEADER = re.compile(rb"\s*(\d{1,18})[ \t]+(\d{1,18})[ \t]*(\r\n|\r|\n|\Z)")
 _CONTROL = re.compile(rb"[\x00-\x08\x0e-\x1f]")
+_WORD_COLUMN = re.compile(r"(word|token|term|name|item|id|key|label|index)?s?", re.IGNORECASE)
+_DECIMAL_COMMA = re.compile(rb"\s-?\d+,\d+(\s|$)")
+_NO_WORD = re.compile(rb"-\d*\.|0?\.")  # how values start, and ids such as 250.1 do not
 _OTHER_FILES = {
     b"\x89HDF": "an HDF5 file, such as counts: train a model from it",
     b"\xba\x16\x4f\x2f": "a fastText model: use its .vec file",
@@ -45,35 +44,38 @@ _OTHER_FILES = {
 class VectorFile:
     dim: int
     rows: int | None  # as the header declares
-    read: Callable[[Runtime], Generator[Batch]]  # batches may be empty, and may repeat words
+    # Its second argument says whether to refuse bad words. Batches may be empty, and may repeat words.
+    read: Callable[[Runtime, bool], Generator[Batch]]
 
 
 def recognise(path: Path) -> VectorFile:
     with reading(path) as stream:
-        sample = stream.read(_LONGEST_LINE)
+        sample = stream.read(LONGEST_LINE)
     if sample.startswith(np.lib.format.MAGIC_PREFIX):
         return _recognise_npy(path, io.BytesIO(sample))
     for magic, what in _OTHER_FILES.items():
         if sample.startswith(magic):
             raise InputError(f"{path} is not a vector file that can be read, but {what}")
     start = len(codecs.BOM_UTF8) if sample.startswith(codecs.BOM_UTF8) else 0
-    header = _HEADER.match(sample, start)
-    body = sample[header.end() if header else start :]
-    lines = re.split(rb"[\r\n]+", body.strip(), maxsplit=_SAMPLE_LINES)[:_SAMPLE_LINES]
-    if not header and b" " not in lines[0] and metadata_path(path).is_file():
-        dim = _checked_dim(path, len(lines[0].split()))
-        return VectorFile(dim, None, partial(_read_projector, path, dim))
-    if not header:
-        if not (dim := statistics.mode(map(count_values, lines))):
-            found = f"it begins {shown(lines[0])}, not with a word and numbers" if lines[0] else "it is empty"
-            raise InputError(f"{path} is not a vector file: {found}")
-        return VectorFile(_checked_dim(path, dim), None, partial(_read_text, path, dim, 0))
-    rows, dim = int(header[1]), _checked_dim(path, int(header[2]))
+    if not (header := SIZES.match(sample, start)):
+        return _recognise_headless(path, _first_lines(sample[start:]))
+    body, rows, dim = sample[header.end() :], int(header[1]), _checked_dim(path, int(header[2]))
+    lines = list(_first_lines(body).values())
     # The bytes of a binary value can spell a short number by chance, but hardly twice.
-    spelled = count_values(lines[0]) >= dim and (dim > 1 or all(map(count_values, lines[:2])))
+    spelled = lines and count_values(lines[0]) >= dim and (dim > 1 or all(map(count_values, lines[:2])))
     if not spelled and (plain_name(path).endswith(".bin") or not _is_text(body[:4096])):
-        return VectorFile(dim, rows, partial(_read_binary, path, dim, header.end()))
-    return VectorFile(dim, rows, partial(_read_text, path, dim, len(header[0].splitlines())))
+        return VectorFile(dim, rows, partial(readers.read_binary, path, dim, header.end()))
+    table = _table_layout(lines)
+    layout = TextLayout(dim, len(header[0].splitlines()), table.separator if table else "")
+    return VectorFile(dim, rows, partial(readers.read_text, path, layout))
+
+
+def _first_lines(sample: bytes) -> dict[int, bytes]:
+    """The first lines that are not blank, by their numbers from 1."""
+    lines = sample.splitlines()
+    if len(sample) > LONGEST_LINE // 2 and len(lines) > 1:
+        del lines[-1]  # the sample may end within it
+    return dict(islice(((k, line) for k, line in enumerate(lines, 1) if line.strip(b" \t,;")), _SAMPLE_LINES))
 
 
 def _is_text(sample: bytes) -> bool:
@@ -86,71 +88,78 @@ def _checked_dim(path: Path, dim: int) -> int:
     return dim
 
 
-def _piece_bytes(runtime: Runtime) -> int:
-    return max(1, min(2 * MIB, Share.VECTOR_TEXT.of(runtime.room)))
-
-
-def _lines(path: Path, size: int, skip: int = 0) -> Generator[LineBlock]:
-    """Pieces of whole lines, of about `size` bytes."""
-    # Latin-1 leaves every byte as it is, while the wrapper makes all line ends alike.
-    with reading(path) as stream, io.TextIOWrapper(stream, "latin-1") as file:
-        for _ in range(skip):
-            file.readline(_LONGEST_LINE)
-        first = skip + 1
-        while start := file.read(size):
-            rest = file.readline(_LONGEST_LINE)
-            text = (start + rest + "\n" * (not rest.endswith("\n"))).encode("latin-1")
-            count = int(np.count_nonzero(np.frombuffer(text, np.uint8) == NEWLINE))
-            if len(rest) == _LONGEST_LINE:
-                raise InputError(f"{path}, line {first + count - 1}: a line of over 1 MiB is not a vector")
-            yield LineBlock(path, first, text.removeprefix(codecs.BOM_UTF8) if first == 1 else text)
-            first += count
-
-
-def _read_text(path: Path, dim: int, skip: int, runtime: Runtime, labelled: bool = True) -> Generator[Batch]:
-    size = _piece_bytes(runtime)
-    parse = partial(parse_lines, dim=dim, labelled=labelled)
-    return runtime.map(parse, _lines(path, size, skip), 8 * size + 2 * _LONGEST_LINE)
-
-
-def _read_binary(path: Path, dim: int, offset: int, runtime: Runtime) -> Generator[Batch]:
-    # The C tool ends a row with a newline, and gensim does not.
-    row = re.compile(rb"\n?([^ \n]{1,%d}) (.{%d})" % (_LONGEST_WORD, 4 * dim), re.DOTALL)
-    data, done = b"", 0
-    with reading(path) as stream:
-        stream.read(offset)
-        while more := stream.read(_piece_bytes(runtime) // 2 + 1):
-            data += more
-            words, values, at = bytearray(), bytearray(), 0
-            while match := row.match(data, at):
-                words += match[1] + b"\n"
-                values += match[2]
-                at = match.end()
-            try:
-                words.decode()
-            except UnicodeDecodeError as error:
-                number = done + words.count(NEWLINE, 0, error.start) + 1
-                raise InputError(
-                    f"{path}, row {number}: the word is not valid UTF-8; mend the file"
-                ) from None
-            matrix = _finite(path, done, np.frombuffer(values, "<f4").reshape(-1, dim))
-            yield Batch(Words.from_text(np.frombuffer(words, np.uint8)), matrix)
-            data, done = data[at:], done + len(matrix)
-            if len(data) > _LONGEST_WORD + 4 * dim + 2:
-                break
-    if data.strip():
+def _recognise_headless(path: Path, numbered: dict[int, bytes]) -> VectorFile:
+    """Recognise text that does not start with its sizes: GloVe's format, the projector's, or a table."""
+    if not (lines := list(numbered.values())):
+        raise InputError(f"{path} is not a vector file: it is empty")
+    no_words = _lacks_words(lines)
+    if b" " not in lines[0] and metadata_path(path).is_file():
+        return _projector(path, len(lines[0].split()), metadata_path(path))
+    if no_words and (metadata := path.with_name(PROJECTOR_METADATA)).is_file():
+        return _projector(path, len(lines[0].split()), metadata)
+    if no_words:
+        raise InputError(f"{path} has values but no words: list them, one a line, in {metadata_path(path)}")
+    rows = lines[1:] or lines
+    layout = (
+        _table_layout(lines) or _table_layout(rows) or TextLayout(statistics.mode(map(count_values, lines)))
+    )
+    if not layout.dim and len(lines) == 2:  # column names and one row
+        layout = TextLayout(count_values(lines[1]))
+    if not layout.dim:
         raise InputError(
-            f"{path}, row {done + 1}: expected a word and {dim} binary values;"
-            " the file is truncated or damaged, so copy it again"
+            f"{path} is not a vector file: it begins {shown(lines[0])}, not with a word and numbers"
         )
+    if all(b"\t" in line.rsplit(None, layout.dim)[0].strip() for line in rows) and not layout.separator:
+        raise InputError(f"{path} has several columns before its values, as in {shown(rows[0])}: keep one")
+    if len(lines) > 1 and _names_columns(lines[0], lines[1], layout):
+        layout = replace(layout, skip=next(iter(numbered)))
+    return VectorFile(_checked_dim(path, layout.dim), None, partial(readers.read_text, path, layout))
 
 
-def _finite(path: Path, done: int, values: Array) -> Array:
-    with np.errstate(over="ignore", invalid="ignore"):
-        values = np.require(values, np.float32, ["C", "W"])
-    if not (finite := np.isfinite(values).all(axis=1)).all():
-        raise InputError(f"{path}, row {done + finite.argmin() + 1}: a value is not finite; remove the row")
-    return values
+def _lacks_words(lines: list[bytes]) -> bool:
+    """Whether the first column is just like the last: fractions, written with as many digits."""
+    rows = [re.split(rb"[\s,;]+", line.strip()) for line in lines]
+    firsts, lasts = ([row[k] for row in rows] for k in (0, -1))
+    alike = 3 * sum(map(len, firsts)) >= 2 * sum(map(len, lasts))
+    return alike and all(map(NUMBER.fullmatch, firsts + lasts)) and any(map(_NO_WORD.match, firsts))
+
+
+def _table_layout(lines: list[bytes]) -> TextLayout | None:
+    """The layout of rows that R, pandas or a spreadsheet wrote, unless they can be read as they stand."""
+    quoted = len(lines) > 1 and all(re.match(rb'".+"[ \t]', line) for line in lines)
+    decimal_commas = 2 * sum(bool(_DECIMAL_COMMA.search(line)) for line in lines) > len(lines)
+    for separator in ",;" + "\t " * (quoted or decimal_commas):
+        rows = [cells(line.decode("latin-1").rstrip(f"{separator} "), separator)[1:] for line in lines]
+        values = (cell.strip().replace(",", ".").encode("latin-1") for row in rows for cell in row)
+        if len(set(map(len, rows))) == 1 and len(rows[0]) > 1 and all(map(NUMBER.fullmatch, values)):
+            return TextLayout(len(rows[0]), separator=separator)
+    return None
+
+
+def _names_columns(first: bytes, second: bytes, layout: TextLayout) -> bool:
+    """Whether a first line is a header, such as `V1 V2 V3` or pandas's `word 0 1 2`."""
+    text, dim = first.decode("latin-1"), layout.dim
+    names = (
+        cells(text.rstrip(layout.separator), layout.separator) if layout.separator.strip() else text.split()
+    )
+    if len(names) not in (dim, dim + 1):
+        return False
+    columns = [name.strip('" ') for name in names[-dim:]]
+    if not any(NUMBER.fullmatch(name.replace(",", ".").encode("latin-1")) for name in columns):
+        return True
+    counted = any(columns == [str(start + k) for k in range(dim)] for start in (0, 1))
+    # A small file may really start with the vector of a word, such as `up 0 1`.
+    titled = len(names) == dim or dim > 3 or _WORD_COLUMN.fullmatch(names[0].strip('"'))
+    return bool(counted and titled and any(map(is_fraction, re.split(rb"[\s,;]", second))))
+
+
+def _projector(path: Path, dim: int, metadata: Path) -> VectorFile:
+    def read(runtime: Runtime, strict: bool) -> Generator[Batch]:
+        batches = readers.read_text(path, TextLayout(dim, labelled=False), runtime, strict)
+        names = readers.metadata_words(metadata, strict)
+        return readers.label(path, (batch.values for batch in batches), metadata, names)
+
+    return VectorFile(_checked_dim(path, dim), None, read)
 
 
 def _recognise_npy(path: Path, sample: BinaryIO) -> VectorFile:
@@ -164,41 +173,12 @@ def _recognise_npy(path: Path, sample: BinaryIO) -> VectorFile:
         raise InputError(f"{path} has a damaged .npy header: copy it again") from None
     if len(shape) != 2 or dtype.kind != "f" or by_column:
         raise InputError(f"{path} is not a matrix of floats in C order: save one with a row for each word")
-    if not word_list_path(path).is_file():
-        raise InputError(f"{path} needs its words, one a line, in {word_list_path(path)}")
+    if not (word_list := word_list_path(path)).is_file():
+        raise InputError(f"{path} needs its words, one a line, in {word_list}")
     dim, offset = _checked_dim(path, shape[1]), sample.tell()
 
-    def matrices(runtime: Runtime) -> Iterator[Array]:
-        row_bytes, done = dim * dtype.itemsize, 0
-        with reading(path) as stream:
-            stream.read(offset)
-            while data := stream.read((_piece_bytes(runtime) // row_bytes + 1) * row_bytes):
-                if len(data) % row_bytes:
-                    raise InputError(f"{path} is truncated in row {done + len(data) // row_bytes + 1}")
-                yield _finite(path, done, np.frombuffer(data, dtype).reshape(-1, dim))
-                done += len(data) // row_bytes
+    def read(runtime: Runtime, strict: bool) -> Generator[Batch]:
+        matrices = readers.read_matrix(path, dim, dtype, offset, runtime)
+        return readers.label(path, matrices, word_list, readers.listed_words(word_list, strict))
 
-    return VectorFile(dim, shape[0], lambda runtime: _label(path, matrices(runtime), word_list_path(path)))
-
-
-def _read_projector(path: Path, dim: int, runtime: Runtime) -> Generator[Batch]:
-    batches = _read_text(path, dim, 0, runtime, labelled=False)
-    return _label(path, (batch.values for batch in batches), metadata_path(path))
-
-
-def _label(path: Path, matrices: Iterator[Array], word_list: Path) -> Generator[Batch]:
-    """Join rows of values to the lines of a word list."""
-
-    def split(lines: LineBlock) -> list[str]:
-        check_utf8(lines)
-        return [word for word in lines.text.decode().split("\n") if word]
-
-    names, rows = chain.from_iterable(map(split, _lines(word_list, MIB // 16))), 0
-    for values in matrices:
-        words = Words.of(name for _, name in zip(range(len(values)), names, strict=False))
-        rows += len(words)
-        if len(words) < len(values):
-            raise InputError(f"{word_list} has {rows:,} words, and {path} has more rows: export them again")
-        yield Batch(words, values)
-    if next(names, None):
-        raise InputError(f"{path} has {rows:,} rows, and {word_list} has more words: export them again")
+    return VectorFile(dim, shape[0], read)
