@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from glove_ooc.api.call import Call, output_path
+from glove_ooc.api.converting import convert
 from glove_ooc.api.surface import takes
 from glove_ooc.model.manifest import Manifest
 from glove_ooc.model.reader import model_files, open_model
@@ -13,12 +14,19 @@ from glove_ooc.storage import files
 from glove_ooc.units import show_size
 from glove_ooc.vectors.export import write_vectors
 from glove_ooc.vectors.formats.naming import export_bytes, export_paths
+from glove_ooc.vectors.opening import is_model
 
 
 @takes(ExportOptions)
 def export(model: PathName, output: PathName, **options: Any) -> None:
-    """Write the word vectors of a model's latest checkpoint, the most frequent word first."""
+    """Write the word vectors of a model's latest checkpoint, the most frequent word first.
+
+    `model` may also be anyone's vector file, to be made into a table.
+    """
     call = Call(options, ExportOptions)
+    if Path(model).exists() and not is_model(Path(model)):
+        convert(call, Path(model), output)
+        return
     with call.reading():
         call.follow(Manifest.read(Path(model)).recipe)
     exporter = Exporter(call, output, model_files(Path(model)))

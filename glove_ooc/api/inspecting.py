@@ -13,10 +13,13 @@ from glove_ooc.model.manifest import MODEL, Manifest
 from glove_ooc.model.reader import open_model
 from glove_ooc.native import Array
 from glove_ooc.settings import PathName, ResourceOptions, whole_number
+from glove_ooc.vectors.table import TABLE, Table, is_table
 
 
 def info(path: PathName) -> dict[str, Any]:
-    """Describe a counts file, or the latest checkpoint of a model, as `glove-ooc info --json` does."""
+    """Describe a counts file, a table or a model's latest checkpoint, as `glove-ooc info --json` does."""
+    if is_table(Path(path)):
+        return _table_info(Table.open(Path(path), 0))
     if not Path(path).is_dir():
         counts = CountsFile(Path(path))
         return {
@@ -49,6 +52,24 @@ def info(path: PathName) -> dict[str, Any]:
         "settings": _options(manifest.recipe),
         "counts_settings": _options(manifest.counts_recipe),
         "history": [dataclasses.asdict(epoch) for epoch in manifest.history],
+    }
+
+
+def _table_info(table: Table) -> dict[str, Any]:
+    made = table.header["made"]
+    return {
+        "kind": TABLE.kind,
+        "format_version": table.header["version"],
+        "words": len(table),
+        "dim": table.dim,
+        "dtype": str(table.vectors.dtype),
+        "tokens": table.tokens,
+        "file_bytes": table.path.stat().st_size,
+        "epochs_done": made.get("epochs_done"),
+        "export_settings": _options(made.get("export", {})),
+        "conversion": _options(made.get("conversion", {})),
+        "settings": _options(made.get("training", {})),
+        "counts_settings": _options(made.get("counting", {})),
     }
 
 

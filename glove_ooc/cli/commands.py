@@ -57,7 +57,10 @@ def train(**given: Any) -> None:
 @flags.command()
 @flags.together(click.argument("model"), _vectors_output, flags.of(ExportOptions))
 def export(**given: Any) -> None:
-    """Write a model's word vectors, also while it trains."""
+    """Write a model's word vectors, also while it trains.
+
+    MODEL may also be anyone's vector file, to be made into a table: -o NAME.gvt.
+    """
     _call(glove_ooc.export, **given)
 
 

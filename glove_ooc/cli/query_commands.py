@@ -12,7 +12,7 @@ from glove_ooc.settings import VectorFileOptions
 @flags.command()
 @flags.together(click.argument("path"), flags.json)
 def info(path: str, as_json: bool) -> None:
-    """Describe a counts file or a model, also while it trains."""
+    """Describe a counts file, a table or a model, also while it trains."""
     printing.show(glove_ooc.info(path), as_json, printing.info_lines)
 
 

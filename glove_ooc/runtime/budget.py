@@ -41,6 +41,7 @@ class Share(Enum):
     # Vectors
     VECTOR_BATCHES = "1/4", "batches of vectors on their way, and again the work on them"
     SEEN_WORDS = "1/2", "hashes of a vector file's words, which find duplicates"
+    TABLE = "1/2", "a table that is mapped or kept in memory, or the sorting of a new one's index"
     VECTOR_TEXT = "1/64", "one block of a vector file's lines"
 
     @property

@@ -50,11 +50,15 @@ class TrainOptions(RunOptions, TrainSettings, PresetSettings, stage="Training"):
     )
 
 
-class ExportOptions(RunOptions, ExportSettings, PresetSettings, stage="Exporting"):
+class _OutputOptions(RunOptions, ExportSettings, PresetSettings, stage="Exporting"):
     biases: PathName | None = option(None, "Also write each word's two biases to this file.", metavar="FILE")
 
 
-class FitOptions(ExportOptions, TrainOptions, CountOptions):
+class ExportOptions(_OutputOptions, VectorFileOptions):
+    pass
+
+
+class FitOptions(_OutputOptions, TrainOptions, CountOptions):
     pass
 
 

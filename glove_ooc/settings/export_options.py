@@ -4,13 +4,14 @@ from typing import Literal
 
 from glove_ooc.settings.declaration import Settings, option
 
-VectorFormat = Literal["word2vec", "word2vec-binary", "glove", "npy", "projector"]
+VectorFormat = Literal["word2vec", "word2vec-binary", "glove", "npy", "projector", "table"]
 
 
 class ExportSettings(Settings, stage="Exporting"):
     format: VectorFormat | None = option(
-        None, "The file format.", shown="by suffix: .bin, .npy, else word2vec"
+        None, "The file format.", shown="by suffix: .bin, .npy, .gvt, else word2vec"
     )
+    dtype: Literal["float32", "float16"] = option("float32", "The type of the numbers in a table.")
     combine: Literal["mean", "sum", "word", "context", "concat"] = option(
         "mean", "How a word's two vectors become one."
     )

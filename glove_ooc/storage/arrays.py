@@ -36,14 +36,14 @@ CHUNK_ITEMS = 1 << 15
 _LARGEST_CHUNK = 8 * MIB
 
 
-class _Postponing:
+class Postponing:
     """The file as HDF5 sees it: changes wait here until its call has returned.
 
     HDF5 may crash after a failed write. And h5py's lock must not be held while waiting for the threads
     that write, since the garbage collector may want it on one of them.
     """
 
-    def __init__(self, file: Output) -> None:
+    def __init__(self, file: Output | io.BytesIO) -> None:
         self._file, self._waiting = file, deque[tuple[int, bytes | None]]()
         self._position = 0
 
@@ -75,8 +75,8 @@ class _Postponing:
             self._file.truncate() if data is None else self._file.write(data)
 
 
-def _create(sink: _Postponing) -> h5py.File:
-    file = h5py.File(sink, "w", libver=("v110", "v110"), rdcc_nbytes=0)
+def create_hdf5(sink: Postponing, **options: int) -> h5py.File:
+    file = h5py.File(sink, "w", libver=("v110", "v110"), rdcc_nbytes=0, **options)
     cache = file.id.get_mdc_config()
     cache.evictions_enabled = cache.incr_mode = cache.flash_incr_mode = cache.decr_mode = 0
     file.id.set_mdc_config(cache)
@@ -136,7 +136,7 @@ class _Column:
 
 
 class ArrayWriter:
-    def __init__(self, columns: dict[str, _Column], sink: _Postponing) -> None:
+    def __init__(self, columns: dict[str, _Column], sink: Postponing) -> None:
         self._columns, self._sink = columns, sink
         self.header: dict[str, Any] = {}  # stored when the file closes
 
@@ -163,8 +163,8 @@ def write_arrays(
     path: Path, format: Format, dtypes: Mapping[str, DTypeLike], chunk_items: int = CHUNK_ITEMS
 ) -> Iterator[ArrayWriter]:
     with publishing(path) as output:
-        sink = _Postponing(output)
-        with _create(sink) as file:
+        sink = Postponing(output)
+        with create_hdf5(sink) as file:
             columns = {name: _Column(file, name, dtype, chunk_items) for name, dtype in dtypes.items()}
             writer = ArrayWriter(columns, sink)
             yield writer

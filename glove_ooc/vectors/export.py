@@ -18,6 +18,7 @@ from glove_ooc.storage.inputs import compression
 from glove_ooc.storage.outputs import COMPRESSOR_BYTES, writing
 from glove_ooc.vectors.formats.encoding import VALUE_BYTES, binary_rows, tab_rows, text_rows
 from glove_ooc.vectors.formats.naming import export_paths, format_of
+from glove_ooc.vectors.table_export import export_table
 from glove_ooc.vectors.transforms import ModelBatch, ModelSource
 
 
@@ -45,6 +46,12 @@ def write_vectors(
     compressors = sum(1 for path in targets if path and compression(path))
     source = ModelSource(model, settings, runtime.less(compressors * COMPRESSOR_BYTES))
     rows = source.rows or 0
+    if output and format_of(output, settings) == "table":
+        with writing([biases] if biases else []) as writers:
+            for write in writers:
+                for lines in source.map(lambda batch: text_rows(batch.words, batch.biases), MAX_TOKEN_BYTES):
+                    write(lines)
+            return export_table(model, source, output, settings, runtime)
     contents = _contents(format_of(output, settings), rows, source.dim, paths)
     if biases:
         contents.append(_Content(encode=lambda batch: text_rows(batch.words, batch.biases)))
@@ -76,7 +83,7 @@ def _contents(format: VectorFormat, rows: int, dim: int, paths: list[Path]) -> l
             return [_Content(sizes, lambda batch: binary_rows(batch.words, batch.values))]
         case "npy":
             return [_Content(_npy_header(rows, dim), lambda batch: batch.values), word_list]
-        case "projector":
+        case _:
             config = _projector_config(paths[0], paths[1])
             return [_Content(b"", lambda batch: tab_rows(batch.values)), word_list, _Content(config)]
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Generator
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, Self
 
 from glove_ooc.native import Array
 from glove_ooc.runtime.execution import Runtime
@@ -16,6 +16,16 @@ from glove_ooc.text.words import Words
 class Batch:
     words: Words
     values: Array  # float32 [len(words), dim], finite; whoever gets the batch may change them
+
+    def first(self, rows: int) -> Self:
+        """The batch cut to its first rows."""
+        arrays = {name: array[:rows] for name, array in vars(self).items() if name != "words"}
+        return replace(self, words=self.words.slice(0, rows), **arrays)
+
+
+@dataclass(frozen=True)
+class CountedBatch(Batch):
+    counts: Array  # int64; 0 where they are not known
 
 
 class Source(Protocol):
@@ -38,7 +48,7 @@ def scan(source: Source, label: str, runtime: Runtime, limit: int | None = None)
         for batch in batches:
             runtime.stop.check()
             if limit and done + len(batch.words) >= limit:
-                yield Batch(batch.words.slice(0, limit - done), batch.values[: limit - done])
+                yield batch.first(limit - done)
                 return
             yield batch
             done += len(batch.words)

@@ -53,6 +53,10 @@ class ModelSource:
     def batches(self) -> Generator[Batch]:
         return self.map(lambda batch: batch)
 
+    def vectors(self, start: int, stop: int) -> Array:
+        """The vectors of some of the model's words."""
+        return self._adjust(self._combine(start, stop)).values
+
     def map(self, function: Callable[[ModelBatch], Result], bytes_per_row: int = 0) -> Generator[Result]:
         """`function` of every batch, on threads and in order. It may take `bytes_per_row` for itself."""
         yield from self._read(0, self._top, lambda batch: function(self._adjust(batch)), bytes_per_row)

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import numpy as np
+
 from glove_ooc.errors import UsageError
 from glove_ooc.settings import ExportSettings, VectorFormat
 from glove_ooc.storage.inputs import compression, plain_name
@@ -11,8 +13,9 @@ PROJECTOR_CONFIG = "projector_config.pbtxt"  # the name that TensorBoard looks f
 PROJECTOR_VECTORS = "vectors.tsv"
 PROJECTOR_METADATA = "metadata.tsv"  # as other tools name it
 
-_FORMATS: dict[str, VectorFormat] = {".bin": "word2vec-binary", ".npy": "npy"}
+_FORMATS: dict[str, VectorFormat] = {".bin": "word2vec-binary", ".npy": "npy", ".gvt": "table"}
 _USUAL_WORD_BYTES, _USUAL_VALUE_BYTES = 16, 11
+_TABLE_WORD_BYTES = 96  # its letters, offset, count and index, which wait on disk before they are stored
 
 
 def format_of(output: Path | None, settings: ExportSettings) -> VectorFormat:
@@ -38,6 +41,10 @@ def projector_tensor(folder: Path) -> Path | None:
 def export_paths(output: Path | None, settings: ExportSettings) -> list[Path]:
     """Every file that an export writes, the one with the vectors first."""
     format = format_of(output, settings)
+    if format == "table" and (output is None or compression(output)):
+        raise UsageError("a table is read in place, so it cannot be piped or compressed: give -o NAME.gvt")
+    if format != "table" and settings.dtype != "float32":
+        raise UsageError(f"--dtype {settings.dtype} is only for a table: give -o NAME.gvt, or leave it out")
     if format not in ("npy", "projector"):
         return [output] if output else []
     if output is None:
@@ -57,6 +64,8 @@ def export_bytes(words: int, dim: int, output: Path | None, settings: ExportSett
     if output is None:
         return 0
     rows = min(words, settings.top or words) + settings.unk
+    if format_of(output, settings) == "table":
+        return rows * (_TABLE_WORD_BYTES + np.dtype(settings.dtype).itemsize * vector_dim(dim, settings))
     if format_of(output, settings) in ("word2vec-binary", "npy"):
         value_bytes = 4
     else:

@@ -1,0 +1,104 @@
+"""Arrays that are read, or made ready, only where they are used.
+
+Like NumPy's arrays, they take a slice or an array of indices on their first axis. So the code that uses
+one need not know whether it is in memory, mapped or on disk.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from glove_ooc.native import Array
+from glove_ooc.units import KIB, MIB, ceil_div
+
+_GAP_BYTES = 16 * KIB  # reading this much in passing costs no more than another read
+_READ_BYTES = MIB
+
+
+class LazyArray:
+    """An array that holds nothing: `read(start, stop)` fetches those rows each time they are wanted."""
+
+    def __init__(self, shape: tuple[int, ...], dtype: DTypeLike, read: Callable[[int, int], Array]) -> None:
+        self.shape, self.dtype, self._read = shape, np.dtype(dtype), read
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, which: slice | Array) -> Array:
+        if isinstance(which, slice):
+            start, stop, _ = which.indices(self.shape[0])
+            return self._read(start, max(start, stop))
+        out = np.empty((len(which), *self.shape[1:]), self.dtype)
+        if len(which):
+            order = np.argsort(which)
+            rising = which[order]
+            if rising[0] < 0 or rising[-1] >= len(self):
+                raise IndexError(f"an index is outside the {len(self)} rows")
+            apart = np.diff(rising) > rows_in(_GAP_BYTES, self)
+            cuts = np.flatnonzero(apart | (np.diff(rising // rows_in(_READ_BYTES, self)) > 0)) + 1
+            for low, high in zip([0, *cuts.tolist()], [*cuts.tolist(), len(which)], strict=True):
+                first = int(rising[low])
+                out[order[low:high]] = self._read(first, int(rising[high - 1]) + 1)[rising[low:high] - first]
+        return out
+
+
+class PreparedArray:
+    """An array for which `prepare(start, stop)` is called before a block of `step` rows is first used.
+
+    That may check the block, or fill it. Two threads that come together may both prepare it.
+    """
+
+    def __init__(self, array: Array | LazyArray, step: int, prepare: Callable[[int, int], None]) -> None:
+        self.shape, self.dtype = array.shape, array.dtype
+        self._array, self._step, self._prepare = array, step, prepare
+        self._ready = bytearray(ceil_div(len(array), step))
+
+    def __len__(self) -> int:
+        return len(self._array)
+
+    def __getitem__(self, which: slice | Array) -> Array:
+        if isinstance(which, slice):
+            start, stop, _ = which.indices(self.shape[0])
+            block, end = start // self._step, (stop - 1) // self._step + 1
+            while (block := self._ready.find(0, block, end)) >= 0:
+                self._make_ready(block)
+        elif 0 in self._ready:
+            blocks = which // self._step
+            for block in np.unique(blocks[~np.frombuffer(self._ready, bool)[blocks]]).tolist():
+                self._make_ready(block)
+        return self._array[which]
+
+    def _make_ready(self, block: int) -> None:
+        self._prepare(block * self._step, min((block + 1) * self._step, len(self)))
+        self._ready[block] = True
+
+
+AnyArray: TypeAlias = Array | LazyArray | PreparedArray
+
+
+def row_bytes(array: AnyArray) -> int:
+    return int(array.dtype.itemsize * math.prod(array.shape[1:]))
+
+
+def rows_in(size: int, array: AnyArray) -> int:
+    """How many rows of `array` fit in `size` bytes, but at least one."""
+    return max(1, size // row_bytes(array))
+
+
+def parts_of(array: AnyArray) -> Iterator[Array]:
+    """The whole array in order, about a megabyte at a time."""
+    step = rows_in(_READ_BYTES, array)
+    return (array[start : start + step] for start in range(0, len(array), step))
+
+
+def cached(array: LazyArray) -> PreparedArray:
+    """The same array, but what has been read stays in memory. The rest takes none."""
+    held = np.empty(array.shape, array.dtype)
+
+    def fill(start: int, stop: int) -> None:
+        held[start:stop] = array[start:stop]
+
+    return PreparedArray(held, rows_in(_READ_BYTES, array), fill)
