@@ -41,7 +41,7 @@ def test_python_and_the_command_line_have_the_same_options():
     assert {option.name for option in commands.fit.params} == {
         "corpus",
         "output",
-        *FitOptions.__annotations__,
+        *FitOptions.options,
     }
     with pytest.raises(glove_ooc.UsageError, match="no option 'widow'"):
         glove_ooc.count("corpus.txt", "counts.h5", widow=3)

@@ -109,7 +109,7 @@ def test_a_changed_corpus_or_setting_is_refused(finished, stream, corpus, tmp_pa
         with pytest.MonkeyPatch.context() as patch, pytest.raises(ZeroDivisionError):
             patch.setattr("glove_ooc.counts.stages.count_pairs", lambda *_: 1 / 0)
             count()
-    with pytest.raises(glove_ooc.ConflictError, match=r"--window 10, not 3.*--overwrite"):
+    with pytest.raises(glove_ooc.ConflictError, match=r"`window` 10, not 3.*`overwrite`"):
         count(window=3)
     corpus.write_text(corpus.read_text().replace("w1 ", "wx "))
     with pytest.raises(glove_ooc.ConflictError, match="different corpus"):
@@ -125,7 +125,7 @@ def test_overwrite_redoes_only_what_differs_and_deletes_only_our_files(corpus, t
     (work / "layout").mkdir()
     notes = [write_lines(work / name, ["mine"]) for name in ("notes", "model/partition.bin", "layout/a.h5")]
     counted = (work / "counts.h5").stat().st_ino
-    with pytest.raises(glove_ooc.ConflictError, match="--dim 20, not 19; --seed 1, not 2"):
+    with pytest.raises(glove_ooc.ConflictError, match="`dim` 20, not 19; `seed` 1, not 2"):
         fit(dim=19, seed=2)
     history = glove_ooc.info(fit(dim=19, seed=2, overwrite=True) / "model")["history"]
     assert glove_ooc.info(fit(dim=19, seed=2, overwrite=True) / "model")["history"] == history

@@ -37,7 +37,7 @@ def test_merge_prunes_after_summing_and_warns(tmp_path, capsys):
 @pytest.mark.parametrize("setting", [{"window": 3}, {"weighting": "flat"}, {"lowercase": True}])
 def test_merge_refuses_other_settings_by_name(setting, tmp_path):
     shards = [count(["a b"], tmp_path / "a.h5"), count(["a b"], tmp_path / "b.h5", **setting)]
-    with pytest.raises(glove_ooc.InputError, match=f"b.h5 was counted with --{next(iter(setting))}"):
+    with pytest.raises(glove_ooc.InputError, match=f"b.h5 was counted with `{next(iter(setting))}`"):
         glove_ooc.merge(shards, tmp_path / "merged.h5")
 
 

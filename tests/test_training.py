@@ -73,7 +73,7 @@ def test_a_finished_model_trains_on_and_may_be_moved(counts, tmp_path):
     shutil.move(tmp_path / "model", tmp_path / "moved")
     later = glove_ooc.info(train(counts, tmp_path / "moved", epochs=6))["history"]
     assert later[:3] == first and len(later) == 6 and later[-1]["cost"] < first[-1]["cost"]
-    with pytest.raises(glove_ooc.ConflictError, match="--epochs 6, not 3"):
+    with pytest.raises(glove_ooc.ConflictError, match="`epochs` 6, not 3"):
         train(counts, tmp_path / "moved")
 
 
@@ -89,7 +89,7 @@ def test_the_default_optimiser_stays_finite(scale, options, tmp_path):
 
 @pytest.mark.parametrize("rate", [50, 1e20])
 def test_divergence_is_caught_in_the_first_epoch(rate, counts, tmp_path):
-    with pytest.raises(glove_ooc.DivergenceError, match=r"epoch 1 .*lower --learning-rate"):
+    with pytest.raises(glove_ooc.DivergenceError, match=r"epoch 1 .*lower `learning_rate`"):
         train(counts, tmp_path / "model", optimizer="classic", learning_rate=rate, checkpoint_every=0)
     assert not list((tmp_path / "model").glob("partition-*"))
     assert glove_ooc.info(train(counts, tmp_path / "model"))["finished"]
@@ -128,7 +128,7 @@ def test_a_warm_start_matches_by_word(donor, cut, counts, tmp_path, partitioned,
     kept = [word for word, _ in words_of(grown) if not word.startswith("new")]
     old, warm = (glove_ooc.Vectors(tmp_path / name).lookup(kept) for name in ("old", "warm"))
     assert warm == pytest.approx(old, abs=1e-6)
-    with pytest.raises(glove_ooc.InputError, match="has 20 dimensions and --dim is 19"):
+    with pytest.raises(glove_ooc.InputError, match="has 20 dimensions and `dim` is 19"):
         train(grown, tmp_path / "other", init_from=tmp_path / donor, dim=DIM - 1)
 
 

@@ -13,7 +13,7 @@ from vectors_support import RUNTIME, TINY, MemoryModel, read_all
 import glove_ooc
 from glove_ooc.errors import InputError, ResourceError
 from glove_ooc.settings import ExportSettings
-from glove_ooc.vectors import export
+from glove_ooc.vectors.export import write_vectors
 from glove_ooc.vectors.opening import open_source
 
 ONE_TWO = np.float32([1, 2]).tobytes()
@@ -216,7 +216,7 @@ def test_any_words_and_values_round_trip(tmp_path_factory, names, dim, format, d
     model, path = MemoryModel(names, len(names), dim), tmp_path_factory.mktemp("round") / "vectors"
     finite = st.floats(allow_nan=False, allow_infinity=False, width=32)
     model.word = data.draw(arrays(np.float32, model.word.shape, elements=finite))
-    export(model, path, ExportSettings(format, combine="word"), RUNTIME)
+    write_vectors(model, path, ExportSettings(format, combine="word"), RUNTIME)
     words, values = read_all(path)
     assert words == names
     assert_allclose(values, model.word, rtol=5.1e-6, atol=2e-45)

@@ -79,6 +79,6 @@ def test_a_vocabulary_too_large_for_the_budget_names_one_that_is_enough(tmp_path
         lines = (f"w{k} w{k + 1}" for k in range(800_000))
         return glove_ooc.count(lines, tmp_path / "counts.h5", min_count=1, memory=memory)
 
-    with pytest.raises(glove_ooc.ResourceError, match=r"800,001 words needs --memory (\d+M)") as refusal:
+    with pytest.raises(glove_ooc.ResourceError, match=r"800,001 words needs `memory` (\d+M)") as refusal:
         count("320M")
     assert glove_ooc.info(count(str(refusal.value).split("--memory ")[1].split()[0]))["words"] == 800_001
