@@ -6,14 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
-from glove_ooc.counts.rows import BYTES_PER_TOKEN, Chunk, count_rows
+from glove_ooc.counts.proof import Counted, implied_sum
+from glove_ooc.counts.rows import BYTES_PER_COLUMN, BYTES_PER_TOKEN, Chunk, count_rows
 from glove_ooc.native import Array
 from glove_ooc.native.hashing import draw, mix
 from glove_ooc.native.jit import kernel, signed
 from glove_ooc.runtime.budget import Share
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.settings import WindowSettings
-from glove_ooc.sort.records import Records
 from glove_ooc.sort.runs import Span, write_run
 from glove_ooc.text import LINE_END
 from glove_ooc.text.words import MISSING, WordIndex
@@ -27,7 +27,8 @@ _LARGEST_CHUNK = 1 << 30  # positions have 32 bits, and a chunk is what an inter
 def plan_chunks(reading: Reading, gaps: Sequence[Span], runtime: Runtime) -> list[Span]:
     """Cover the gaps with spans of pieces that fit the room, and are about equally large."""
     held = reading.vocabulary.nbytes + 8 * len(reading.vocabulary)
-    working = min(Share.ROW_WORK.of(runtime.room), 64 * MIB * runtime.threads)
+    wanted = max(64 * MIB * runtime.threads, 2 * BYTES_PER_COLUMN * len(reading.vocabulary))
+    working = min(Share.ROW_WORK.of(runtime.room), wanted)
     most = max(1, min(_LARGEST_CHUNK, (runtime.room - held - working) // BYTES_PER_TOKEN))
     spans, sizes = [], reading.pieces["ids"]
     for start, stop in gaps:
@@ -51,15 +52,17 @@ class ChunkJob:
 
     def store(self, path: Path, runtime: Runtime) -> Span:
         if not path.exists():  # a job may run twice
-            write_run(path, self.pairs(runtime))
+            counted = self.pairs(runtime)
+            write_run(path, counted.proved(self.settings.context == "both", path), {"total": counted.implied})
         return self.span
 
-    def pairs(self, runtime: Runtime) -> Iterator[Records]:
+    def pairs(self, runtime: Runtime) -> Counted:
         reading = Reading(self.folder)
         chunk = _Mapper(reading, self.settings, runtime).chunk(self.span, runtime)
         words = len(reading.vocabulary)
         held = BYTES_PER_TOKEN * len(chunk.tokens) + 16 * words  # with the index and the writer's row lengths
-        return count_rows(chunk, words, self.settings, runtime.less(held))
+        batches = count_rows(chunk, words, self.settings, runtime.less(held))
+        return Counted(batches, implied_sum(chunk, self.settings))
 
 
 class _Mapper:

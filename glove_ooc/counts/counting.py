@@ -8,6 +8,7 @@ from typing import Any
 from glove_ooc.counts.chunks import ChunkJob, plan_chunks
 from glove_ooc.counts.matrix import Header, write_counts
 from glove_ooc.counts.pairs import add_whole, scale_of
+from glove_ooc.counts.proof import Counted
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.settings import WindowSettings
 from glove_ooc.sort.runs import RunFolder
@@ -25,15 +26,17 @@ def count_pairs(
     spans = plan_chunks(reading, runs.gaps(len(sizes)), runtime)
     jobs = [ChunkJob(reading.folder, span, settings) for span in spans]
     if spans == [(0, len(sizes))] and not runtime.cluster:
-        batches = jobs[0].pairs(runtime)  # a single run needs no merge
+        counted = jobs[0].pairs(runtime)  # a single run needs no merge
     else:
         done = int(sizes.sum() - sum(sizes[start:stop].sum() for start, stop in spans))
         with runtime.report.progress("counting", int(sizes.sum()), "tokens", done) as advance:
             stores = [functools.partial(job.store, runs.path(job.span)) for job in jobs]
             for start, stop in runtime.run_jobs(stores):
                 advance(int(sizes[start:stop].sum()))
+        implied = runs.total(len(sizes))  # each run was proved as it was written, so the pieces may go
         remove_pieces(reading.folder)
-        batches = runs.merged(add_whole, runtime.less(8 * len(reading.vocabulary)), "merging")
+        merging = runtime.less(8 * len(reading.vocabulary))
+        counted = Counted(runs.merged(add_whole, merging, "merging", len(sizes)), implied)
     header = Header(
         recipe={**recipe, "corpus": reading.corpus},
         symmetric=settings.context == "both",
@@ -41,5 +44,7 @@ def count_pairs(
         tokens=reading.summary.tokens,
         summary=dataclasses.asdict(reading.summary),
     )
-    write_counts(output, batches, reading.vocabulary, header)
+    write_counts(
+        output, counted.proved(header.symmetric, Reading.path(reading.folder)), reading.vocabulary, header
+    )
     runtime.stop.progressed = True

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from glove_ooc.counts.pairs import split_keys
+from glove_ooc.counts.pairs import rounded, split_keys
 from glove_ooc.errors import InputError
 from glove_ooc.native import Array
 from glove_ooc.native.jit import kernel
@@ -57,12 +57,12 @@ class Pairs(NamedTuple):
 def write_counts(
     path: Path, batches: Iterable[Records], vocabulary: Vocabulary | StoredVocabulary, header: Header
 ) -> None:
-    """Write a counts file from `batches`, which are in key order, with no key twice."""
+    """Write a counts file from `batches`, which are in key order and come from `add_whole` or `add_real`."""
     dtype = header.arrays["data"]
     indptr, diagonal = np.zeros(len(vocabulary) + 1, np.int64), 0
     with write_arrays(path, COUNTS, {**vocabulary.dtypes, **header.arrays}) as out:
         vocabulary.store(out)
-        for batch in batches:
+        for batch in batches if header.scale else map(rounded, batches):
             diagonal += _note_row_ends(batch.keys, out.length("data"), indptr)
             out.append(indices=split_keys(batch.keys)[1], data=batch.values.view(dtype))
         if not (stored := out.length("data")):

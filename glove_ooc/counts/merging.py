@@ -118,10 +118,11 @@ def _joint_vocabulary(
         )
     runs = RunFolder(folder, "words")
     runs.clear()
-    for number, part in enumerate(part for each in inputs for part in each.vocabulary.parts()):
+    parts = 0
+    for parts, part in enumerate((part for each in inputs for part in each.vocabulary.parts()), 1):
         runtime.stop.check()
-        write_run(runs.path((number, number + 1)), [dictionary.to_records(part)[0]])
-    totals = runs.merged(dictionary.add_counts, runtime.beside(Share.MERGED_WORDS), "vocabulary")
+        write_run(runs.path((parts - 1, parts)), [dictionary.to_records(part)[0]])
+    totals = runs.merged(dictionary.add_counts, runtime.beside(Share.MERGED_WORDS), "vocabulary", parts)
     vocabulary, census = selection.select(map(dictionary.from_records, totals), least, most, runtime)
     runs.clear()
     if not len(vocabulary):

@@ -46,9 +46,20 @@ def add_whole(records: Records) -> Records:
 
 
 def add_real(records: Records) -> Records:
-    """Sum the values of equal keys, where a value is the bits of a float64."""
-    size = _add_equal(records.keys, records.values.view(np.float64))
+    """Sum the values of equal keys, where a value is the bits of a float64.
+
+    The sum is exact, so neither the order nor the budget can change it. A key may thus keep several records:
+    1e20 and 1 stay apart, since no float64 holds their sum. `rounded` makes one of them.
+    """
+    size = _add_exactly(records.keys, records.values.view(np.float64))
+    if size < 0:
+        raise InputError("the entries of one pair add up to more than 1.8e308: scale the counts down")
     return records.slice(0, size)
+
+
+def rounded(records: Records) -> Records:
+    """The sums of `add_real` as one record for each key, which is the nearest float64."""
+    return records.slice(0, _round_sums(records.keys, records.values.view(np.float64)))
 
 
 @kernel
@@ -63,3 +74,51 @@ def _add_equal(keys: Array, values: Array) -> int:
         last += np.uint64(not same)
         keys[last], values[last] = keys[k], total
     return -1 if overflow else min(len(keys), signed(last) + 1)
+
+
+@kernel
+def _add_exactly(keys: Array, values: Array) -> int:
+    """Shewchuk's summation in place: a key's values become rising terms that share no binary digit.
+
+    Returns how many records are left, or -1 on overflow.
+    """
+    first = filled = 0  # the terms of the current key
+    for k in range(len(keys)):
+        key, total = keys[k], values[k]
+        if key != keys[first]:
+            first = filled
+        end, filled = filled, first
+        for term in range(first, end):
+            before = total
+            total += values[term]
+            taken = total - before
+            lost = (before - (total - taken)) + (values[term] - taken)  # exactly what rounding dropped
+            if lost != 0:
+                values[filled] = lost
+                filled += 1
+        if not np.isfinite(total):
+            return -1
+        keys[filled], values[filled] = key, total
+        filled += 1
+    return filled
+
+
+@kernel
+def _round_sums(keys: Array, values: Array) -> int:
+    """Replace each key's terms by their sum, rounded once. Returns how many records are left."""
+    first = filled = 0
+    for last in range(len(keys)):
+        if last + 1 < len(keys) and keys[last + 1] == keys[last]:
+            continue
+        total, lost, term = values[last], 0.0, last
+        while term > first and lost == 0:
+            term -= 1
+            above = total
+            total += values[term]
+            lost = values[term] - (total - above)
+        # What looks like a tie is none if the terms further down pull the same way.
+        if term > first and (lost > 0) == (values[term - 1] > 0) and (total + 2 * lost) - total == 2 * lost:
+            total += 2 * lost
+        keys[filled], values[filled] = keys[last], total
+        first, filled = last + 1, filled + 1
+    return filled

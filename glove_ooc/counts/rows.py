@@ -24,6 +24,7 @@ from glove_ooc.sort.records import RECORD_BYTES, Records
 from glove_ooc.text import LINE_END
 
 BYTES_PER_TOKEN = 8  # its id and its place in the index
+BYTES_PER_COLUMN = 9 + RECORD_BYTES  # of a frequent row: its accumulator, its mark and its record
 _DENSE_COLUMNS = 1 << 17  # an accumulator up to here stays in cache
 _BAND_ENTRIES = 1 << 20
 _PREFETCH_TOKENS = 16
@@ -82,9 +83,14 @@ def count_rows(chunk: Chunk, words: int, settings: WindowSettings, runtime: Runt
         found += np.uint64(low << 32)
         return tokens, add_whole(Records(found, values))
 
-    bands = _bands(index.starts, max(1, band_entries // (reach.left + reach.right)))
+    band_tokens = max(1, band_entries // (reach.left + reach.right))
+    bands = list(_bands(index.starts, band_tokens))
+    # A row that outgrows a band takes an accumulator as wide as itself, however small the room.
+    hubs = (high for low, high in bands if index.starts[high] - index.starts[low] > band_tokens)
+    widest = max((high if reach.symmetric else words for high in hubs), default=0)
+    bytes_each = max(3 * RECORD_BYTES * band_entries // 2, BYTES_PER_COLUMN * widest)
     with runtime.report.progress("counting a chunk", int(index.starts[-1]), "tokens") as advance:
-        for tokens, records in runtime.map(count_band, bands, 3 * RECORD_BYTES * band_entries // 2):
+        for tokens, records in runtime.map(count_band, bands, bytes_each):
             advance(tokens)
             yield records
 

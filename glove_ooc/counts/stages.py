@@ -170,8 +170,7 @@ class Counting:
             dask = stack.enter_context(cluster.connect(address)) if address else None
             stack.enter_context(reader.making())
             if dask:
-                dask.require_shared(reader.scratch.folder.absolute())
-                runtime = dataclasses.replace(runtime, cluster=dask)
+                runtime = dataclasses.replace(runtime, cluster=dask(reader.scratch.attempt()))
             reading = reader.read(runtime)
             # Under --overwrite, only now is it known whether a stream is the one that was counted.
             if not finished_counts(self._output, reader.recipe | {"corpus": reading.corpus}, overwrite=True):

@@ -2,7 +2,9 @@
 
 A run covers a span of its input and is named by it, as in `pairs-0-16.h5`. The names are all the
 state there is: a resume works on the gaps between the spans, and a run whose span lies inside
-another's has been merged already.
+another's has been merged already. A merge requires the spans to cover the input exactly.
+
+A run's header may have a `total`, which a merge adds up: it is how a stage proves that nothing was lost.
 """
 
 import functools
@@ -15,6 +17,7 @@ from typing import Any
 
 import numpy as np
 
+from glove_ooc.errors import ResourceError
 from glove_ooc.native import Array
 from glove_ooc.runtime.budget import Share
 from glove_ooc.runtime.execution import Runtime
@@ -46,6 +49,7 @@ class FileRun:
     def __init__(self, path: Path) -> None:
         self.file = ArrayFile(path, RUN)
         self.size = self.file.length("keys")
+        self.total: int = self.file.header.get("total", 0)
         self.fences = self.file.read("fences")
 
     def between(self, low: int, high: int | None) -> Records:
@@ -99,7 +103,8 @@ def merged(
 
 def merge_files(inputs: Sequence[Path], output: Path, reduce: Reducer, label: str, runtime: Runtime) -> None:
     if not output.exists():  # a job may run twice
-        write_run(output, merged([FileRun(path) for path in inputs], reduce, runtime, label))
+        runs = [FileRun(path) for path in inputs]
+        write_run(output, merged(runs, reduce, runtime, label), {"total": sum(run.total for run in runs)})
 
 
 @dataclass(frozen=True)
@@ -135,17 +140,32 @@ class RunFolder:
         edges = [0, *itertools.chain(*self.spans()), total]
         return [(start, stop) for start, stop in zip(edges[::2], edges[1::2], strict=True) if start < stop]
 
+    def total(self, items: int) -> int:
+        """The sum of the runs' totals. They must cover an input of this many items."""
+        return sum(FileRun(path).total for path in self._cover(items).values())
+
+    def _cover(self, inputs: int | Sequence[Path]) -> dict[Span, Path]:
+        """The files that hold each item of the input exactly once, in order."""
+        items, sources = (inputs, ()) if isinstance(inputs, int) else (len(inputs), inputs)
+        paths = {(k, k + 1): sources[k] for gap in self.gaps(len(sources)) for k in range(*gap)}
+        paths = dict(sorted({**paths, **{span: self.path(span) for span in self.spans()}}.items()))
+        edges = [0, *itertools.chain(*paths), items]
+        for gap in zip(edges[::2], edges[1::2], strict=True):
+            if gap[0] != gap[1]:  # the other runs stay, and the next command makes only this one
+                raise ResourceError(f"the sorted run {self.path(gap)} is missing: run the command again")
+        return paths
+
     def merged(
-        self, reduce: Reducer, runtime: Runtime, label: str, sources: Sequence[Path] = ()
+        self, reduce: Reducer, runtime: Runtime, label: str, inputs: int | Sequence[Path]
     ) -> Iterator[Records]:
         """The records of all the runs, after as many passes as the fan-in needs.
 
-        `sources` are runs kept for another use: item k of the input, wherever no run covers it yet.
+        `inputs` is the number of items that the runs must cover. Or it is the items themselves, as runs kept
+        for another use, which stand in wherever no run covers them yet.
         """
         fan_in = max(4, min(_LARGEST_FAN_IN, runtime.room // (12 * MIB)))
         while True:
-            paths = {(k, k + 1): sources[k] for gap in self.gaps(len(sources)) for k in range(*gap)}
-            paths = dict(sorted({**paths, **{span: self.path(span) for span in self.spans()}}.items()))
+            paths = self._cover(inputs)
             if len(paths) <= fan_in:
                 return merged([FileRun(path) for path in paths.values()], reduce, runtime, label)
             jobs = [
@@ -195,7 +215,7 @@ class RunFolder:
                     write_run(self.path(span), sorted_span(span))
                     runtime.stop.progressed = True
                     advance(span[1] - span[0])
-        return self.merged(reduce, runtime, f"{label}, merging")
+        return self.merged(reduce, runtime, f"{label}, merging", total)
 
 
 def _groups(spans: list[Span], fan_in: int) -> Iterator[list[Span]]:

@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from glove_ooc.errors import ResourceError, UsageError
+from glove_ooc.runtime.attempt import unfinished_place
 from glove_ooc.storage.direct import Output
 from glove_ooc.units import show_size
 
@@ -30,7 +31,7 @@ def explained(action: str, place: object) -> Iterator[None]:
 def publishing(path: Path) -> Iterator[Output]:
     """Write a file that appears whole and durable, or not at all. An earlier one stays until then."""
     path = path.resolve() if path.is_symlink() else path
-    partial = path.with_name(f"{_partial_prefix(path)}{secrets.token_hex(4)}{PARTIAL}")
+    partial = unfinished_place(path) / f"{_partial_prefix(path)}{secrets.token_hex(4)}{PARTIAL}"
     with explained("write", path):
         try:
             with Output(partial) as file:

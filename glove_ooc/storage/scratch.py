@@ -2,6 +2,8 @@
 
 import contextlib
 import re
+import secrets
+import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -14,6 +16,7 @@ from glove_ooc.storage.recipes import reusable
 
 # Its version is that of the whole folder. Raise it whenever a released scratch file changes its meaning.
 _RECIPE = Format("scratch recipe", 2)
+_ATTEMPT = ".glove-attempt-"
 
 
 class Scratch:
@@ -51,6 +54,7 @@ class Scratch:
         Other work is refused. Under `overwrite` it is discarded, with a warning unless it is `cheap`.
         """
         try:
+            self._end_attempts()
             if not self._carries_on(recipe, overwrite, report, cheap):
                 self.clear()
                 files.make_folder(self.folder)
@@ -81,7 +85,19 @@ class Scratch:
         ours = path.name == self._recipe.name or self._names.fullmatch(path.name)
         return bool(ours) and path.parent.resolve() == self.folder.resolve()
 
+    def attempt(self) -> Path:
+        """Make the folder through which this command's jobs on a cluster publish. See `runtime.attempt`."""
+        folder = self.folder.absolute() / f"{_ATTEMPT}{secrets.token_hex(8)}"
+        files.make_folder(folder)
+        return folder
+
+    def _end_attempts(self) -> None:
+        for folder in list(self.folder.glob(f"{_ATTEMPT}*")):
+            with files.explained("remove", folder):  # renamed first, since jobs may be writing in it
+                shutil.rmtree(folder.rename(folder.with_suffix(".ended")), ignore_errors=True)
+
     def clear(self) -> None:
+        self._end_attempts()
         # The recipe goes first: without it, whatever an interruption leaves is not trusted.
         if self._recipe.exists():
             files.remove(self._recipe)
