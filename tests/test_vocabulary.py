@@ -65,13 +65,16 @@ def test_a_given_list_is_taken_whole_and_in_its_order(listed, tmp_path):
         ("a\n".encode("utf-16"), "line 1: this is not UTF-8"),
         (b"x" * 5000, "at most 1,000 bytes"),
         (b"\n", "holds no words"),
-        (b"zebra\n", "none of the corpus's 2 tokens"),
+        (b"zebra\n", "none of the corpus's 2 tokens .* read as 'zebra'"),
+        (b"the,20\nking,5\n", "has commas between its columns"),
+        (b"word;count\nking;5\n", "has semicolons between its columns"),
+        (b"The 3\nthe 20\n", "line 2: 'the' repeats line 1, 'The', under .*lowercase"),
     ],
 )
 def test_bad_lists_are_refused(listed, message, tmp_path):
     (tmp_path / "list").write_bytes(listed)
     with pytest.raises(glove_ooc.InputError, match=message):
-        glove_ooc.count(iter(["a b"]), tmp_path / "counts.h5", vocab=tmp_path / "list")
+        glove_ooc.count(iter(["a b"]), tmp_path / "counts.h5", vocab=tmp_path / "list", lowercase=True)
 
 
 def test_a_vocabulary_too_large_for_the_budget_names_one_that_is_enough(tmp_path):
@@ -81,4 +84,4 @@ def test_a_vocabulary_too_large_for_the_budget_names_one_that_is_enough(tmp_path
 
     with pytest.raises(glove_ooc.ResourceError, match=r"800,001 words needs `memory` (\d+M)") as refusal:
         count("320M")
-    assert glove_ooc.info(count(str(refusal.value).split("--memory ")[1].split()[0]))["words"] == 800_001
+    assert glove_ooc.info(count(str(refusal.value).split("`memory` ")[1].split()[0]))["words"] == 800_001

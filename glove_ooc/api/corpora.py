@@ -27,7 +27,7 @@ def count(corpus: CorpusSource, output: PathName, **options: Any) -> Path:
     """
     call, path = Call(options, CountOptions), stored_path(output)
     work = call.work_folder(path)
-    call.check_outputs([path], [call.path("vocab")])
+    call.check_outputs([path], [call.path("vocab"), call.path("phrase_list")])
     with call.reading():
         counting = Counting(call.request(work, [path]), corpus, path)
         call.announce_preset(counting.chosen)
@@ -44,7 +44,7 @@ def vocab(corpus: CorpusSource, output: PathName, **options: Any) -> None:
     """Write the vocabulary of a corpus as lines of a word and its count, the most frequent first."""
     call, path = Call(options, VocabOptions), output_path(output)
     outputs, work = [path] if path else [], call.work_folder(path)
-    call.check_outputs(outputs)
+    call.check_outputs(outputs, [call.path("phrase_list")])
     reader = CorpusReader(call.request(work, outputs), corpus)
     reader.announce(reader.corpus.size or 0)
     if call.dry_run:

@@ -28,6 +28,7 @@ def info(path: PathName) -> dict[str, Any]:
             "words": counts.words,
             "pairs": counts.pairs,
             "tokens": counts.header.tokens,
+            "phrases": len(counts.vocabulary.phrases()),
             "symmetric": counts.header.symmetric,
             "settings": _options(counts.header.recipe),
             "summary": counts.header.summary,

@@ -64,7 +64,7 @@ def fit(corpus: CorpusSource, output: PathName, **options: Any) -> Path:
     call = Call(options, FitOptions)
     work, report = call.work_folder(output_path(output)), call.runtime.report
     counts_path, folder = work / "counts.h5", work / "model"
-    inputs = [call.path("vocab"), call.path("init_from"), counts_path, *model_files(folder)]
+    inputs = [*map(call.path, ("vocab", "phrase_list", "init_from")), counts_path, *model_files(folder)]
     exporter = Exporter(call, output, inputs)
     with call.reading(), _trainer(call, folder, work) as trainer:
         counting = Counting(call.request(work, [counts_path, *exporter.paths]), corpus, counts_path)

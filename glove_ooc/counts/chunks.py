@@ -19,7 +19,7 @@ from glove_ooc.text import LINE_END
 from glove_ooc.text.words import MISSING, WordIndex
 from glove_ooc.units import MIB, ceil_div
 from glove_ooc.vocabulary.reading import Reading
-from glove_ooc.vocabulary.spool import SpooledPiece, piece_path
+from glove_ooc.vocabulary.spool import SpooledPiece
 
 _LARGEST_CHUNK = 1 << 30  # positions have 32 bits, and a chunk is what an interruption can cost
 
@@ -106,7 +106,7 @@ class _Mapper:
         return overlap
 
     def piece(self, number: int) -> Array:
-        piece = SpooledPiece(piece_path(self.reading.folder, number))
+        piece = SpooledPiece(self.reading.spool.path(number))
         dictionary, local_ids = piece.dictionary()
         word_ids = np.empty(len(local_ids), np.int32)
         word_ids[local_ids] = self.index.find(dictionary.words)

@@ -13,10 +13,10 @@ from glove_ooc.runtime.execution import Runtime
 from glove_ooc.settings import WindowSettings
 from glove_ooc.sort.runs import RunFolder
 from glove_ooc.vocabulary.reading import SCRATCH_NAMES as READING_NAMES
-from glove_ooc.vocabulary.reading import Reading
-from glove_ooc.vocabulary.spool import remove_pieces
+from glove_ooc.vocabulary.reading import Reading, remove_pieces
 
-SCRATCH_NAMES = (*READING_NAMES, RunFolder.names("pairs"))
+PAIR_NAMES = (RunFolder.names("pairs"),)
+SCRATCH_NAMES = (*READING_NAMES, *PAIR_NAMES)
 
 
 def count_pairs(

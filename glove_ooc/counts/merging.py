@@ -1,5 +1,6 @@
 """Adding counts files together by word."""
 
+import dataclasses
 import functools
 import itertools
 import threading
@@ -45,6 +46,12 @@ def shared_settings(inputs: Sequence[CountsFile]) -> dict[str, Any]:
             )
         if changes := differences(settings, first):
             raise InputError(f"cannot merge: {other.path} was counted with {changes} like {inputs[0].path}")
+        if other.vocabulary.phrase_digest() != inputs[0].vocabulary.phrase_digest():
+            donor, rest = (inputs[0], other) if inputs[0].vocabulary.phrase_bytes else (other, inputs[0])
+            raise InputError(
+                f"cannot merge: {other.path} and {inputs[0].path} have different phrases;"
+                f" count the text of {rest.path} with --phrase-list {donor.path}"
+            )
     preset, *other_presets = {each.header.recipe.get("--preset") for each in inputs}
     return first | ({"--preset": preset} if preset and not other_presets else {})
 
@@ -63,7 +70,10 @@ def merge_counts(
     runtime: Runtime,
 ) -> None:
     """Write the sum of `inputs`. The limits in `recipe` apply to the summed word counts."""
-    vocabulary = _joint_vocabulary(inputs, recipe, folder, runtime)
+    runtime.require(4 * inputs[0].vocabulary.phrase_bytes, f"the phrases of {inputs[0].path}")
+    phrases = inputs[0].vocabulary.phrases()
+    runtime = runtime.less(phrases.nbytes)
+    vocabulary = dataclasses.replace(_joint_vocabulary(inputs, recipe, folder, runtime), phrases=phrases)
     index = WordIndex(vocabulary.words, runtime)
     per_input = 12 * max(each.words for each in inputs)
     runtime.require(2 * (vocabulary.nbytes + 2 * per_input), f"merging {len(vocabulary):,} words")

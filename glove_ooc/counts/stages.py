@@ -7,28 +7,48 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from glove_ooc.counts.counting import SCRATCH_NAMES, count_pairs
+import h5py
+
+from glove_ooc.counts.counting import PAIR_NAMES, SCRATCH_NAMES, count_pairs
 from glove_ooc.counts.matrix import LISTED, CountsFile
-from glove_ooc.errors import ConflictError, DamagedFileError, InputError
+from glove_ooc.errors import ConflictError, DamagedFileError, InputError, UsageError
 from glove_ooc.runtime import cluster
 from glove_ooc.runtime.budget import RESERVE
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.runtime.progress import Reporter
-from glove_ooc.settings import Choices, PresetSettings, TextSettings, VocabularySettings, WindowSettings
+from glove_ooc.settings import (
+    Choices,
+    PhraseSettings,
+    PresetSettings,
+    TextSettings,
+    VocabularySettings,
+    WindowSettings,
+    flag,
+)
 from glove_ooc.settings.choices import DEFAULTED
+from glove_ooc.sort.runs import RunFolder
 from glove_ooc.storage import files
 from glove_ooc.storage.arrays import digest
-from glove_ooc.storage.recipes import Recipe, comparable, resuming, reusable
+from glove_ooc.storage.recipes import Recipe, comparable, differences, resuming, reusable
 from glove_ooc.storage.request import Request
 from glove_ooc.storage.scratch import Scratch
-from glove_ooc.text import Corpus, CorpusSource, normalize_word
+from glove_ooc.text import Corpus, CorpusSource
 from glove_ooc.text.words import Words
 from glove_ooc.units import show_size
+from glove_ooc.vocabulary.collocations import require_room
+from glove_ooc.vocabulary.joining import Phrasing
 from glove_ooc.vocabulary.lists import read_list
-from glove_ooc.vocabulary.reading import Reading, read_corpus
+from glove_ooc.vocabulary.phrase_lists import read_phrases
+from glove_ooc.vocabulary.phrases import Phrases
+from glove_ooc.vocabulary.reading import DERIVED_NAMES, Reading, corpus_read, holds_corpus, read_corpus
 
 _DISK_PER_BYTE = 0.5  # of text, at the least: its spooled ids
 _USUAL_DISK_PER_WINDOW = 0.5  # for each byte of text and step of the window: sorted runs and counts
+_DISK_FOR_PHRASES = 1  # for each byte of text: the joined pieces, or before them the pairs of neighbours
+_PHRASES_LISTED = "list for --phrase-list"  # the recipe's key for its digest
+# The recipe's keys that the pieces do not depend on.
+_WORD_KEYS = {*VocabularySettings().recipe(), *PhraseSettings().recipe(), LISTED, _PHRASES_LISTED}
+_PAIR_KEYS = {*WindowSettings().recipe(), *PresetSettings().recipe()}
 
 
 def stored_counts(path: Path) -> CountsFile | None:
@@ -54,9 +74,16 @@ def report_counts(counts: CountsFile, report: Reporter, verb: str) -> None:
 
 def _recipe(choices: Choices, pairs: bool) -> dict[str, Any]:
     """The settings that the vocabulary depends on, and those of the pairs if they are counted too."""
-    recipe = choices.recipe(TextSettings, VocabularySettings, *[WindowSettings, PresetSettings] * pairs)
+    recipe = choices.recipe(
+        TextSettings, VocabularySettings, PhraseSettings, *[WindowSettings, PresetSettings] * pairs
+    )
     if "vocab" in choices.given:
         recipe |= dict.fromkeys(VocabularySettings().recipe())
+    if not recipe["--phrases"]:
+        for name in sorted(choices.given.keys() & PhraseSettings.options.keys()):
+            raise UsageError(f"{flag(name)} needs --phrases")
+    elif recipe.get("--unordered"):
+        raise UsageError("--phrases needs words in their order, so it cannot go with --unordered")
     if pairs and not recipe["--subsample"]:
         recipe["--seed"] = None  # it changes nothing, so another must not cause a recount
     recipe[DEFAULTED] = [key for key in recipe[DEFAULTED] if key != "--seed" or recipe[key] is not None]
@@ -70,11 +97,8 @@ class CorpusReader:
     """
 
     def __init__(self, request: Request, corpus: CorpusSource, counts: Path | None = None) -> None:
-        self.request, self.scratch, runtime = (
-            request,
-            Scratch(request.work / "counting", SCRATCH_NAMES),
-            request.runtime,
-        )
+        self.request, runtime = request, request.runtime
+        self.scratch = Scratch(request.work / "counting", SCRATCH_NAMES)
         recipe_of = functools.partial(_recipe, pairs=counts is not None)
         self.choices = resuming(request.choices, self._stored_recipe(counts), recipe_of)
         self.text = self.choices.settings(TextSettings)
@@ -82,12 +106,16 @@ class CorpusReader:
         runtime.require(2 * self.corpus.nbytes, "listing the corpus's files")
         self.runtime = runtime.less(self.corpus.nbytes)
         self.keep: VocabularySettings | Words = self.choices.settings(VocabularySettings)
-        self.recipe = recipe_of(self.choices) | {LISTED: None}
+        self.recipe = recipe_of(self.choices) | {LISTED: None, _PHRASES_LISTED: None}
         if listed := self.choices.given.get("vocab"):
-            self.keep = read_list(Path(listed), runtime, self._as_token).words
+            self.keep = read_list(Path(listed), runtime, self.text).words
             if self.choices.given.keys() & {"min_count", "max_vocab"}:
                 runtime.report.warn("--vocab is taken whole: --min-count and --max-vocab are ignored")
             self.recipe[LISTED] = f"{digest(self.keep.text):016x}"
+        self.phrasing = Phrasing(self.choices.settings(PhraseSettings))
+        if listed := self.choices.given.get("phrase_list"):
+            self.phrasing = Phrasing(self.phrasing.settings, self._listed_phrases(Path(listed)))
+            self.recipe[_PHRASES_LISTED] = f"{digest(self.phrasing.listed.text):016x}"
         if self.corpus.rereadable:  # a stream can only be compared once it has been read
             self.recipe["corpus"] = self.corpus.identity()
 
@@ -98,8 +126,15 @@ class CorpusReader:
         finished = stored_counts(counts) if counts else None
         return finished.header.recipe if finished else None
 
-    def _as_token(self, word: str) -> str:
-        return normalize_word(word.replace("\ufeff", "").strip() or word, self.text)
+    def _listed_phrases(self, path: Path) -> Words:
+        if not (path.is_file() and h5py.is_hdf5(path)):
+            return read_phrases(path, self.text, self.runtime)
+        counts = CountsFile(path)
+        if not counts.vocabulary.phrase_bytes:
+            raise InputError(f"{path} was counted without phrases: leave --phrase-list out to match it")
+        self.runtime.require(8 * counts.vocabulary.phrase_bytes, f"the phrases of {path}")
+        require_room(Phrases.room_needed(phrases := counts.vocabulary.phrases()), self.runtime)
+        return phrases
 
     def stream_identity(self) -> dict[str, str]:
         self.runtime.report.say("reading the stream, to check that it is the one that was counted")
@@ -108,6 +143,7 @@ class CorpusReader:
 
     def announce(self, usual_disk: float) -> None:
         runtime, size = self.request.runtime, self.corpus.size
+        usual_disk += _DISK_FOR_PHRASES * (size or 0) * self.phrasing.wanted
         disk = f"; disk needed about {show_size(usual_disk)} for plain text" if size else ""
         runtime.report.say(
             f"plan: read {'a stream' if size is None else show_size(size)} within"
@@ -120,19 +156,47 @@ class CorpusReader:
     def making(self) -> Iterator[None]:
         """Start on the recipe in the scratch folder, or carry on with it."""
         overwrite, report = self.request.overwrite, self.runtime.report
-        stream_was_read = not self.corpus.rereadable and Reading.path(self.scratch.folder).exists()
-        if stream_was_read and overwrite:  # comparing would use the stream up
+        if overwrite and self._stream_read():  # comparing would use the stream up
             report.warn(f"--overwrite discards the stream that was read into {self.scratch.folder}")
             self.scratch.clear()
+        self._keep_pieces()
         with self.scratch.making(self.recipe, overwrite, report) as folder:
-            if stream_was_read and Reading.path(folder).exists():
-                reusable(folder, {"corpus": Reading(folder).corpus}, self.stream_identity(), False)
+            if self._stream_read():
+                reusable(folder, {"corpus": corpus_read(folder)}, self.stream_identity(), False)
             yield
 
+    def _stream_read(self) -> bool:
+        return not self.corpus.rereadable and holds_corpus(self.scratch.folder)
+
+    def _keep_pieces(self) -> None:
+        """Let unfinished work take up the recipe, if that differs only in what comes after reading.
+
+        Other words or phrases need no --overwrite until pairs have been counted, since little is lost.
+        """
+        folder, stored = self.scratch.folder, None
+        with contextlib.suppress(DamagedFileError):
+            stored = self.scratch.current_recipe()
+        if stored is None or not (changes := differences(stored, self.recipe)):
+            return
+
+        def differ_beyond(keys: set[str]) -> bool:
+            return bool(differences({**stored, **dict.fromkeys(keys)}, self.recipe | dict.fromkeys(keys)))
+
+        if differ_beyond(_WORD_KEYS | _PAIR_KEYS):
+            return
+        if differ_beyond(_WORD_KEYS) or RunFolder(folder, "pairs").spans():
+            work = f"the counting in {folder}"
+            reusable(work, stored, self.recipe, self.request.overwrite, self.runtime.report)
+        if pieces := len(RunFolder(folder, "piece").spans()):
+            self.runtime.report.say(f"keeping the {pieces:,} pieces of text that were read with {changes}")
+        files.remove(Reading.path(folder))  # first, since it vouches for the joined pieces
+        self.scratch.revise(self.recipe, [*DERIVED_NAMES, *PAIR_NAMES])
+
     def read(self, runtime: Runtime) -> Reading:
-        # A word list is large, and the next stage has no room for it.
+        # Lists are large, and the next stage has no room for them.
         keep, self.keep = self.keep, VocabularySettings()
-        return read_corpus(self.corpus, self.text, keep, self.scratch.folder.absolute(), runtime)
+        phrasing, self.phrasing = self.phrasing, Phrasing(self.phrasing.settings)
+        return read_corpus(self.corpus, self.text, keep, phrasing, self.scratch.folder.absolute(), runtime)
 
 
 class Counting:

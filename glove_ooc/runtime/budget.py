@@ -23,6 +23,8 @@ class Share(Enum):
     READ_AHEAD = "1/2", "text that is decompressed ahead of its turn"
     PIECE = "1/64", "the text of one piece"
     KEPT_WORDS = "1/2", "the words kept so far, beside the merge of the pieces' dictionaries"
+    PHRASES = "1/2", "the phrases with their index, beside the pieces or the pairs of neighbours"
+    LOADED_PIECES = "1/3", "pieces at one step of finding or joining phrases"
 
     # Counting and merging
     ROW_WORK = "1/3", "the threads that count a chunk, beside its tokens and their index"

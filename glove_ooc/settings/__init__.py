@@ -19,7 +19,7 @@ from glove_ooc.settings.presets import PresetSettings
 from glove_ooc.settings.run_options import ResourceOptions, RunOptions
 from glove_ooc.settings.text_options import MAX_TOKEN_BYTES, Errors, TextSettings
 from glove_ooc.settings.train_options import MAX_DIM, TrainSettings
-from glove_ooc.settings.vocabulary_options import MAX_WORDS, VocabularySettings
+from glove_ooc.settings.vocabulary_options import MAX_WORDS, PhraseSettings, VocabularySettings
 from glove_ooc.settings.window_options import WindowSettings
 
 __all__ = [
@@ -37,6 +37,7 @@ __all__ = [
     "ImportCountsOptions",
     "MergeOptions",
     "PathName",
+    "PhraseSettings",
     "PresetSettings",
     "ResourceOptions",
     "RunOptions",

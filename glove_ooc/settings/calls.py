@@ -11,7 +11,7 @@ from glove_ooc.settings.presets import PresetSettings
 from glove_ooc.settings.run_options import ResourceOptions, RunOptions, seconds
 from glove_ooc.settings.text_options import Errors, TextSettings
 from glove_ooc.settings.train_options import TrainSettings
-from glove_ooc.settings.vocabulary_options import VocabularySettings, max_vocab_option
+from glove_ooc.settings.vocabulary_options import PhraseSettings, VocabularySettings, max_vocab_option
 from glove_ooc.settings.window_options import WindowSettings
 
 CountsFormat = Literal["stanford", "npz"]
@@ -21,8 +21,10 @@ class VectorFileOptions(ResourceOptions, stage="Reading"):
     errors: Errors = option("strict", "What to do with a vector file's words that are empty or not UTF-8.")
 
 
-class VocabOptions(RunOptions, VocabularySettings, TextSettings):
-    pass
+class VocabOptions(RunOptions, PhraseSettings, VocabularySettings, TextSettings, stage="Vocabulary"):
+    phrase_list: PathName | None = option(
+        None, "Join the phrases in this list, or those of this counts file.", metavar="FILE"
+    )
 
 
 class _WordListOptions(Settings, stage="Vocabulary"):

@@ -1,4 +1,4 @@
-"""The options that say which words are kept."""
+"""The options that say which words are kept, and which are joined into phrases."""
 
 from typing import Any
 
@@ -14,3 +14,11 @@ def max_vocab_option() -> Any:
 class VocabularySettings(Settings, stage="Vocabulary"):
     min_count: int = option(5, "Drop words that occur less often.")
     max_vocab: int | None = max_vocab_option()
+
+
+class PhraseSettings(Settings, stage="Vocabulary"):
+    phrases: int | None = option(
+        None, "Find phrases of up to this many words, and join each with _.", least=2, most=8
+    )
+    phrase_threshold: float = option(0.4, "The score that makes a phrase. Raise it for fewer.", most=1)
+    phrase_min_count: int = option(5, "Find no phrase that is rarer than this, or than --min-count.")

@@ -33,6 +33,18 @@ class Scratch:
     def stored_recipe(self) -> dict[str, Any] | None:
         return self._stored()[0]
 
+    def current_recipe(self) -> dict[str, Any] | None:
+        """The stored recipe, unless its work is from an earlier release."""
+        recipe, current = self._stored()
+        return recipe if current else None
+
+    def revise(self, recipe: Mapping[str, Any], outdated: Iterable[str]) -> None:
+        """Turn to another recipe, under which all files hold but those with the `outdated` names."""
+        files.remove_matching(self.folder, re.compile("|".join(outdated)))
+        with files.explained("write", self.folder):
+            files.sync(self.folder)
+        write_record(self._recipe, _RECIPE, recipe)
+
     def _stored(self) -> tuple[dict[str, Any] | None, bool]:
         """The stored recipe, and whether its work is of today's version."""
         if not self._recipe.exists():

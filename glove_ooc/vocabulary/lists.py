@@ -3,7 +3,7 @@
 import io
 import itertools
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
@@ -11,9 +11,10 @@ import numpy as np
 
 from glove_ooc.errors import InputError
 from glove_ooc.runtime.execution import Runtime
-from glove_ooc.settings import MAX_TOKEN_BYTES
+from glove_ooc.settings import MAX_TOKEN_BYTES, TextSettings
 from glove_ooc.storage.direct import Output
-from glove_ooc.storage.inputs import reading
+from glove_ooc.storage.inputs import plain_name, reading
+from glove_ooc.text import normalize_word
 from glove_ooc.text.words import WordIndex, Words
 from glove_ooc.vocabulary.selection import room_needed
 from glove_ooc.vocabulary.vocabulary import Vocabulary
@@ -21,7 +22,10 @@ from glove_ooc.vocabulary.vocabulary import Vocabulary
 _BATCH = 1 << 15
 _LONGEST_LINE = 2 * MAX_TOKEN_BYTES
 # Only ASCII blanks divide a line: Stanford's lists hold words with no-break spaces in them.
-_LINE = re.compile(r"[ \t]*([^ \t\n\0\udc80-\udcff]+)(?:[ \t]+([0-9]{1,18}))?[ \t]*\n?")
+_LINE = re.compile(r"([^ \t]+)(?:[ \t]+([0-9]{1,18}))?")
+_LOOKED_AT = 1000  # lines
+_COUNTED_ROW = re.compile(r'(?![\d,.]+$).+[,;]"?\d+"?')  # but not a number such as 1,000
+TOO_LONG = f"a word or phrase can have at most {MAX_TOKEN_BYTES:,} bytes"
 
 
 def write_list(vocabulary: Vocabulary, file: BinaryIO | Output) -> None:
@@ -31,11 +35,12 @@ def write_list(vocabulary: Vocabulary, file: BinaryIO | Output) -> None:
         file.write("".join(f"{word} {count}\n" for word, count in zip(words, counts, strict=True)).encode())
 
 
-def read_list(path: Path, runtime: Runtime, clean: Callable[[str], str] = str) -> Vocabulary:
-    """The words in the file's order. `clean` makes a word look as the corpus's tokens will."""
+def read_list(path: Path, runtime: Runtime, text: TextSettings | None = None) -> Vocabulary:
+    """The words in the file's order. With `text`, they are made to look as the corpus's tokens will."""
+    refuse_table(path, "a word on each line, and then perhaps a space or tab and its count")
     parts, entries, needed = [], _entries(path), 0
     while batch := list(itertools.islice(entries, _BATCH)):
-        words = Words.of(clean(word) for _, word, _ in batch)
+        words = Words.of(as_token(word, text) if text else word for _, word, _ in batch)
         needed += room_needed(len(words), len(words.text))
         if needed <= runtime.room:
             parts.append(Vocabulary(words, np.array([count for _, _, count in batch], np.int64)))
@@ -44,28 +49,64 @@ def read_list(path: Path, runtime: Runtime, clean: Callable[[str], str] = str) -
         raise InputError(f"{path} holds no words")
     vocabulary = Vocabulary.join(parts)
     first = WordIndex(vocabulary.words, runtime).find(vocabulary.words)
-    if len(repeats := np.flatnonzero(first != np.arange(len(first)))):
-        earlier, again = (
-            next(itertools.islice(_entries(path), k, None))[0] for k in (first[repeats[0]], repeats[0])
-        )
-        raise InputError(f"{path}, line {again}: {vocabulary.words[repeats[0]]!r} repeats line {earlier}")
+    for again in np.flatnonzero(first != np.arange(len(first)))[:1]:
+        raise InputError(_repeat(path, int(first[again]), int(again)))
     return vocabulary
+
+
+def as_token(word: str, text: TextSettings) -> str:
+    return normalize_word(word.replace("\ufeff", "").strip() or word, text)
+
+
+def _repeat(path: Path, first: int, second: int) -> str:
+    """The message for two entries that are one word."""
+    (earlier, one, _), (later, other, _) = (
+        next(itertools.islice(_entries(path), k, None)) for k in (first, second)
+    )
+    message = f"{path}, line {later}: {other!r} repeats line {earlier}"
+    if one == other:
+        return message
+    cause = "under --lowercase" if one.lower() == other.lower() else "once its Unicode is normalised"
+    return (
+        f"{message}, {one!r}, {cause}: make the list with the same options as the count, or keep one of them"
+    )
+
+
+def lines_of(path: Path) -> Iterator[tuple[int, str]]:
+    """The lines of a list that are not blank, with their numbers."""
+    with reading(path) as stream, io.TextIOWrapper(stream, "utf-8-sig", "surrogateescape") as file:
+        for number, line in enumerate(iter(lambda: file.readline(_LONGEST_LINE), ""), 1):
+            if re.search(r"[\0\udc80-\udcff]", line):
+                raise InputError(f"{path}, line {number}: this is not UTF-8 text; save the list as UTF-8")
+            if len(line) == _LONGEST_LINE:
+                raise InputError(f"{path}, line {number}: {TOO_LONG}")
+            if line := line.strip(" \t\n"):
+                yield number, line
+
+
+def refuse_table(path: Path, expected: str) -> None:
+    """Refuse a spreadsheet's CSV, whose rows would pass for entries that never occur."""
+    lines = [line for _, line in itertools.islice(lines_of(path), _LOOKED_AT)]
+    rows = lines[1:] or lines  # the first may be a header
+    tabular = plain_name(path).lower().endswith(".csv") or all(map(_COUNTED_ROW.fullmatch, rows))
+    signs = {
+        "commas between its columns": tabular and all("," in line for line in lines),
+        "semicolons between its columns": tabular and all(";" in line for line in lines),
+        "quotes round its entries": all(re.match(r'".+"', line) for line in lines),
+    }
+    for sign, seen in signs.items():
+        if seen and rows:
+            raise InputError(f"{path} has {sign}, as in {rows[0][:60]!r}: a list has {expected}")
 
 
 def _entries(path: Path) -> Iterator[tuple[int, str, int]]:
     """Line number, word and count."""
-    with reading(path) as stream, io.TextIOWrapper(stream, "utf-8-sig", "surrogateescape") as file:
-        for number, line in enumerate(iter(lambda: file.readline(_LONGEST_LINE), ""), 1):
-            if not line.strip(" \t\n"):
-                continue
-            if not (match := _LINE.fullmatch(line)) or len(match[1].encode()) > MAX_TOKEN_BYTES:
-                raise InputError(f"{path}, line {number}: {_complaint(line)}")
-            yield number, match[1], int(match[2] or 0)
-
-
-def _complaint(line: str) -> str:
-    if re.search(r"[\0\udc80-\udcff]", line):
-        return "this is not UTF-8 text; save the list as UTF-8"
-    if len(line.encode()) > MAX_TOKEN_BYTES:
-        return f"a word can have at most {MAX_TOKEN_BYTES:,} bytes"
-    return f"expected a word, or a word and its count, not {line.strip()[:60]!r}"
+    for number, line in lines_of(path):
+        match = _LINE.fullmatch(line)
+        if len((match[1] if match else line).encode()) > MAX_TOKEN_BYTES:
+            raise InputError(f"{path}, line {number}: {TOO_LONG}")
+        if not match:
+            raise InputError(
+                f"{path}, line {number}: expected a word, or a word and its count, not {line[:60]!r}"
+            )
+        yield number, match[1], int(match[2] or 0)

@@ -62,6 +62,11 @@ def in_stored_order(phrases: Words, runtime: Runtime) -> Words:
     return phrases.take(rank(Vocabulary(phrases, np.zeros(len(phrases), np.int64)), runtime))
 
 
+def glued(phrases: Words, glue: int = UNDERSCORE) -> Words:
+    """The phrases as tokens, with the byte `glue` between their words."""
+    return Words(np.where(phrases.text == SPACE, np.uint8(glue), phrases.text), phrases.offsets)
+
+
 def lengths_of(phrases: Words) -> Array:
     """How many words each phrase has."""
     return np.diff(np.flatnonzero(phrases.text == SPACE).searchsorted(phrases.offsets)) + 1
@@ -72,19 +77,19 @@ class Phrases:
 
     def __init__(self, words: Words, runtime: Runtime, glue: int = UNDERSCORE) -> None:
         self.words, self._glue = words, glue
-        parts = Words.from_text(_replaced(words.text, SPACE, NEWLINE))
+        parts = Words.from_text(glued(words, NEWLINE).text)
         self._index = WordIndex(parts, runtime)
         # Phrase k is `_parts[_starts[k] : _starts[k + 1]]`, and equal words have equal numbers there.
         self._parts, self._starts = self._index.find(parts), parts.offsets.searchsorted(words.offsets)
         self._table = np.full(2 * len(words) + 1, MISSING, np.int32)
-        self._longest = np.zeros(len(parts), np.uint8)  # of the phrases that start with a word
+        self._longest = np.zeros(len(parts), np.uint16)  # of the phrases that start with a word
         _fill(self._table, self._parts, self._starts, self._longest)
         self.reach = int(self._longest.max(initial=1)) - 1  # how far a phrase can go beyond its first word
 
     @staticmethod
     def room_needed(words: Words) -> int:
         """The memory that the index takes at its peak, `words` included."""
-        return 3 * len(words.text) + 20 * int(np.count_nonzero(words.text == SPACE)) + 44 * len(words)
+        return 3 * len(words.text) + 22 * int(np.count_nonzero(words.text == SPACE)) + 46 * len(words)
 
     @property
     def nbytes(self) -> int:
@@ -130,13 +135,8 @@ class Phrases:
         chosen = np.flatnonzero(ids.view(np.int32) >= known)  # a line end is negative
         used, numbers, counts = np.unique(ids[chosen], return_inverse=True, return_counts=True)
         ids[chosen] = known + numbers
-        spelled = self.words.take(used - known)
-        words = Words.join([tokens.words, Words(_replaced(spelled.text, SPACE, self._glue), spelled.offsets)])
+        words = Words.join([tokens.words, glued(self.words.take(used - known), self._glue)])
         return dataclasses.replace(tokens, words=words, counts=np.append(tokens.counts, counts))
-
-
-def _replaced(text: Array, old: int, new: int) -> Array:
-    return np.where(text == old, np.uint8(new), text)
 
 
 @kernel

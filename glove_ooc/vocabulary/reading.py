@@ -12,13 +12,27 @@ from glove_ooc.runtime.budget import Share
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.settings import MAX_TOKEN_BYTES, TextSettings, VocabularySettings
 from glove_ooc.sort.runs import RunFolder
+from glove_ooc.storage import files
 from glove_ooc.storage.arrays import ArrayFile, Format, write_arrays
+from glove_ooc.storage.checked_json import damaged, read_record, write_record
 from glove_ooc.text import Corpus
 from glove_ooc.text.words import Words
 from glove_ooc.vocabulary import selection, spool
-from glove_ooc.vocabulary.vocabulary import STORED_ARRAYS, StoredVocabulary
+from glove_ooc.vocabulary.joining import JOINED, Phrasing, join_phrases
+from glove_ooc.vocabulary.spool import PieceSummary, Spool
+from glove_ooc.vocabulary.vocabulary import NO_PHRASES, StoredVocabulary
 
-SCRATCH_NAMES = (r"vocabulary\.h5", RunFolder.names("piece"), RunFolder.names("words"))
+_PIECE_NAMES = (r"corpus\.json", RunFolder.names("piece"))
+# What is made from the pieces, and so depends on more than the text and how it is read.
+DERIVED_NAMES = (
+    r"vocabulary\.h5",
+    r"phrases-\d\.h5",
+    RunFolder.names(rf"({JOINED}|round\d)"),
+    RunFolder.names(rf"({'|'.join(spool.RUN_KINDS)})-\w+"),
+)
+SCRATCH_NAMES = (*_PIECE_NAMES, *DERIVED_NAMES)
+_CORPUS_NAME = "corpus.json"  # written when the last piece is
+_CORPUS = Format("corpus digest", 1)
 _READING = Format("reading", 1)
 _PIECE = np.dtype([("ids", "<i8"), ("tokens", "<i8"), ("dictionary_bytes", "<i8")])
 
@@ -59,6 +73,7 @@ class Reading:
         file = ArrayFile(self.path(folder), _READING)
         self.vocabulary = StoredVocabulary(file)
         self.pieces = file.read("pieces")  # with the fields of _PIECE
+        self.spool = Spool(folder, JOINED) if self.vocabulary.phrase_bytes else Spool(folder)
         self.corpus: str = file.header["corpus"]
         self.summary = Summary(**file.header["summary"])
 
@@ -67,27 +82,67 @@ class Reading:
         return folder / "vocabulary.h5"
 
 
+def holds_corpus(folder: Path) -> bool:
+    """Whether the folder has the whole corpus: as pieces, or as their pairs."""
+    return Reading.path(folder).exists() or (folder / _CORPUS_NAME).exists()
+
+
+def corpus_read(folder: Path) -> str:
+    """The identity of the corpus that the folder holds."""
+    if Reading.path(folder).exists():
+        return Reading(folder).corpus
+    return str(read_record(folder / _CORPUS_NAME, _CORPUS)["corpus"])
+
+
+def remove_pieces(folder: Path) -> None:
+    files.remove(folder / _CORPUS_NAME)  # it vouches for them
+    Spool(folder).clear()
+    Spool(folder, JOINED).clear()
+
+
+def _spool_corpus(corpus: Corpus, text: TextSettings, folder: Path, runtime: Runtime) -> list[PieceSummary]:
+    path, pieces = folder / _CORPUS_NAME, Spool(folder).summaries()
+    if path.exists():
+        if read_record(path, _CORPUS)["pieces"] != len(pieces):
+            raise damaged(path, "some of the pieces that it lists are missing")
+        return pieces
+    if pieces and not corpus.rereadable:
+        runtime.report.say("a stream cannot be taken up where it broke off: reading it from the start")
+        remove_pieces(folder)
+    try:
+        pieces = spool.spool(corpus, text, folder, runtime)
+    except Stopped:
+        if not corpus.rereadable:
+            runtime.report.warn("stopped within a stream, which the next run must read from its start")
+        raise
+    write_record(path, _CORPUS, {"corpus": corpus.identity(), "pieces": len(pieces)})
+    return pieces
+
+
 def read_corpus(
-    corpus: Corpus, text: TextSettings, keep: VocabularySettings | Words, folder: Path, runtime: Runtime
+    corpus: Corpus,
+    text: TextSettings,
+    keep: VocabularySettings | Words,
+    phrasing: Phrasing,
+    folder: Path,
+    runtime: Runtime,
 ) -> Reading:
     """Carry on from whatever `folder` holds. `keep` is the limits on the vocabulary, or the very words."""
-    word_runs = RunFolder(folder, "words")
     if not Reading.path(folder).exists():
-        if not corpus.rereadable and spool.finished_pieces(folder):
-            runtime.report.say("a stream cannot be taken up where it broke off: reading it from the start")
-            word_runs.clear()
-            spool.remove_pieces(folder)
-        try:
-            pieces = spool.spool(corpus, text, folder, runtime)
-        except Stopped:
-            if not corpus.rereadable:
-                runtime.report.warn("stopped within a stream, which the next run must read from its start")
-            raise
-        totals = spool.totals(folder, len(pieces), runtime.beside(Share.KEPT_WORDS))
+        given, limits = (keep.nbytes, None) if isinstance(keep, Words) else (0, keep)
+        pieces = _spool_corpus(corpus, text, folder, runtime.less(phrasing.listed.nbytes))
+        source, phrases = Spool(folder), NO_PHRASES
+        if phrasing.wanted and any(piece.tokens for piece in pieces):
+            source, phrases = join_phrases(source, phrasing, limits, runtime.less(given))
+            pieces = source.summaries()
+            return_freed_memory()
+        runtime = runtime.less(phrases.nbytes + phrasing.listed.nbytes)
+        totals = source.totals(len(pieces), runtime.beside(Share.KEPT_WORDS))
         if isinstance(keep, Words):
             vocabulary, census = selection.recount(totals, keep, runtime)
         else:
             vocabulary, census = selection.select(totals, keep.min_count, keep.max_vocab, runtime)
+        vocabulary = dataclasses.replace(vocabulary, phrases=phrases)
         summary = Summary(
             **dataclasses.asdict(census),
             kept_words=int(np.count_nonzero(vocabulary.counts)),
@@ -99,14 +154,15 @@ def read_corpus(
         if unseen := len(vocabulary) - summary.kept_words:
             example = vocabulary.words[int(vocabulary.counts.argmin())]
             runtime.report.warn(f"{unseen:,} words of --vocab never occur, such as {example!r}")
-        with write_arrays(Reading.path(folder), _READING, {**STORED_ARRAYS, "pieces": _PIECE}) as writer:
+        phrasing.report_listed(vocabulary, runtime)
+        with write_arrays(Reading.path(folder), _READING, {**vocabulary.dtypes, "pieces": _PIECE}) as writer:
             vocabulary.store(writer)
             writer.append(pieces=np.array([(p.ids, p.tokens, p.dictionary_bytes) for p in pieces], _PIECE))
             writer.header = {"corpus": corpus.identity(), "summary": dataclasses.asdict(summary)}
         runtime.stop.progressed = True
-    word_runs.clear()
     return_freed_memory()
     reading = Reading(folder)
+    reading.spool.clear_runs()
     runtime.report.say(reading.summary.describe("--vocab" if isinstance(keep, Words) else "--max-vocab"))
     return reading
 
@@ -116,7 +172,10 @@ def _require_words(summary: Summary, keep: VocabularySettings | Words) -> None:
         skipped = summary.long_tokens or summary.bad_lines
         raise InputError(f"the corpus is empty: {summary.describe('') if skipped else 'it holds no tokens'}")
     if not summary.kept_words and isinstance(keep, Words):
-        raise InputError(f"none of the corpus's {summary.tokens:,} tokens is in the --vocab list")
+        raise InputError(
+            f"none of the corpus's {summary.tokens:,} tokens is in the --vocab list,"
+            f" whose first word was read as {keep[0]!r}"
+        )
     if not summary.kept_words and not isinstance(keep, Words):
         raise InputError(
             f"no word occurs {keep.min_count:,} times in the corpus's {summary.tokens:,} tokens,"

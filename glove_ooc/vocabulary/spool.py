@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import functools
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
@@ -27,6 +27,7 @@ from glove_ooc.vocabulary.vocabulary import Vocabulary
 
 _PEAK_BYTES_PER_BYTE = max(text.PEAK_BYTES_PER_BYTE, 24)  # a dictionary of all short words, as records
 LARGEST_PIECE = 16 * MIB
+RUN_KINDS = ("words", "neighbours")
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,12 @@ class PieceSummary:
     bad_lines: int
     dictionary_bytes: int
     consumed: int
-    after: dict[str, Any]  # a text.Cursor
+    after: dict[str, Any]  # a text.Cursor; or, once phrases are joined, how far the last one reaches
+
+    @property
+    def nbytes(self) -> int:
+        """The most memory that the piece takes while it is loaded."""
+        return 4 * self.ids + 5 * self.dictionary_bytes
 
 
 class SpooledPiece:
@@ -53,24 +59,70 @@ class SpooledPiece:
         records = Records(np.empty(self._file.length("keys"), np.uint64), self._file.read("values"))
         return dictionary.from_records(records), self._file.read("local_ids")
 
-
-def piece_path(folder: Path, number: int) -> Path:
-    return RunFolder(folder, "piece").path((number, number + 1))
-
-
-def finished_pieces(folder: Path) -> list[PieceSummary]:
-    """The unbroken row of pieces from the first. Any that a thread finished beyond a gap are removed."""
-    summaries: list[PieceSummary] = []
-    for number, _ in RunFolder(folder, "piece").spans():
-        if number == len(summaries):
-            summaries.append(SpooledPiece(piece_path(folder, number)).summary)
-        else:
-            files.remove(piece_path(folder, number))
-    return summaries
+    def tokens(self) -> text.Tokens:
+        """The piece as it was stored."""
+        stored, local_ids = self.dictionary()
+        places = np.empty(len(local_ids), np.int64)
+        places[local_ids] = np.arange(len(places))
+        by_id, summary = stored.take(places), self.summary
+        return text.Tokens(self.ids(), by_id.words, by_id.counts, summary.long_tokens, summary.bad_lines)
 
 
-def remove_pieces(folder: Path) -> None:
-    RunFolder(folder, "piece").clear()
+@dataclass(frozen=True)
+class Spool:
+    """A row of pieces in a scratch folder: the corpus as it was read, or with phrases joined."""
+
+    folder: Path
+    name: str = "piece"
+
+    def path(self, number: int) -> Path:
+        return RunFolder(self.folder, self.name).path((number, number + 1))
+
+    def runs(self, kind: str) -> RunFolder:
+        """Sorted runs that are made from these pieces. `kind` is one of RUN_KINDS."""
+        return RunFolder(self.folder, f"{kind}-{self.name}")
+
+    def summaries(self) -> list[PieceSummary]:
+        """The unbroken row of pieces from the first. Any that a thread finished beyond a gap are removed."""
+        summaries: list[PieceSummary] = []
+        for number, _ in RunFolder(self.folder, self.name).spans():
+            if number == len(summaries):
+                summaries.append(SpooledPiece(self.path(number)).summary)
+            else:
+                files.remove(self.path(number))
+        return summaries
+
+    def store(self, number: int, tokens: text.Tokens, consumed: int, after: dict[str, Any]) -> PieceSummary:
+        return _write(self.path(number), *_packed(tokens, consumed, after))
+
+    def read(self, first: int, runtime: Runtime) -> Iterator[text.Tokens]:
+        """The pieces from number `first` on."""
+        sizes = [summary.nbytes for summary in self.summaries()]
+        return runtime.map(
+            lambda k: SpooledPiece(self.path(k)).tokens(), range(first, len(sizes)), max(sizes)
+        )
+
+    def totals(self, pieces: int, runtime: Runtime) -> Iterator[Vocabulary]:
+        """Every distinct token of the pieces with its count, in no useful order."""
+        sources = [self.path(number) for number in range(pieces)]
+        for batch in self.runs("words").merged(dictionary.add_counts, runtime, "vocabulary", sources):
+            total = dictionary.from_records(batch)  # a word may have gone into phrases everywhere
+            yield total if total.counts.all() else total.take(np.flatnonzero(total.counts))
+
+    def progress(
+        self, label: str, first: int, runtime: Runtime
+    ) -> AbstractContextManager[Callable[[int], object]]:
+        """Report on a pass over the tokens that starts at piece `first`."""
+        sizes = [summary.tokens for summary in self.summaries()]
+        return runtime.report.progress(label, sum(sizes), "tokens", sum(sizes[:first]))
+
+    def clear_runs(self) -> None:
+        for kind in RUN_KINDS:
+            self.runs(kind).clear()
+
+    def clear(self) -> None:
+        self.clear_runs()
+        RunFolder(self.folder, self.name).clear()
 
 
 def piece_bytes(runtime: Runtime, corpus_bytes: int | None) -> int:
@@ -82,7 +134,7 @@ def piece_bytes(runtime: Runtime, corpus_bytes: int | None) -> int:
 
 def spool(corpus: text.Corpus, settings: TextSettings, folder: Path, runtime: Runtime) -> list[PieceSummary]:
     """Read the corpus on from its last finished piece."""
-    summaries = finished_pieces(folder)
+    summaries = Spool(folder).summaries()
     start = text.Cursor(**summaries[-1].after) if summaries else text.Cursor()
     ahead = corpus.ahead(runtime)
     runtime = runtime.less(ahead.nbytes)
@@ -117,24 +169,26 @@ def _store_piece(
 ) -> PieceSummary:
     number, piece = numbered
     with core:
-        tokens = text.tokenize(piece, settings)
-        records, order = dictionary.to_records(Vocabulary(tokens.words, tokens.counts))
+        packed = _packed(text.tokenize(piece, settings), piece.consumed, dataclasses.asdict(piece.after))
+    return _write(Spool(folder).path(number), *packed)
+
+
+def _packed(
+    tokens: text.Tokens, consumed: int, after: dict[str, Any]
+) -> tuple[PieceSummary, Records, dict[str, Array]]:
+    records, order = dictionary.to_records(Vocabulary(tokens.words, tokens.counts))
     summary = PieceSummary(
         ids=len(tokens.ids),
         tokens=int(tokens.counts.sum()),
         long_tokens=int(tokens.long_tokens),
         bad_lines=int(tokens.bad_lines),
         dictionary_bytes=records.values.nbytes,
-        consumed=piece.consumed,
-        after=dataclasses.asdict(piece.after),
+        consumed=consumed,
+        after=after,
     )
-    header = {"summary": dataclasses.asdict(summary)}
-    write_run(piece_path(folder, number), [records], header, ids=tokens.ids, local_ids=order.astype("<u4"))
+    return summary, records, {"ids": tokens.ids, "local_ids": order.astype("<u4")}
+
+
+def _write(path: Path, summary: PieceSummary, records: Records, arrays: dict[str, Array]) -> PieceSummary:
+    write_run(path, [records], {"summary": dataclasses.asdict(summary)}, **arrays)
     return summary
-
-
-def totals(folder: Path, pieces: int, runtime: Runtime) -> Iterator[Vocabulary]:
-    """Every distinct token of the pieces with its count, in no useful order."""
-    sources = [piece_path(folder, number) for number in range(pieces)]
-    batches = RunFolder(folder, "words").merged(dictionary.add_counts, runtime, "vocabulary", sources)
-    return map(dictionary.from_records, batches)

@@ -1,0 +1,142 @@
+"""Finding phrases: neighbouring tokens that occur together far more often than chance would have it.
+
+The score of a pair is its normalised pointwise mutual information (NPMI; Bouma 2009), which is 0 for
+independent tokens and 1 for two that never part. That alone accepts `it is`, `has been` and `aus dem`. What
+marks function words in every language is how common they are, so a word pays a penalty that grows with its
+share of the corpus. In Simple English Wikipedia, against a threshold of 0.4:
+
+    pair            NPMI    penalty    score
+    los angeles     0.98    0          0.98
+    new zealand     0.67    0.20       0.47
+    has been        0.63    0.35       0.28
+
+The penalty has a ceiling, so that `united states` (0.94) passes however often a corpus speaks of it.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from glove_ooc.errors import ResourceError
+from glove_ooc.native import Array
+from glove_ooc.runtime.budget import Share
+from glove_ooc.runtime.execution import Runtime
+from glove_ooc.settings import MAX_TOKEN_BYTES
+from glove_ooc.sort.records import Records
+from glove_ooc.sort.runs import RunFolder, write_run
+from glove_ooc.text.words import MISSING, WordIndex, Words
+from glove_ooc.vocabulary import selection
+from glove_ooc.vocabulary.phrases import SPACE, Phrases, Stretch, lengths_of, stretches
+from glove_ooc.vocabulary.spool import Spool
+from glove_ooc.vocabulary.vocabulary import Vocabulary
+
+_COMMON_SHARE = 1 / 2000  # of the tokens; a rarer word has no penalty
+_PENALTY_PER_DECADE = 0.4
+_LARGEST_PENALTY = 0.35  # for a pair
+_BYTES_PER_TOKEN = 48  # its place, its record and the sum, while a piece's pairs are sorted
+_SCORED_AT_ONCE = 1 << 15
+
+
+@dataclass(frozen=True)
+class Search:
+    """What makes two neighbouring tokens a phrase. A token may be a shorter phrase, with spaces in it."""
+
+    lengths: range  # in words
+    threshold: float
+    min_count: int
+    max_vocab: int | None
+
+
+def find_phrases(spool: Spool, search: Search, runtime: Runtime) -> Words:
+    """The phrases in the spooled pieces, in no useful order. It carries on from the runs that it finds."""
+    runs, pieces = spool.runs("neighbours"), len(spool.summaries())
+    candidates = _Candidates(spool.totals(pieces, runtime.beside(Share.KEPT_WORDS)), search, runtime)
+    runtime = runtime.less(candidates.nbytes)
+    for first, _ in runs.gaps(pieces)[:1]:
+        _count_neighbours(spool, first, candidates, runs, runtime)
+    parts, needed = [], 0
+    for batch in runs.merged(_summed, runtime.beside(Share.PHRASES), "scoring phrases"):
+        for found in candidates.phrases(batch):
+            needed += Phrases.room_needed(found)
+            if Share.PHRASES.room_for(needed) <= runtime.room:  # or read on, to say how much would do
+                parts.append(found)
+    require_room(needed, runtime, candidates.nbytes)
+    return Words.join(parts)
+
+
+def require_room(needed: int, runtime: Runtime, held: int = 0) -> None:
+    """Refuse phrases whose index, of `needed` bytes, does not fit its share of the room."""
+    try:
+        runtime.less(-held).require(Share.PHRASES.room_for(needed) + held, "holding the phrases")
+    except ResourceError as error:
+        raise ResourceError(f"{error}; or find fewer with --phrase-min-count or --phrase-threshold") from None
+
+
+class _Candidates:
+    """The tokens that are frequent enough to be part of a phrase."""
+
+    def __init__(self, totals: Iterable[Vocabulary], search: Search, runtime: Runtime) -> None:
+        kept, census = selection.select(totals, search.min_count, search.max_vocab, runtime)
+        self._search, self._tokens, self._counts = search, census.tokens, kept.counts
+        # A phrase that --max-vocab cut would take its words with it.
+        self._least = int(kept.counts[-1]) if len(kept) == search.max_vocab else search.min_count
+        self._lengths = lengths_of(kept.words).astype(np.int16)
+        self._index = WordIndex(kept.words, runtime)
+        self.nbytes = self._index.nbytes + self._counts.nbytes + self._lengths.nbytes
+
+    def neighbours(self, stretch: Stretch) -> Records:
+        """The pairs of candidates that start in the piece, sorted. A key is two ids, and a value a count."""
+        places = stretch.places(self._index)
+        lengths = np.append(self._lengths, np.int16(0))[places]
+        together, wanted = lengths[:-1] + lengths[1:], self._search.lengths
+        kept = (places[:-1] != MISSING) & (places[1:] != MISSING)
+        kept &= (together >= wanted.start) & (together < wanted.stop)
+        keys = np.stack([places[:-1][kept], places[1:][kept]], axis=1).view(np.uint64).ravel()
+        keys.sort()
+        return _summed(Records(keys, np.ones(len(keys), np.uint64)))
+
+    def phrases(self, pairs: Records) -> Iterator[Words]:
+        """Those of the counted pairs that score high enough."""
+        frequent = np.flatnonzero(pairs.values >= self._least)
+        for part in np.split(frequent, range(_SCORED_AT_ONCE, len(frequent), _SCORED_AT_ONCE)):
+            ids = pairs.keys[part].view(np.int32).reshape(-1, 2)
+            offsets = self._index.words.offsets
+            short = (offsets[ids + 1] - offsets[ids]).sum(axis=1) - 1 <= MAX_TOKEN_BYTES
+            passed = self._scores(ids, pairs.values[part]) >= self._search.threshold
+            both = self._index.words.take(ids[short & passed].ravel())
+            both.text[both.offsets[1::2] - 1] = SPACE
+            yield Words(both.text, both.offsets[::2].copy())
+
+    def _scores(self, ids: Array, counts: Array) -> Array:
+        shares, together = self._counts[ids] / self._tokens, counts / self._tokens
+        npmi = np.log(together / shares.prod(axis=1)) / -np.log(together)
+        decades = np.log10(shares / _COMMON_SHARE).clip(min=0) * (self._lengths[ids] == 1)
+        scores: Array = npmi - (_PENALTY_PER_DECADE * decades.sum(axis=1)).clip(max=_LARGEST_PENALTY)
+        return scores
+
+
+def _count_neighbours(
+    spool: Spool, first: int, candidates: _Candidates, runs: RunFolder, runtime: Runtime
+) -> None:
+    """Write a sorted run for each piece from `first` on."""
+
+    def store(numbered: tuple[int, Stretch]) -> int:
+        number, stretch = numbered
+        write_run(runs.path((number, number + 1)), [candidates.neighbours(stretch)])
+        return summaries[number].tokens
+
+    summaries = spool.summaries()
+    bytes_each = max(each.nbytes + _BYTES_PER_TOKEN * each.ids for each in summaries)
+    pieces = enumerate(stretches(spool.read(first, runtime.within(Share.LOADED_PIECES)), 1), first)
+    with spool.progress("finding phrases", first, runtime) as advance:
+        for tokens in runtime.beside(Share.LOADED_PIECES).map(store, pieces, bytes_each):
+            runtime.stop.progressed = True
+            advance(tokens)
+
+
+def _summed(records: Records) -> Records:
+    starts = np.ones(records.size, np.bool_)
+    starts[1:] = records.keys[1:] != records.keys[:-1]
+    first = np.flatnonzero(starts)
+    return Records(records.keys[first], np.add.reduceat(records.values, first))
