@@ -40,6 +40,7 @@ class Scratch:
 
     def revise(self, recipe: Mapping[str, Any], outdated: Iterable[str]) -> None:
         """Turn to another recipe, under which all files hold but those with the `outdated` names."""
+        self._end_attempts()
         files.remove_matching(self.folder, re.compile("|".join(outdated)))
         with files.explained("write", self.folder):
             files.sync(self.folder)

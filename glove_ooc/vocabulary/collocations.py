@@ -56,7 +56,7 @@ def find_phrases(spool: Spool, search: Search, runtime: Runtime) -> Words:
     for first, _ in runs.gaps(pieces)[:1]:
         _count_neighbours(spool, first, candidates, runs, runtime)
     parts, needed = [], 0
-    for batch in runs.merged(_summed, runtime.beside(Share.PHRASES), "scoring phrases"):
+    for batch in runs.merged(_summed, runtime.beside(Share.PHRASES), "scoring phrases", pieces):
         for found in candidates.phrases(batch):
             needed += Phrases.room_needed(found)
             if Share.PHRASES.room_for(needed) <= runtime.room:  # or read on, to say how much would do
