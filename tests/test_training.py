@@ -134,7 +134,10 @@ def test_a_warm_start_matches_by_word(donor, cut, counts, tmp_path, partitioned,
 
 def test_a_bad_donor_leaves_the_old_model_and_a_good_one_need_not_be_kept(counts, tmp_path):
     before = state_of(train(counts, tmp_path / "model"))
-    for rows, message in [(["2 20", "w1" + " 9" * DIM], "truncated"), (["x" + " 9" * DIM], "shares no word")]:
+    for rows, message in [
+        (["2 20", "w1" + " 9" * DIM], "the header says 2 rows"),
+        (["x" + " 9" * DIM], "shares no word"),
+    ]:
         with pytest.raises(glove_ooc.InputError, match=message):
             train(counts, tmp_path / "model", init_from=write_lines(tmp_path / "bad", rows), overwrite=True)
         assert np.array_equal(state_of(tmp_path / "model"), before)

@@ -19,6 +19,7 @@ from glove_ooc.runtime.stop import Stop
 from glove_ooc.settings import Choices, PathName
 from glove_ooc.settings.declaration import Settings
 from glove_ooc.storage import files
+from glove_ooc.storage.devices import descriptor_named, is_device
 from glove_ooc.storage.locks import locked, own_folder
 from glove_ooc.storage.request import Request
 from glove_ooc.units import MIB
@@ -32,12 +33,12 @@ def output_path(name: PathName) -> Path | None:
     """None is standard output."""
     if isinstance(name, str) and name.endswith("/") and not Path(name).is_dir():
         raise UsageError(f"there is no folder {name}: give -o a file name")
-    return None if name == "-" else Path(name)
+    return None if name == "-" or descriptor_named(Path(name)) == 1 else Path(name)
 
 
 def stored_path(name: PathName) -> Path:
-    if name == "-":
-        raise UsageError("this output cannot go to standard output: give -o a name")
+    if name == "-" or is_device(Path(name)):
+        raise UsageError("this output cannot go to standard output, a pipe or a device: give -o a name")
     return Path(name)
 
 
@@ -85,6 +86,7 @@ class Call:
         return Path(self.options[name]) if name in self.options else None
 
     def work_folder(self, output: Path | None) -> Path:
+        output = None if output and is_device(output) else output
         beside = output.resolve() if output and output.name in ("", "..") else output or Path("glove-ooc")
         work = self.path("work_dir") or beside.parent / f"{beside.name}.work"
         if not work.exists() and work.parent.is_dir() and not os.access(work.parent, os.W_OK):
@@ -96,10 +98,16 @@ class Call:
     def request(self, work: Path, outputs: Sequence[Path]) -> Request:
         return Request(self.choices, self.runtime, self.overwrite, work, outputs)
 
-    def check_outputs(self, outputs: Iterable[Path], inputs: Iterable[Path | None] = ()) -> None:
+    def check_outputs(
+        self, outputs: Iterable[Path], inputs: Iterable[Path | None] = (), *, devices: bool = False
+    ) -> None:
+        """Refuse outputs that could not be written. With `devices`, they may be pipes and devices."""
         sources = {path.resolve() for path in inputs if path}
         for path in outputs:
-            files.check_writable(path)
+            if not is_device(path):
+                files.check_writable(path)
+            elif not devices:
+                raise UsageError(f"cannot replace {path}: it is not a regular file")
             if path.resolve() in sources:
                 raise UsageError(f"{path} is an input or another output of this command: choose another name")
             sources.add(path.resolve())
@@ -110,10 +118,12 @@ class Call:
         with contextlib.ExitStack() as stack:
             stack.enter_context(self.runtime.stop.on_signals())
             stack.enter_context(self.reading())
-            for path in outputs:
-                stack.enter_context(locked(path))
-            for path in folders:
-                stack.enter_context(own_folder(path))
+            held = {path: stack.enter_context(locked(path)) for path in outputs if not is_device(path)}
+            held |= {path: stack.enter_context(own_folder(path)) for path in folders}
+            if unlocked := [path for path in held if not held[path]]:
+                self.runtime.report.warn(
+                    f"the file system of {unlocked[0]} has no locks: see that no other glove-ooc writes there"
+                )
             yield
 
     @contextlib.contextmanager

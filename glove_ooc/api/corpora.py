@@ -1,7 +1,5 @@
 """`count` and `vocab`, the functions that read a corpus."""
 
-import contextlib
-import sys
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +11,7 @@ from glove_ooc.settings import (
     PathName,
     VocabOptions,
 )
-from glove_ooc.storage import files
+from glove_ooc.storage.outputs import writing
 from glove_ooc.text import CorpusSource
 from glove_ooc.vocabulary.lists import write_list
 
@@ -44,13 +42,13 @@ def vocab(corpus: CorpusSource, output: PathName, **options: Any) -> None:
     """Write the vocabulary of a corpus as lines of a word and its count, the most frequent first."""
     call, path = Call(options, VocabOptions), output_path(output)
     outputs, work = [path] if path else [], call.work_folder(path)
-    call.check_outputs(outputs, [call.path("phrase_list")])
+    call.check_outputs(outputs, [call.path("phrase_list")], devices=True)
     reader = CorpusReader(call.request(work, outputs), corpus)
     reader.announce(reader.corpus.size or 0)
     if call.dry_run:
         return
     with call.running(outputs, [work]), reader.making():
         reading = reader.read(reader.runtime)
-        with files.publishing(path) if path else contextlib.nullcontext(sys.stdout.buffer) as file:
+        with writing([path]) as (write,):
             for part in reading.vocabulary.parts():
-                write_list(part, file)
+                write_list(part, write)

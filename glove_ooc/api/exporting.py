@@ -50,7 +50,7 @@ class Exporter:
         self.chosen = call.choices.chosen(ExportSettings)
         self.paths = export_paths(self._output, self._settings)
         self.paths += [self._biases] if self._biases else []
-        call.check_outputs(self.paths, inputs)
+        call.check_outputs(self.paths, inputs, devices=True)
 
     def disk_needs(self, words: int, dim: int) -> dict[Path, int]:
         return {self._output: export_bytes(words, dim, self._output, self._settings)} if self._output else {}

@@ -1,5 +1,6 @@
 """The command line: parse, call one function, print."""
 
+import contextlib
 import gc
 import os
 import signal
@@ -11,15 +12,18 @@ import click
 from glove_ooc.cli.group import glove_ooc_group
 from glove_ooc.cli.printing import complain
 from glove_ooc.errors import GloveError, Stopped
+from glove_ooc.runtime.streams import drop_unwritten, occupy_closed_streams, tell
 
 
 def _leave(number: int, _: object) -> NoReturn:
     """For a signal when there is nothing to store, and for a second Ctrl-C. Stored work is always whole."""
-    os.write(2, f"\nglove-ooc: stopped by signal {number}: run the same command again to continue\n".encode())
+    with contextlib.suppress(RuntimeError):  # the signal came in the middle of another message
+        complain(f"stopped by signal {number}: run the same command again to continue", wait=False)
     os._exit(128 + number)
 
 
 def main() -> NoReturn:
+    occupy_closed_streams()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _leave)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # idle BLAS threads spin beside ours
@@ -27,7 +31,7 @@ def main() -> NoReturn:
     try:
         status = glove_ooc_group.main(prog_name="glove-ooc", standalone_mode=False)
     except click.exceptions.NoArgsIsHelpError as error:
-        error.show()
+        tell(error.format_message())
         status = error.exit_code
     except click.ClickException as error:
         complain(f"error: {error.format_message()}")
@@ -35,7 +39,12 @@ def main() -> NoReturn:
     except GloveError as error:
         if isinstance(error.__cause__, BrokenPipeError):  # as under `| head`
             os._exit(141)
-        complain(error.message if isinstance(error, Stopped) else f"error: {error.message}")
+        stopped = isinstance(error, Stopped)
+        complain(error.message if stopped else f"error: {error.message}", wait=not stopped)
         status = error.exit_status
+    except OSError as error:  # click writes --help and --version itself
+        complain(f"error: {error.strerror}")
+        os._exit(1)
+    drop_unwritten()
     gc.freeze()  # and looking again on the way out would take as long
     sys.exit(status)

@@ -2,13 +2,12 @@
 
 import dataclasses
 import json
-import sys
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from glove_ooc.runtime.progress import printable
-from glove_ooc.storage.files import explained
+from glove_ooc.runtime.streams import printable, tell
+from glove_ooc.storage.devices import device_writer
 from glove_ooc.units import show_size
 
 if TYPE_CHECKING:
@@ -19,8 +18,8 @@ if TYPE_CHECKING:
 Shown = TypeVar("Shown")
 
 
-def complain(message: str) -> None:
-    print(f"glove-ooc: {printable(message)}", file=sys.stderr)
+def complain(message: str, *, wait: bool = True) -> None:
+    tell(f"glove-ooc: {printable(message)}", wait=wait)
 
 
 def show(result: Shown, as_json: bool, lines: Callable[[Shown], Iterable[str]]) -> None:
@@ -28,9 +27,8 @@ def show(result: Shown, as_json: bool, lines: Callable[[Shown], Iterable[str]]) 
         text = json.dumps(result, default=dataclasses.asdict, indent=2)
     else:
         text = "\n".join(map(printable, lines(result)))
-    with explained("write", "standard output"):
-        sys.stdout.buffer.write(f"{text}\n".encode())  # UTF-8 in any locale, as the words were read
-        sys.stdout.buffer.flush()
+    with device_writer(None) as write:
+        write(f"{text}\n".encode())  # UTF-8 in any locale, as the words were read
 
 
 def _width(cell: str) -> int:

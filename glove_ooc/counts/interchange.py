@@ -38,7 +38,7 @@ def export_counts(
     batches = _directed(counts, folder, counts.reading(runtime).less(8 * counts.words))
     with files.publishing(output / LIST_NAME) as words:
         for part in counts.vocabulary.parts():
-            write_list(part, words)
+            write_list(part, words.write)
         words.sync()  # neither file takes its name before both are on disk
         with files.publishing(output / FILE_NAMES[format]) as file:
             if format == "npz":

@@ -11,7 +11,7 @@ from glove_ooc.plots.placement import flatten
 from glove_ooc.queries.neighbours import find, nearest
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.runtime.extras import require_extra
-from glove_ooc.runtime.progress import printable
+from glove_ooc.runtime.streams import printable
 from glove_ooc.settings import whole_number
 from glove_ooc.storage.files import publishing
 from glove_ooc.vectors.arithmetic import one_blas_thread, scale_to_unit

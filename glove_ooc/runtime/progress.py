@@ -7,23 +7,26 @@ from collections.abc import Callable, Iterator
 
 from tqdm import tqdm
 
+from glove_ooc.runtime.streams import printable, tell
+
 _FIRST_LINE_SECONDS = 5
 _LONGEST_SILENCE = 300
 
 
-def printable(text: str) -> str:
-    """Users' text with control characters spelled out, so that it cannot drive a terminal."""
-    joiners = "\u200c\u200d"  # part of the spelling of Persian, Indic scripts and emoji
-    return "".join(c if c.isprintable() or c in joiners else ascii(c)[1:-1] for c in text)
+def _on_terminal() -> bool:
+    return bool(sys.stderr) and not sys.stderr.closed and sys.stderr.isatty()
 
 
 class Reporter:
+    """What a command tells its user while it works."""
+
     def __init__(self, quiet: bool) -> None:
         self.quiet = quiet
 
     def say(self, message: str) -> None:
         if not self.quiet:
-            tqdm.write(printable(message), file=sys.stderr)
+            with tqdm.external_write_mode(sys.stderr) if _on_terminal() else contextlib.nullcontext():
+                tell(printable(message))
 
     def warn(self, message: str) -> None:
         self.say(f"warning: {message}")
@@ -33,7 +36,7 @@ class Reporter:
         self, label: str, total: int | None, unit: str, done: int = 0
     ) -> Iterator[Callable[[int], object]]:
         """Yield a function that takes the amount just finished. `total` is None if unknown."""
-        if self.quiet or not sys.stderr.isatty():
+        if self.quiet or not _on_terminal():
             yield self._log_lines(label, total, unit, done)
             return
         with tqdm(

@@ -10,6 +10,15 @@ from dataclasses import dataclass
 
 from glove_ooc.errors import Stopped
 
+_listening: list["Stop"] = []  # those whose handlers are installed: signals belong to the whole process
+
+
+def check_signals() -> None:
+    """Raise `Stopped` if a signal has asked the running command to stop."""
+    for stop in _listening:
+        if stop.signal:
+            raise stop.error()
+
 
 @dataclass
 class Stop:
@@ -51,9 +60,13 @@ class Stop:
 
         for number in earlier:
             signal.signal(number, handle)
+        if earlier:
+            _listening.append(self)
         try:
             yield
         finally:
+            if earlier:
+                _listening.pop()
             for number, handler in earlier.items():
                 signal.signal(number, handler)
 

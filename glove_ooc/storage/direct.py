@@ -9,6 +9,7 @@ import io
 import itertools
 import mmap
 import os
+import sys
 from collections import deque
 from collections.abc import Generator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -35,6 +36,17 @@ def allocate(size: int) -> memoryview:
         # Small pages lie scattered: they halve a disk's speed, and are too many for the TLB.
         mapping.madvise(mmap.MADV_HUGEPAGE)
     return memoryview(mapping)
+
+
+def make_durable(descriptor: int) -> None:
+    """Wait until a file's bytes, or a folder's names, would survive a power cut."""
+    if sys.platform == "darwin":  # there, fsync leaves them in the drive's cache
+        import fcntl
+
+        with contextlib.suppress(OSError):  # network volumes have only fsync
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+            return
+    os.fsync(descriptor)
 
 
 def transfer(path: Path, offset: int, pages: memoryview, *, write: bool) -> int:
@@ -113,7 +125,7 @@ class Output(io.RawIOBase):
 
     def sync(self) -> None:
         self._catch_up()
-        os.fsync(self._file.fileno())
+        make_durable(self._file.fileno())
 
     def close(self) -> None:
         if hasattr(self, "_pool"):  # else the file could not be created

@@ -1,21 +1,27 @@
 """Files that appear whole and durable, and checks that they can be written."""
 
 import contextlib
+import errno
 import glob
 import os
 import re
 import secrets
 import shutil
-from collections.abc import Iterable, Iterator
+import stat
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from glove_ooc.errors import ResourceError, UsageError
 from glove_ooc.runtime.attempt import unfinished_place
-from glove_ooc.storage.direct import Output
+from glove_ooc.storage.direct import Output, make_durable
 from glove_ooc.units import show_size
 
 PARTIAL = ".glove-partial"
+_WINDOWS_TRIES = 100
+_UNSUPPORTED = (errno.EINVAL, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP, errno.EBADF)
 
 
 @contextlib.contextmanager
@@ -24,7 +30,8 @@ def explained(action: str, place: object) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise ResourceError(f"cannot {action} {place}: {error.strerror or error}") from error
+        advice = "; another host has replaced it, so run the command again" * (error.errno == errno.ESTALE)
+        raise ResourceError(f"cannot {action} {place}: {error.strerror or error}{advice}") from error
 
 
 @contextlib.contextmanager
@@ -35,14 +42,32 @@ def publishing(path: Path) -> Iterator[Output]:
     with explained("write", path):
         try:
             with Output(partial) as file:
+                _take_mode(partial, path, also=stat.S_IRUSR | stat.S_IWUSR)
                 yield file
+                _take_mode(partial, path)
                 file.sync()
-            partial.replace(path)
+            _despite_readers(lambda: partial.replace(path))
         except BaseException:
             with contextlib.suppress(OSError):
                 partial.unlink()
             raise
         sync(path.parent)
+
+
+def _take_mode(partial: Path, replaced: Path, also: int = 0) -> None:
+    """A private file stays private when it is written again."""
+    with contextlib.suppress(OSError):  # it is new, or the file system has no modes
+        partial.chmod(stat.S_IMODE(replaced.stat().st_mode) | also)
+
+
+def _despite_readers(change: Callable[[], object]) -> None:
+    """Windows refuses to replace or remove a file that is open, and most readers soon close it."""
+    for _ in range(_WINDOWS_TRIES * (sys.platform == "win32")):
+        with contextlib.suppress(PermissionError):
+            change()
+            return
+        time.sleep(0.1)
+    change()
 
 
 def remove_partials(path: Path) -> None:
@@ -61,7 +86,10 @@ def sync(path: Path) -> None:
         return  # Windows cannot open a folder, and journals its names by itself
     descriptor = os.open(path, os.O_RDWR if os.name == "nt" else os.O_RDONLY)
     try:
-        os.fsync(descriptor)
+        make_durable(descriptor)
+    except OSError as error:
+        if not (error.errno in _UNSUPPORTED and path.is_dir()):  # SMB and FUSE may not sync folders
+            raise
     finally:
         os.close(descriptor)
 
@@ -77,7 +105,7 @@ def make_folder(path: Path) -> None:
 
 def remove(path: Path) -> None:
     with explained("remove", path):
-        path.unlink(missing_ok=True)
+        _despite_readers(lambda: path.unlink(missing_ok=True))
 
 
 def remove_all(paths: Iterable[Path]) -> None:
@@ -98,8 +126,6 @@ def check_writable(path: Path, *, folder: bool = False) -> None:
     if path.exists() and path.is_dir() != folder:
         wanted, found = ("folder", "file") if folder else ("file", "folder")
         raise UsageError(f"cannot write the {wanted} {path}: a {found} has that name")
-    if path.exists() and not (path.is_dir() or path.is_file()):
-        raise UsageError(f"cannot replace {path}: it is not a regular file (- is standard output)")
     parent = path if path.is_dir() else path.absolute().parent
     if not parent.is_dir():
         raise ResourceError(f"cannot write {path}: there is no folder {parent}")

@@ -1,19 +1,20 @@
-"""Bytes to files that may be compressed."""
+"""Writing a command's results: to files, which may be compressed, or to devices."""
 
 import contextlib
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, BinaryIO, cast
 
 from xopen import xopen
 
+from glove_ooc.runtime.streams import Write
+from glove_ooc.storage.devices import device_writer, is_device
 from glove_ooc.storage.direct import Output
 from glove_ooc.storage.files import explained, publishing
 from glove_ooc.storage.inputs import compression
 from glove_ooc.units import MIB
 
-Write = Callable[[Any], None]
+__all__ = ["COMPRESSOR_BYTES", "Write", "writing"]
 
 # Higher levels gain little on digits, and xz's default alone would take 94 MiB.
 _LEVELS = {".gz": 1, ".bz2": 9, ".xz": 1, ".zst": 3}
@@ -28,22 +29,9 @@ def writing(paths: Sequence[Path | None]) -> Iterator[list[Write]]:
     No file takes its name before all are complete and on disk, and the first takes it last.
     """
     with contextlib.ExitStack() as renames:
-        files = {path: renames.enter_context(publishing(path)) for path in paths if path}
+        files = {p: renames.enter_context(publishing(p)) for p in paths if p and not is_device(p)}
         with contextlib.ExitStack() as open_:
-            yield [open_.enter_context(_file(path, files[path]) if path else _stdout()) for path in paths]
-
-
-@contextlib.contextmanager
-def _stdout() -> Iterator[Write]:
-    def write(data: Any) -> None:
-        with explained("write", "standard output"):
-            sys.stdout.flush()
-            rest = memoryview(data).cast("B")
-            while rest:  # under python -u the buffer is a raw file, whose writes may be short
-                rest = rest[sys.stdout.buffer.write(rest) :]
-            sys.stdout.buffer.flush()
-
-    yield write
+            yield [open_.enter_context(_file(p, files[p]) if p in files else device_writer(p)) for p in paths]
 
 
 @contextlib.contextmanager

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from glove_ooc.errors import DamagedFileError, InputError
+from glove_ooc.errors import DamagedFileError, InputError, ResourceError
 from glove_ooc.runtime.progress import Reporter
 from glove_ooc.storage import files
 from glove_ooc.storage.checked_json import Format, read_record, write_record
@@ -78,6 +78,10 @@ class Scratch:
                 self.clear()
                 raise DamagedFileError(f"{error}; it was only scratch, so run the command again") from error
             if isinstance(error, InputError):  # whatever mends the input also outdates this work
+                self.clear()
+            raise
+        except ResourceError as error:
+            if isinstance(error.__cause__, BrokenPipeError):  # the reader has all it wants, as under `| head`
                 self.clear()
             raise
         self.clear()

@@ -15,7 +15,7 @@ from typing import IO, Any, BinaryIO
 from xopen import xopen
 
 from glove_ooc.errors import GloveError, InputError
-from glove_ooc.runtime.progress import printable
+from glove_ooc.runtime.streams import printable
 from glove_ooc.settings import TextSettings
 from glove_ooc.storage.files import explained
 from glove_ooc.units import KIB

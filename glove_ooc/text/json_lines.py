@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import orjson
 
 from glove_ooc.errors import InputError
-from glove_ooc.runtime.progress import printable
+from glove_ooc.runtime.streams import printable
 from glove_ooc.settings import TextSettings
 from glove_ooc.text.characters import BOM
 from glove_ooc.text.decoding import BLOCK_BYTES, bad_byte, file_of, first_bad

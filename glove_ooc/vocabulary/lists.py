@@ -3,16 +3,14 @@
 import io
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import BinaryIO
 
 import numpy as np
 
 from glove_ooc.errors import InputError
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.settings import MAX_TOKEN_BYTES, TextSettings
-from glove_ooc.storage.direct import Output
 from glove_ooc.storage.inputs import plain_name, reading
 from glove_ooc.text import normalize_word
 from glove_ooc.text.words import WordIndex, Words
@@ -28,11 +26,11 @@ _COUNTED_ROW = re.compile(r'(?![\d,.]+$).+[,;]"?\d+"?')  # but not a number such
 TOO_LONG = f"a word or phrase can have at most {MAX_TOKEN_BYTES:,} bytes"
 
 
-def write_list(vocabulary: Vocabulary, file: BinaryIO | Output) -> None:
+def write_list(vocabulary: Vocabulary, write: Callable[[bytes], object]) -> None:
     for start in range(0, len(vocabulary), _BATCH):
         words = vocabulary.words.slice(start, start + _BATCH)
         counts = vocabulary.counts[start : start + _BATCH].tolist()
-        file.write("".join(f"{word} {count}\n" for word, count in zip(words, counts, strict=True)).encode())
+        write("".join(f"{word} {count}\n" for word, count in zip(words, counts, strict=True)).encode())
 
 
 def read_list(path: Path, runtime: Runtime, text: TextSettings | None = None) -> Vocabulary:
