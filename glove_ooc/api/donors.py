@@ -15,6 +15,7 @@ from glove_ooc.storage.arrays import digest
 from glove_ooc.text import file_identity
 from glove_ooc.text.words import Words
 from glove_ooc.training.warm_start import Donor
+from glove_ooc.vectors.formats.file_source import FileSource
 from glove_ooc.vectors.opening import open_source
 from glove_ooc.vectors.source import Source
 
@@ -25,7 +26,7 @@ class _ModelDonor:
 
     def identity(self) -> str:
         digests = [file.digest for file in self._model.manifest.files]
-        return f"{digest(json.dumps(digests).encode()):016x}"
+        return f"{digest(json.dumps(digests).encode()):016x}+{self._model.manifest.vocabulary}"
 
     def batches(self) -> Iterator[tuple[Words, Rows]]:
         model = self._model
@@ -39,7 +40,8 @@ class _FileDonor:
         self._source, self.path, self.dim = source, source.path, source.dim
 
     def identity(self) -> str:
-        return file_identity(self.path)
+        word_list = self._source.word_list if isinstance(self._source, FileSource) else None
+        return "+".join(file_identity(path) for path in (self.path, word_list) if path)
 
     def batches(self) -> Iterator[tuple[Words, Rows]]:
         for batch in self._source.batches():

@@ -5,11 +5,13 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from glove_ooc.api.call import Call, stored_path
 from glove_ooc.api.surface import takes
 from glove_ooc.counts import interchange, merging
 from glove_ooc.counts.matrix import BYTES_PER_PAIR, LISTED, CountsFile
-from glove_ooc.counts.stages import finished_counts, report_counts
+from glove_ooc.counts.stages import finished_counts, report_counts, stored_counts
 from glove_ooc.errors import UsageError
 from glove_ooc.settings import (
     ExportCountsOptions,
@@ -24,6 +26,7 @@ from glove_ooc.storage.scratch import Scratch
 from glove_ooc.text import file_identity
 from glove_ooc.units import show_size
 from glove_ooc.vocabulary.lists import read_list
+from glove_ooc.vocabulary.vocabulary import Vocabulary
 
 
 @takes(MergeOptions)
@@ -57,6 +60,7 @@ def import_counts(file: PathName, output: PathName, **options: Any) -> Path:
     with call.reading():
         vocabulary = read_list(vocab, call.runtime)
         recipe = {"inputs": file_identity(source), LISTED: f"{digest(vocabulary.words.text):016x}"}
+        recipe |= _listed_counts(vocabulary, path)
 
     def make(folder: Path) -> None:
         interchange.import_counts(source, vocabulary, recipe, folder, path, call.runtime)
@@ -81,6 +85,16 @@ def export_counts(counts: PathName, output: PathName, **options: Any) -> Path:
             interchange.export_counts(source, format, folder, scratch, call.runtime)
         call.runtime.report.say(f"wrote {source.pairs:,} pairs to {folder / interchange.FILE_NAMES[format]}")
     return folder
+
+
+def _listed_counts(vocabulary: Vocabulary, output: Path) -> dict[str, str]:
+    """The recipe's entry for a list's counts. Version 1 had none, so its files are asked for the counts."""
+    old = stored_counts(output)
+    if old and old.file.header["version"] == 1:
+        stored = old.words == len(vocabulary) and old.file.read("word_counts")
+        if np.array_equal(stored, vocabulary.counts):
+            return {}
+    return {"counts in --vocab": f"{digest(vocabulary.counts):016x}"}
 
 
 def _scratch(work: Path) -> Scratch:

@@ -12,6 +12,7 @@ import click
 from glove_ooc.cli.group import glove_ooc_group
 from glove_ooc.cli.printing import complain
 from glove_ooc.errors import GloveError, Stopped
+from glove_ooc.runtime.limits import raise_open_file_limit
 from glove_ooc.runtime.streams import drop_unwritten, occupy_closed_streams, tell
 
 
@@ -27,6 +28,7 @@ def main() -> NoReturn:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _leave)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # idle BLAS threads spin beside ours
+    raise_open_file_limit()  # a model that is being trained is read through open files
     gc.set_threshold(100_000)  # looking for cycles while Numba loads is a fifth of the start-up
     try:
         status = glove_ooc_group.main(prog_name="glove-ooc", standalone_mode=False)

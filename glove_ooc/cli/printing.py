@@ -1,6 +1,7 @@
 """Results on standard output, as JSON or as tables."""
 
 import dataclasses
+import itertools
 import json
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -23,24 +24,39 @@ def complain(message: str, *, wait: bool = True) -> None:
 
 
 def show(result: Shown, as_json: bool, lines: Callable[[Shown], Iterable[str]]) -> None:
+    """Print a result as it is spelled out, so that a long one is never all in memory."""
     if as_json:
-        text = json.dumps(result, default=dataclasses.asdict, indent=2)
+        pieces = itertools.chain(json.JSONEncoder(default=_fields, indent=2).iterencode(result), "\n")
     else:
-        text = "\n".join(map(printable, lines(result)))
+        pieces = itertools.chain(f"{printable(line)}\n" for line in lines(result))
     with device_writer(None) as write:
-        write(f"{text}\n".encode())  # UTF-8 in any locale, as the words were read
+        while some := list(itertools.islice(pieces, 1000)):
+            write("".join(some).encode())  # UTF-8 in any locale, as the words were read
+
+
+def _fields(result: Any) -> dict[str, Any]:
+    return {field.name: getattr(result, field.name) for field in dataclasses.fields(result)}
 
 
 def _width(cell: str) -> int:
+    if cell.isascii():
+        return len(cell)
     letters = (letter for letter in cell if unicodedata.category(letter) not in ("Mn", "Cf"))
     return sum(1 + (unicodedata.east_asian_width(letter) in "WF") for letter in letters)
 
 
 def _table(rows: Sequence[Sequence[str]]) -> Iterator[str]:
-    """The first column is text, and the others are numbers."""
-    rows = [[printable(cell) for cell in row] for row in rows]
-    widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
-    for first, *others in rows:
+    return _aligned(lambda: rows)
+
+
+def _aligned(rows: Callable[[], Iterable[Sequence[str]]]) -> Iterator[str]:
+    """A table whose first column is text, and the others numbers. Its rows are made twice, and not kept."""
+    widths: list[int] = []
+    for row in rows():
+        widths = [
+            max(both) for both in itertools.zip_longest(widths, map(_width, map(printable, row)), fillvalue=0)
+        ]
+    for first, *others in (map(printable, row) for row in rows()):
         numbers = (
             " " * (width - _width(cell)) + cell for cell, width in zip(others, widths[1:], strict=True)
         )
@@ -100,8 +116,12 @@ def context_lines(found: "Contexts") -> Iterator[str]:
     for word, total in zip(found.words, found.totals, strict=True):
         yield f"row total of {word}: {total:,.2f}"
     head = ["context k", *(f"X({w}, k)" for w in found.words), *(f"P(k|{w})" for w in found.words), "ratio"]
-    rows = [
-        [k.word, *(f"{x:,.2f}" for x in k.x), *(f"{p:.3g}" for p in k.probability), f"{k.ratio or 0:.3g}"]
-        for k in (*found.highest, *(k for k in reversed(found.lowest) if k not in found.highest))
-    ]
-    yield from _table([row if len(found.words) == 2 else row[:-1] for row in [head, *rows]])
+    columns, shown = len(head) - (len(found.words) == 1), {k.word for k in found.highest}
+
+    def rows() -> Iterator[list[str]]:
+        yield head[:columns]
+        for k in (*found.highest, *(k for k in reversed(found.lowest) if k.word not in shown)):
+            numbers = *(f"{x:,.2f}" for x in k.x), *(f"{p:.3g}" for p in k.probability), f"{k.ratio or 0:.3g}"
+            yield [k.word, *numbers][:columns]
+
+    yield from _aligned(rows)

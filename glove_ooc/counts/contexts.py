@@ -1,5 +1,6 @@
 """Looking into the counts: a word's strongest contexts, and those that tell two words apart."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -11,7 +12,10 @@ from glove_ooc.native import Array
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.settings import TextSettings
 from glove_ooc.text import normalize_word
-from glove_ooc.text.words import MISSING, WordIndex, Words
+from glove_ooc.text.words import MISSING, Words
+
+_CONTEXT_BYTES = 600  # a `Context` with its tuples and numbers
+_BYTES_PER_LETTER = 4  # in a Python string, at the most
 
 
 @dataclass(frozen=True)
@@ -51,12 +55,7 @@ def word_rows(counts: CountsFile, words: Sequence[str], runtime: Runtime) -> tup
 
 
 def _find(counts: CountsFile, words: Sequence[str], runtime: Runtime) -> list[int]:
-    wanted = Words.of(word.replace("\n", " ") for word in words)
-    ids, start = np.full(len(words), MISSING), 0
-    for part in counts.vocabulary.parts():
-        places = WordIndex(part.words, runtime).find(wanted)
-        ids = np.where(places == MISSING, ids, start + places)
-        start += len(part)
+    ids = counts.vocabulary.find(Words.of(word.replace("\n", " ") for word in words), runtime)
     for word in (word for word, id_ in zip(words, ids, strict=True) if id_ == MISSING):
         raise InputError(f"{word!r} is not among the {counts.words:,} words of {counts.path}")
     return [int(id_) for id_ in ids]
@@ -69,15 +68,20 @@ def contexts(counts: CountsFile, words: Sequence[str], n: int, runtime: Runtime)
     two = len(names) == 2
     scores = (rows[0, seen] / totals[0]) / (rows[1, seen] / totals[1]) if two else rows[0, seen]
 
-    def first(keys: Array) -> tuple[Context, ...]:
-        return tuple(
-            Context(
-                word=counts.vocabulary.read(seen[k], seen[k] + 1).words[0],
-                x=tuple(rows[:, seen[k]].tolist()),
-                probability=tuple((rows[:, seen[k]] / totals).tolist()),
-                ratio=float(scores[k]) if two else None,
-            )
-            for k in keys.argsort(kind="stable")[:n]
+    highest, lowest = (-scores).argsort(kind="stable")[:n], scores.argsort(kind="stable")[: n * two]
+    listed = np.union1d(highest, lowest)
+    held = (48 + 8 * len(names)) * len(seen) + rows.nbytes + _CONTEXT_BYTES * len(listed)
+    text_bytes = sum(len(words.text) for words in counts.vocabulary.pick(seen[listed]))
+    runtime.require(held + _BYTES_PER_LETTER * text_bytes, f"listing {len(listed):,} contexts (see -n)")
+    spellings = itertools.chain.from_iterable(counts.vocabulary.pick(seen[listed]))
+    found = [
+        Context(
+            word=word,
+            x=tuple(rows[:, seen[k]].tolist()),
+            probability=tuple((rows[:, seen[k]] / totals).tolist()),
+            ratio=float(scores[k]) if two else None,
         )
-
-    return Contexts(tuple(names), tuple(totals.tolist()), first(-scores), first(scores) if two else ())
+        for k, word in zip(listed, spellings, strict=True)
+    ]
+    ends = (tuple(found[k] for k in listed.searchsorted(end)) for end in (highest, lowest))
+    return Contexts(tuple(names), tuple(totals.tolist()), *ends)

@@ -4,30 +4,31 @@ import contextlib
 import shutil
 import tempfile
 import zipfile
-import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import IO, Any
 
 import numpy as np
 from numpy.lib import format as npy
 
-from glove_ooc.counts.matrix import CountsFile, Header, Pairs, rows_between, write_counts
+from glove_ooc.counts.matrix import CountsFile, Header, Pairs, write_counts
 from glove_ooc.counts.pairs import add_real, pair_keys, split_keys
+from glove_ooc.counts.sparse_archives import Entries, npz_entries, read_items
 from glove_ooc.errors import InputError
-from glove_ooc.native import Array
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.settings import CountsFormat
 from glove_ooc.sort.records import Records
 from glove_ooc.sort.runs import RunFolder
 from glove_ooc.storage import files
 from glove_ooc.storage.direct import Output
+from glove_ooc.text.words import MISSING, Words
 from glove_ooc.vocabulary.lists import write_list
 from glove_ooc.vocabulary.vocabulary import Vocabulary
 
 STANFORD = np.dtype([("row", "<i4"), ("column", "<i4"), ("x", "<f8")])  # ids from 1
 FILE_NAMES: dict[CountsFormat, str] = {"stanford": "cooccurrence.bin", "npz": "cooccurrence.npz"}
 LIST_NAME = "vocab.txt"
+_UNKNOWN = "<unk>"
 SCRATCH_NAMES = (r"npz-\w+\.npy", RunFolder.names("pairs"))
 
 
@@ -35,6 +36,11 @@ def export_counts(
     counts: CountsFile, format: CountsFormat, output: Path, folder: Path, runtime: Runtime
 ) -> None:
     """Write every directed pair, by row and then column."""
+    if format == "stanford" and counts.vocabulary.find(Words.of([_UNKNOWN]), runtime)[0] != MISSING:
+        runtime.report.warn(
+            f"the counts have the word {_UNKNOWN}, and Stanford's glove fails on it after its last iteration:"
+            f" give it another name in {output / LIST_NAME}"
+        )
     batches = _directed(counts, folder, counts.reading(runtime).less(8 * counts.words))
     with files.publishing(output / LIST_NAME) as words:
         for part in counts.vocabulary.parts():
@@ -92,11 +98,6 @@ def _write_npz(batches: Iterable[Records], counts: CountsFile, file: Output, fol
                 stream.write(array.data)
 
 
-class _Entries(NamedTuple):
-    total: int
-    read: Callable[[int, int], Pairs]  # ids from 0, in any order
-
-
 def import_counts(
     path: Path, vocabulary: Vocabulary, recipe: dict[str, Any], folder: Path, output: Path, runtime: Runtime
 ) -> None:
@@ -104,11 +105,12 @@ def import_counts(
     words = len(vocabulary)
     runtime = runtime.less(vocabulary.nbytes + 16 * words)
     is_npz = path.suffix.lower() == ".npz"
-    entries = _npz_entries(path, words, folder) if is_npz else _stanford_entries(path)
+    entries = npz_entries(path, words, folder, runtime) if is_npz else _stanford_entries(path)
 
     def read(start: int, stop: int) -> Records:
         rows, columns, values = entries.read(start, stop)
-        values = values.astype(np.float64)
+        with np.errstate(all="ignore"):  # what does not fit is refused below
+            values = values.astype(np.float64)
         outside = (np.minimum(rows, columns) < 0) | (np.maximum(rows, columns) >= words)
         for k in np.flatnonzero(outside | ~np.isfinite(values) | (values < 0))[:1]:
             fault = (
@@ -123,12 +125,7 @@ def import_counts(
     write_counts(output, batches, vocabulary, Header(recipe, False, None, int(vocabulary.counts.sum())))
 
 
-def _file_array(path: Path, dtype: np.dtype[Any], start: int, stop: int) -> Array:
-    with files.explained("read", path):
-        return np.fromfile(path, dtype, stop - start, offset=start * dtype.itemsize)
-
-
-def _stanford_entries(path: Path) -> _Entries:
+def _stanford_entries(path: Path) -> Entries:
     total, rest = divmod(path.stat().st_size, STANFORD.itemsize)
     if rest or not total:
         raise InputError(
@@ -137,67 +134,7 @@ def _stanford_entries(path: Path) -> _Entries:
         )
 
     def read(start: int, stop: int) -> Pairs:
-        records = _file_array(path, STANFORD, start, stop)
+        records = read_items(path, STANFORD, start, stop)
         return Pairs(records["row"] - np.int64(1), records["column"] - np.int64(1), records["x"])
 
-    return _Entries(total, read)
-
-
-class _Member:
-    """An array of an archive, unpacked to scratch so that any part of it can be read."""
-
-    def __init__(self, archive: zipfile.ZipFile, name: str, kinds: str, folder: Path) -> None:
-        self._path = folder / f"npz-{name}.npy"
-        with archive.open(f"{name}.npy") as stream, files.publishing(self._path) as copy:
-            read_header = (
-                npy.read_array_header_1_0 if npy.read_magic(stream)[0] == 1 else npy.read_array_header_2_0
-            )
-            shape, _, self._dtype = read_header(stream)
-            shutil.copyfileobj(stream, copy)
-            self.size = int(np.prod(shape))
-            if self._dtype.kind not in kinds or copy.tell() != self.size * self._dtype.itemsize:
-                raise ValueError(f"its {name} are not {self.size} plain numbers")
-
-    def read(self, start: int, stop: int) -> Array:
-        return _file_array(self._path, self._dtype, start, stop)
-
-
-@contextlib.contextmanager
-def _archive(path: Path) -> Iterator[zipfile.ZipFile]:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            yield archive
-    except (zipfile.BadZipFile, zlib.error, KeyError, ValueError, EOFError, NotImplementedError) as error:
-        raise InputError(
-            f"{path} is not a whole sparse matrix from scipy.sparse.save_npz: {error}"
-        ) from error
-
-
-def _npz_entries(path: Path, words: int, folder: Path) -> _Entries:
-    with _archive(path) as archive:
-        format = _Member(archive, "format", "SU", folder).read(0, 1).astype(str)[0]
-        shape = tuple(_Member(archive, "shape", "iu", folder).read(0, 2).tolist())
-        if format not in ("csr", "csc", "coo"):
-            raise InputError(f"{path} holds a {format} matrix: save it as CSR, CSC or COO")
-        if shape != (words, words):
-            raise InputError(f"{path} has the shape {shape}, but --vocab lists {words:,} words")
-        values = _Member(archive, "data", "biuf", folder)
-        first, second = (_Member(archive, n, "iu", folder) for n in _INDEX_NAMES[format == "coo"])
-        if second.size != values.size or first.size != (values.size if format == "coo" else words + 1):
-            raise ValueError("its arrays differ in length")
-        if format == "coo":
-            return _Entries(
-                values.size, lambda *span: Pairs(*(m.read(*span) for m in (first, second, values)))
-            )
-        indptr = first.read(0, words + 1).astype(np.int64)
-        if indptr[0] or indptr[-1] != values.size or (indptr[1:] < indptr[:-1]).any():
-            raise ValueError("its row pointers are out of order")
-
-    def read(start: int, stop: int) -> Pairs:
-        outer, inner = rows_between(indptr, start, stop), second.read(start, stop)
-        return Pairs(*((outer, inner) if format == "csr" else (inner, outer)), values.read(start, stop))
-
-    return _Entries(values.size, read)
-
-
-_INDEX_NAMES = (("indptr", "indices"), ("row", "col"))
+    return Entries(total, read)

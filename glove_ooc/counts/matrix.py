@@ -19,7 +19,7 @@ from glove_ooc.native.jit import kernel
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.settings import MAX_WORDS, TextSettings
 from glove_ooc.sort.records import Records
-from glove_ooc.storage.arrays import ArrayFile, write_arrays
+from glove_ooc.storage.arrays import CHUNK_ITEMS, ArrayFile, write_arrays
 from glove_ooc.storage.checked_json import Format, damaged, parsed
 from glove_ooc.vocabulary.vocabulary import StoredVocabulary, Vocabulary
 
@@ -27,6 +27,7 @@ COUNTS = Format("counts", 2)
 BYTES_PER_PAIR = 12
 LISTED = "list for --vocab"  # the recipe's key for the digest of a vocabulary that was given
 _BATCH = 1 << 18
+NEARLY_ALL = 0.99  # the share of equal counts at which the others teach too little
 
 
 @dataclass(frozen=True)
@@ -138,6 +139,14 @@ class CountsFile:
         if not (data.min(initial=1) > 0 and (self.header.scale or np.isfinite(data.max(initial=1)))):
             raise damaged(self.path, "it has a value that is no count")
         return Pairs(rows, columns, data)
+
+    def sole_value(self) -> float | None:
+        """The X that nearly all pairs have, if there is one. It goes by a sample from all over the file."""
+        starts = np.unique(np.linspace(0, self.stored - 1, 16, dtype=np.int64) // CHUNK_ITEMS * CHUNK_ITEMS)
+        sample = np.concatenate([self.file.read("data", k, k + CHUNK_ITEMS) for k in starts.tolist()])
+        middle = np.partition(sample, len(sample) // 2)[len(sample) // 2]
+        alike = np.count_nonzero(sample == middle) >= NEARLY_ALL * len(sample)
+        return float(middle / (self.header.scale or 1.0)) if alike else None
 
     def values(self, pairs: Pairs) -> Array:
         """X, as float64."""

@@ -40,16 +40,23 @@ def cpu_limit(root: Path = Path("/")) -> int:
 
 
 def open_file_limit() -> int:
-    """How many files may be open, after raising the soft limit as far as it goes."""
+    """How many files may be open."""
     if sys.platform == "win32":
         return 0  # an open file could not be removed by a writer
     import resource
 
-    hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-    with contextlib.suppress(ValueError, OSError):
-        resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
     soft = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
     return sys.maxsize if soft == resource.RLIM_INFINITY else soft
+
+
+def raise_open_file_limit() -> None:
+    """Allow as many open files as the system does. Only the command line may: a library is a guest."""
+    if sys.platform != "win32":
+        import resource
+
+        hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+        with contextlib.suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
 
 
 def _cgroup_folders(root: Path, controller: str) -> Iterator[Path]:

@@ -147,7 +147,7 @@ class RunFolder:
     def _cover(self, inputs: int | Sequence[Path]) -> dict[Span, Path]:
         """The files that hold each item of the input exactly once, in order."""
         items, sources = (inputs, ()) if isinstance(inputs, int) else (len(inputs), inputs)
-        paths = {(k, k + 1): sources[k] for gap in self.gaps(len(sources)) for k in range(*gap)}
+        paths = {(k, k + 1): sources[k] for gap in self.gaps(items) if sources for k in range(*gap)}
         paths = dict(sorted({**paths, **{span: self.path(span) for span in self.spans()}}.items()))
         edges = [0, *itertools.chain(*paths), items]
         for gap in zip(edges[::2], edges[1::2], strict=True):

@@ -65,6 +65,8 @@ class Training:
         if stored and stored.files:  # without a checkpoint there is nothing to lose
             if not donor and not overwrite:  # a warm start has taken all it needs from its donor
                 recipe[DONOR] = stored.recipe[DONOR]
+            if donor and str(recipe[DONOR]).partition("+")[0] == stored.recipe[DONOR]:
+                recipe[DONOR] = stored.recipe[DONOR]  # release 0.1.0 took no digest of the words
             lowered = {"--epochs": settings.epochs} if settings.epochs < stored.epochs else {}
             stored_recipe = stored.recipe | dict.fromkeys(lowered, stored.epochs)
             work_done = f"{folder} ({stored.epochs_done:.3g} epochs trained)"
@@ -86,6 +88,11 @@ class Training:
             runtime.report.say(f"{self.folder} has finished its {self.manifest.epochs} epochs")
             files.require_disk(also_needed)
             return
+        if not self.manifest.settings.unseen_weight and (value := self.counts.sole_value()):
+            runtime.report.warn(
+                f"nearly every count in {self.counts.path} is {value:g}, which leaves nothing to learn:"
+                " add --unseen-weight 3 to learn from the pairs that never occur"
+            )
         laid_out = (self.scratch.folder / "layout.h5").exists() and plan == self.manifest.plan
         layout = 0 if laid_out else plan.layout_bytes(stored)
         sorting = 0 if laid_out or 2 * RECORD_BYTES * stored < runtime.room else RECORD_BYTES * stored

@@ -14,6 +14,7 @@ no draw; and beside 11 it is among 8, 9, 10, 12 and 13. A symmetric row ends at 
 
 import numpy as np
 
+from glove_ooc.counts.matrix import NEARLY_ALL
 from glove_ooc.model.manifest import Manifest
 from glove_ooc.native import Array
 from glove_ooc.native.hashing import draw
@@ -21,6 +22,7 @@ from glove_ooc.native.jit import kernel, signed
 from glove_ooc.training.layout import Layout
 
 _SAMPLE = 1 << 16  # pairs among which the least count is sought
+_BELOW_EQUAL_COUNTS = 10  # if all counts are alike, unseen pairs are held this many times lower
 
 
 class Unseen:
@@ -28,7 +30,10 @@ class Unseen:
 
     def __init__(self, layout: Layout, manifest: Manifest) -> None:
         plan, self._layout = manifest.plan, layout
-        self._least_log_x = layout.read(0, _SAMPLE)["log_x"].min()
+        sample = layout.read(0, _SAMPLE)["log_x"]
+        self._least_log_x = sample.min()
+        if np.mean(sample == self._least_log_x) >= NEARLY_ALL:  # or seen and unseen would have one target
+            self._least_log_x -= np.log(_BELOW_EQUAL_COUNTS, dtype=np.float32)
         self._stream = np.random.PCG64((manifest.settings.seed, len(manifest.history))).random_raw(1)[0]
         self._columns = plan.words // (plan.partitions * plan.strata)  # that every stratum has
 

@@ -30,7 +30,8 @@ class Donor(Protocol):
     path: Path
     dim: int
 
-    def identity(self) -> str: ...
+    def identity(self) -> str:
+        """A digest of the vectors; then, if their words are stored apart, `+` and a digest of those."""
 
     def batches(self) -> Iterable[tuple[Words, Rows]]: ...
 

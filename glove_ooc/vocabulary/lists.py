@@ -17,7 +17,7 @@ from glove_ooc.text.words import WordIndex, Words
 from glove_ooc.vocabulary.selection import room_needed
 from glove_ooc.vocabulary.vocabulary import Vocabulary
 
-_BATCH = 1 << 15
+_BATCH = 1 << 11  # words, which are a few megabytes even at their longest
 _LONGEST_LINE = 2 * MAX_TOKEN_BYTES
 # Only ASCII blanks divide a line: Stanford's lists hold words with no-break spaces in them.
 _LINE = re.compile(r"([^ \t]+)(?:[ \t]+([0-9]{1,18}))?")

@@ -8,9 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from glove_ooc.native import Array
+from glove_ooc.runtime.execution import Runtime
 from glove_ooc.storage.arrays import ArrayFile, ArrayWriter
 from glove_ooc.storage.checked_json import damaged
-from glove_ooc.text.words import NEWLINE, PART_WORDS, Words
+from glove_ooc.text.words import MISSING, NEWLINE, PART_WORDS, WordIndex, Words
 from glove_ooc.units import MIB
 
 STORED_ARRAYS = {"words": "u1", "word_offsets": "<i8", "word_counts": "<i8"}
@@ -94,6 +95,23 @@ class StoredVocabulary:
             cuts = np.flatnonzero(np.diff(offsets[:-1] // _PART_BYTES)) + 1
             for start, stop in itertools.pairwise([0, *cuts.tolist(), len(offsets) - 1]):
                 yield self.read(first + start, first + stop)
+
+    def find(self, words: Words, runtime: Runtime) -> Array:
+        """The id of each of a few words, or MISSING. It takes a pass over all."""
+        ids, start = np.full(len(words), MISSING), 0
+        for part in self.parts():
+            places = WordIndex(part.words, runtime).find(words)
+            ids = np.where(places == MISSING, ids, start + places)
+            start += len(part)
+        return ids
+
+    def pick(self, ids: Array) -> Iterator[Words]:
+        """The words that have these rising ids, some at a time."""
+        start = 0
+        for part in self.parts():
+            first, last = ids.searchsorted([start, start + len(part)])
+            yield part.words.take(ids[first:last] - start)
+            start += len(part)
 
     @property
     def phrase_bytes(self) -> int:

@@ -27,6 +27,7 @@ class FileSource:
     def __init__(self, path: Path, runtime: Runtime, errors: Errors = "strict") -> None:
         self._file, self._runtime, self._errors = recognise(path), runtime, errors
         self.path, self.dim, self.rows = path, self._file.dim, self._file.rows
+        self.word_list = self._file.word_list
         self.text: TextSettings | None = None
         self._warned_of_repeats, self._reported_bad = False, 0
 

@@ -4,7 +4,6 @@ import codecs
 import io
 import re
 import statistics
-import tokenize
 from collections.abc import Callable, Generator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -18,6 +17,7 @@ from glove_ooc.errors import InputError
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.settings import MAX_DIM
 from glove_ooc.storage.inputs import plain_name, reading
+from glove_ooc.storage.npy import read_header
 from glove_ooc.vectors.formats import readers
 from glove_ooc.vectors.formats.naming import PROJECTOR_METADATA, metadata_path, word_list_path
 from glove_ooc.vectors.formats.parsing import NUMBER, count_values, is_fraction, shown
@@ -46,6 +46,7 @@ class VectorFile:
     rows: int | None  # as the header declares
     # Its second argument says whether to refuse bad words. Batches may be empty, and may repeat words.
     read: Callable[[Runtime, bool], Generator[Batch]]
+    word_list: Path | None = None  # the file beside it, if it has no words of its own
 
 
 def recognise(path: Path) -> VectorFile:
@@ -159,17 +160,13 @@ def _projector(path: Path, dim: int, metadata: Path) -> VectorFile:
         names = readers.metadata_words(metadata, strict)
         return readers.label(path, (batch.values for batch in batches), metadata, names)
 
-    return VectorFile(_checked_dim(path, dim), None, read)
+    return VectorFile(_checked_dim(path, dim), None, read, metadata)
 
 
 def _recognise_npy(path: Path, sample: BinaryIO) -> VectorFile:
-    npy = np.lib.format
     try:
-        read_header = (
-            npy.read_array_header_1_0 if npy.read_magic(sample)[0] == 1 else npy.read_array_header_2_0
-        )
         shape, by_column, dtype = read_header(sample)
-    except (ValueError, TypeError, SyntaxError, tokenize.TokenError):
+    except ValueError:
         raise InputError(f"{path} has a damaged .npy header: copy it again") from None
     if len(shape) != 2 or dtype.kind != "f" or by_column:
         raise InputError(f"{path} is not a matrix of floats in C order: save one with a row for each word")
@@ -181,4 +178,4 @@ def _recognise_npy(path: Path, sample: BinaryIO) -> VectorFile:
         matrices = readers.read_matrix(path, dim, dtype, offset, runtime)
         return readers.label(path, matrices, word_list, readers.listed_words(word_list, strict))
 
-    return VectorFile(dim, shape[0], read)
+    return VectorFile(dim, shape[0], read, word_list)

@@ -1,0 +1,116 @@
+"""Reading the entries of a matrix that `scipy.sparse.save_npz` wrote, in any amount of memory."""
+
+import contextlib
+import lzma
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from glove_ooc.counts.matrix import Pairs, rows_between
+from glove_ooc.errors import InputError
+from glove_ooc.native import Array
+from glove_ooc.runtime.execution import Runtime
+from glove_ooc.storage import files
+from glove_ooc.storage.npy import read_header
+from glove_ooc.units import MIB
+
+_INDEX_NAMES = {"csr": ("indptr", "indices"), "csc": ("indptr", "indices"), "coo": ("row", "col")}
+_WIDEST_ITEM = 64  # bytes, for the name of a format
+# zipfile reports an encrypted member, or an unknown compression, as a RuntimeError.
+_BAD_ZIP = (
+    zipfile.BadZipFile,
+    zlib.error,
+    lzma.LZMAError,
+    OSError,
+    EOFError,
+    KeyError,
+    ValueError,
+    RuntimeError,
+)
+
+
+class Entries(NamedTuple):
+    """The entries of another tool's matrix, in any order."""
+
+    total: int
+    read: Callable[[int, int], Pairs]  # ids from 0
+
+
+def read_items(path: Path, dtype: np.dtype[Any], start: int, stop: int) -> Array:
+    """Some of the items of a file that holds nothing else."""
+    with files.explained("read", path):
+        return np.fromfile(path, dtype, stop - start, offset=start * dtype.itemsize)
+
+
+@contextlib.contextmanager
+def _understood(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except _BAD_ZIP as error:
+        raise InputError(
+            f"{path} is not a whole sparse matrix from scipy.sparse.save_npz: {error!s:.200}"
+        ) from error
+
+
+class _Member:
+    """An array of an archive, unpacked to scratch so that any part of it can be read."""
+
+    def __init__(self, path: Path, name: str, kinds: str, folder: Path, runtime: Runtime) -> None:
+        self._path = folder / f"npz-{name}.npy"
+        with _understood(path), zipfile.ZipFile(path) as archive, archive.open(f"{name}.npy") as stream:
+            shape, _, self._dtype = read_header(stream)
+            self.size = shape[0] if shape else 1
+            size = self.size * self._dtype.itemsize
+            plain = self._dtype.kind in kinds and 0 < self._dtype.itemsize <= _WIDEST_ITEM and len(shape) <= 1
+            if not plain or size != archive.getinfo(stream.name).file_size - stream.tell():
+                raise ValueError(f"its {name} are not {self.size} plain numbers")
+            files.require_disk({folder: size})
+            with (
+                files.publishing(self._path) as copy,
+                runtime.report.progress(f"unpacking {name}", size, "B") as advance,
+            ):
+                while copy.tell() < size:
+                    runtime.stop.check()
+                    with _understood(path):  # or a failure to read would pass for one to write
+                        if not (block := stream.read(MIB)):
+                            raise ValueError(f"its {name} are cut short")
+                    copy.write(block)
+                    advance(len(block))
+
+    def read(self, start: int, stop: int) -> Array:
+        return read_items(self._path, self._dtype, start, stop)
+
+
+def npz_entries(path: Path, words: int, folder: Path, runtime: Runtime) -> Entries:
+    """The entries of a CSR, CSC or COO matrix with a row and a column for each word."""
+
+    def member(name: str, kinds: str) -> _Member:
+        return _Member(path, name, kinds, folder, runtime)
+
+    with _understood(path):
+        format = member("format", "SU").read(0, 1).tobytes().replace(b"\0", b"").decode()
+        if format not in _INDEX_NAMES:
+            raise InputError(f"{path} holds a matrix of the format {format!r}: save it as CSR, CSC or COO")
+        if (shape := tuple(member("shape", "iu").read(0, 3).tolist())) != (words, words):
+            raise InputError(f"{path} has the shape {shape}, but --vocab lists {words:,} words")
+        values = member("data", "biuf")
+        first, second = (member(name, "iu") for name in _INDEX_NAMES[format])
+        if second.size != values.size or first.size != (values.size if format == "coo" else words + 1):
+            raise ValueError("its arrays differ in length")
+        if format == "coo":
+            return Entries(
+                values.size, lambda *span: Pairs(*(m.read(*span) for m in (first, second, values)))
+            )
+        indptr = first.read(0, words + 1).astype(np.int64)
+        if indptr[0] or indptr[-1] != values.size or (indptr[1:] < indptr[:-1]).any():
+            raise ValueError("its row pointers are out of order")
+
+    def read(start: int, stop: int) -> Pairs:
+        outer, inner = rows_between(indptr, start, stop), second.read(start, stop)
+        return Pairs(*((outer, inner) if format == "csr" else (inner, outer)), values.read(start, stop))
+
+    return Entries(values.size, read)
