@@ -45,6 +45,11 @@ def samples() -> list[dict[str, bytes]]:
         {"v.tsv": tabs, "v.metadata.tsv": names},
         {"set": ": a\nthe of 7 서울\n7 the of 🙂\nof 7 the x\n".encode(), "v.txt": text},
         {"set": b"a,b,score\nthe,of,1.5\nthe,7,2\nof,7,0\n", "v.txt": text},
+        {"set": b",sim,word1,word2,sd\n0,1.5,the,of,1\n1,2,the,7,1\n2,,of,7,2\n", "v.txt": text},
+        {"set": b"the 7\tof\nof\tthe\n7 x of\t7\n", "v.txt": text},
+        {"set": b"The 7 of it.\tOf the x, 7\t1\nof of of 7\t. . . .\t2.5\n", "v.txt": text},
+        {"v.csv": b"word,0,1,2\n" + text.replace(b" ", b",")},
+        {"v.bin": b"5 3\n" + b"".join(word.encode() + b" " + row.tobytes() for word, row in rows)},
     ]
 
 
@@ -60,17 +65,20 @@ def mutate(data: bytes, rng: random.Random) -> bytes:
 
 def attempt(path: Path, rng: random.Random) -> str:
     from glove_ooc.errors import GloveError
-    from glove_ooc.queries.evaluation import evaluate
+    from glove_ooc.queries.evaluation import Evaluation
+    from glove_ooc.queries.sets import read_set
     from glove_ooc.runtime.execution import Runtime
+    from glove_ooc.settings import ScoreSettings
     from glove_ooc.vectors.opening import open_source
 
     runtime = Runtime(rng.choice([1 << 12, 1 << 26]), 2)
     try:
         if path.name == "set":
             with open_source(path.with_name("v.txt"), runtime) as source:
-                evaluate(source, [path], None, Runtime(1 << 26, 2))
+                ample = Runtime(1 << 26, 2)
+                Evaluation([read_set(path, ample)], ScoreSettings(resamples=3)).scores(source, ample)
             return "read"
-        with open_source(path, runtime) as source:
+        with open_source(path, runtime, errors=rng.choice(["strict", "replace", "skip"])) as source:
             for batch in source.batches():
                 assert batch.values.shape == (len(list(batch.words)), source.dim)
                 assert all(batch.words) and np.isfinite(batch.values).all()

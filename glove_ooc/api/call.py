@@ -42,16 +42,19 @@ def stored_path(name: PathName) -> Path:
     return Path(name)
 
 
+def checked_options(options: Mapping[str, Any], group: type[Settings]) -> dict[str, Any]:
+    """The options that are given, in their plain forms."""
+    known = group.options
+    for name in sorted(options.keys() - known.keys()):
+        raise UsageError(f"there is no option {name!r} here: choose from {', '.join(known)}")
+    return {name: known[name].checked(value) for name, value in options.items() if value is not None}
+
+
 class Call:
     """One call of a public function. Making it checks the options, and writes nothing."""
 
     def __init__(self, options: Mapping[str, Any], group: type[Settings]) -> None:
-        known = group.options
-        for name in sorted(options.keys() - known.keys()):
-            raise UsageError(f"there is no option {name!r} here: choose from {', '.join(known)}")
-        self.options = {
-            name: known[name].checked(value) for name, value in options.items() if value is not None
-        }
+        self.options = checked_options(options, group)
         self.choices = Choices(self.options)
         self.overwrite, self.dry_run = bool(options.get("overwrite")), bool(options.get("dry_run"))
         budget = self.options.get("memory", self._default_memory())

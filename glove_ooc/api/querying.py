@@ -7,15 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from glove_ooc.api.call import Call
+from glove_ooc.api.call import Call, checked_options
+from glove_ooc.api.scoring import score_models
 from glove_ooc.api.surface import public, takes
 from glove_ooc.errors import UsageError
 from glove_ooc.model.reader import open_model
 from glove_ooc.native import Array
 from glove_ooc.plots.pictures import plot_history, plot_map
-from glove_ooc.queries.evaluation import Score, evaluate
+from glove_ooc.queries.evaluation import Score
 from glove_ooc.queries.neighbours import Neighbour, lookup, similar
-from glove_ooc.settings import PathName, VectorFileOptions
+from glove_ooc.settings import PathName, ScoreSettings, VectorFileOptions
 from glove_ooc.vectors.opening import open_source
 from glove_ooc.vectors.source import Source
 
@@ -63,10 +64,22 @@ class Vectors:
         with self._source() as source:
             return similar(source, _words(words), _words(minus), n, self._call.runtime)
 
-    def evaluate(self, *sets: PathName, restrict_vocab: int | None = None) -> list[Score]:
-        """Score analogy and similarity sets among the first `restrict_vocab` words (300,000 if None)."""
-        with self._source() as source:
-            return evaluate(source, [Path(name) for name in sets], restrict_vocab, self._call.runtime)
+    def evaluate(
+        self,
+        *sets: PathName,
+        restrict_vocab: int | None = None,
+        compare: PathName | Sequence[PathName] = (),
+        **options: Any,
+    ) -> list[Score]:
+        """Score analogies, rated pairs of words or of sentences, and held-out sessions.
+
+        The scores of the models in `compare` follow, with their differences. The options are those of
+        `eval`: `columns`, `kind`, `unknown`, `recall_at`, `resamples`, `seed`, `tokenizer` and `lowercase`.
+        """
+        settings = ScoreSettings.pick(
+            checked_options({"restrict_vocab": restrict_vocab, **options}, ScoreSettings)
+        )
+        return score_models(self._call, self._source, compare, sets, settings)
 
     def plot(
         self, words: str | Sequence[str], output: PathName, n: int = 10, font: PathName | None = None

@@ -13,7 +13,6 @@ from glove_ooc.units import show_size
 
 if TYPE_CHECKING:
     from glove_ooc.counts.contexts import Contexts
-    from glove_ooc.queries.evaluation import Score, Section
     from glove_ooc.queries.neighbours import Neighbour
 
 Shown = TypeVar("Shown")
@@ -45,7 +44,7 @@ def _width(cell: str) -> int:
     return sum(1 + (unicodedata.east_asian_width(letter) in "WF") for letter in letters)
 
 
-def _table(rows: Sequence[Sequence[str]]) -> Iterator[str]:
+def table(rows: Sequence[Sequence[str]]) -> Iterator[str]:
     return _aligned(lambda: rows)
 
 
@@ -58,7 +57,7 @@ def _aligned(rows: Callable[[], Iterable[Sequence[str]]]) -> Iterator[str]:
         ]
     for first, *others in (map(printable, row) for row in rows()):
         numbers = (
-            " " * (width - _width(cell)) + cell for cell, width in zip(others, widths[1:], strict=True)
+            " " * (width - _width(cell)) + cell for cell, width in zip(others, widths[1:], strict=False)
         )
         yield "  ".join([first + " " * (widths[0] - _width(first)), *numbers])
 
@@ -89,27 +88,15 @@ def info_lines(info: dict[str, Any]) -> Iterator[str]:
         for number, e in enumerate(info.get("history", []), 1)
     ]
     if rows:
-        yield from _table([["epoch", "cost", "seconds", "moved", "disk wait"], *rows])
+        yield from table([["epoch", "cost", "seconds", "moved", "disk wait"], *rows])
 
 
 def demo_lines(neighbours: dict[str, list[str]]) -> Iterator[str]:
     return (f"{word + ':':<11}{', '.join(nearest)}" for word, nearest in neighbours.items())
 
 
-def score_lines(scores: "list[Score]") -> Iterator[str]:
-    def row(name: str, part: "Score | Section", style: str) -> list[str]:
-        shown = "-" if part.score is None else format(part.score, style)
-        return [name, shown, f"{part.covered:,}", f"{part.total:,}"]
-
-    rows = [["set", "score", "covered", "total"]]
-    for score in scores:
-        rows.append(row(score.set, score, ".1%" if score.kind == "analogy" else ".3f"))
-        rows += [row(f"  {section.name}", section, ".1%") for section in score.sections]
-    return _table(rows)
-
-
 def neighbour_lines(neighbours: "list[Neighbour]") -> Iterator[str]:
-    return _table([[neighbour.word, f"{neighbour.similarity:.4f}"] for neighbour in neighbours])
+    return table([[neighbour.word, f"{neighbour.similarity:.4f}"] for neighbour in neighbours])
 
 
 def context_lines(found: "Contexts") -> Iterator[str]:

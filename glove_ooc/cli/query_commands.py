@@ -25,20 +25,6 @@ def demo(**given: Any) -> None:
     printing.show(run_demo(**given), False, printing.demo_lines)
 
 
-@flags.command("eval")
-@flags.together(click.argument("vectors"), click.argument("sets", nargs=-1, required=True))
-@click.option(
-    "--restrict-vocab", type=int, help="Use only this many words, the most frequent.  [default: 300000]"
-)
-@flags.together(flags.json, flags.of(VectorFileOptions))
-def evaluate(
-    vectors: str, sets: tuple[str, ...], restrict_vocab: int | None, as_json: bool, **given: Any
-) -> None:
-    """Score a model or a vector file on analogy and similarity sets."""
-    scores = glove_ooc.Vectors(vectors, **given).evaluate(*sets, restrict_vocab=restrict_vocab)
-    printing.show(scores, as_json, printing.score_lines)
-
-
 @flags.command()
 @flags.together(click.argument("vectors"), click.argument("words", nargs=-1, required=True))
 @click.option("--minus", multiple=True, metavar="WORD", help="Subtract this word. May be repeated.")

@@ -1,27 +1,18 @@
-"""Scores on analogy and similarity sets, by gensim's rules, in at most two passes over the vectors."""
+"""Scores on test sets, for any source of vectors."""
 
-import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import partial
-from pathlib import Path
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from glove_ooc.native import Array
-from glove_ooc.native.jit import kernel
-from glove_ooc.queries.sets import EvaluationSet, SetKind, read_set
-from glove_ooc.runtime.budget import Share
+from glove_ooc.queries import bootstrap
+from glove_ooc.queries.bootstrap import Interval, Statistic
+from glove_ooc.queries.sets import EvaluationSet
+from glove_ooc.queries.trials import Trial, run_trials
 from glove_ooc.runtime.execution import Runtime
-from glove_ooc.settings import whole_number
-from glove_ooc.text.words import MISSING, WordIndex, Words
-from glove_ooc.units import MIB
-from glove_ooc.vectors.arithmetic import one_blas_thread, scale_to_unit
-from glove_ooc.vectors.source import Source, scan
-
-RESTRICT_VOCAB = 300_000
-_QUESTIONS, _CANDIDATES = 256, 1024  # the shape of one matrix product
-_PRODUCT_BYTES = 4 * MIB  # with the working memory of BLAS
+from glove_ooc.settings import ScoreSettings, SetKind, UnknownWords
+from glove_ooc.vectors.source import Source
 
 
 @dataclass(frozen=True)
@@ -35,126 +26,108 @@ class Section:
 @dataclass(frozen=True)
 class Score:
     set: str
-    score: float | None  # accuracy as a fraction, or Spearman's rho; None if too little is covered
-    covered: int  # the items whose words all have vectors
+    score: float | None  # accuracy or recall as a fraction, or Spearman's rho; None if too little is covered
+    covered: int  # the items whose words all have vectors; of sentences, the pairs in which both have some
     total: int
     kind: SetKind
     sections: tuple[Section, ...] = ()
+    interval: Interval | None = None  # 95%, by the bootstrap
+    unknown: UnknownWords = "skip"  # with any other, the score is over all items
+    unknown_words: int = 0
+    unknown_examples: tuple[str, ...] = ()
+    baseline: float | None = None  # for sessions, the recall of always naming the most frequent items
+    # Where models are compared: this one, and its score less the first one's on the items that both score.
+    vectors: str | None = field(default=None, compare=False)
+    difference: float | None = None
+    difference_interval: Interval | None = None
 
 
-def evaluate(
-    source: Source, sets: Sequence[Path], restrict_vocab: int | None, runtime: Runtime
-) -> list[Score]:
-    """Score test sets among the first `restrict_vocab` words, or the first 300,000 for None."""
-    limit = RESTRICT_VOCAB if restrict_vocab is None else whole_number("restrict_vocab", restrict_vocab, 1)
-    contents = [read_set(path, runtime) for path in sets]
-    ids: dict[str, int] = {}
-    tables = [
-        np.array([[ids.setdefault(_fold(word), len(ids)) for word in item.words] for item in content.items])
-        for content in contents
-    ]
-    runtime.require(8 * len(ids) * 4 * source.dim, f"holding the {len(ids):,} words of the test sets")
-    known = _SetWords(source, WordIndex(Words.of(ids), runtime), limit, runtime)
-    covered = [known.found[table].all(axis=1) for table in tables]
+class Evaluation:
+    """Test sets, on which one source of vectors after another can be scored."""
 
-    asked = [table[mask] for table, mask in zip(tables, covered, strict=True) if table.shape[1] == 4]
-    questions = np.vstack([np.empty((0, 4), np.int64), *asked])
-    right = known.answer(questions) == questions[:, 3]
+    def __init__(self, sets: Sequence[EvaluationSet], settings: ScoreSettings) -> None:
+        self._sets, self._settings = sets, settings
+        self._first: list[Trial] | None = None
 
-    scores = []
-    for path, content, table, mask in zip(sets, contents, tables, covered, strict=True):
-        count = int(mask.sum())
-        if content.kind == "analogy":
-            score, sections = _mean(right[:count]), _sections(content, mask, right[:count])
-            right = right[count:]
-        else:
-            ratings = np.array([item.rating for item in content.items])
-            score, sections = _spearman(ratings[mask], known.cosines(table[mask])), ()
-        scores.append(Score(str(path), score, count, len(table), content.kind, sections))
-    return scores
+    def scores(self, source: Source, runtime: Runtime) -> list[Score]:
+        """A score for each set."""
+        trials = run_trials(source, self._sets, self._settings, runtime)
+        return [self._score(*pair, source, runtime) for pair in zip(self._sets, trials, strict=True)]
 
+    def compared(self, source: Source, runtime: Runtime) -> list[Score]:
+        """A score for each set, with its difference from that of the source that came here first."""
+        trials = run_trials(source, self._sets, self._settings, runtime)
+        self._first, scores = self._first or trials, []
+        for content, trial, first in zip(self._sets, trials, self._first, strict=True):
+            score = replace(self._score(content, trial, source, runtime), vectors=str(source.path))
+            if trial is not first:
+                both = trial.scored & first.scored
+                gain = _difference(*(_statistic(content, each.values, both) for each in (trial, first)))
+                difference, interval = self._estimate(gain, both, runtime)
+                score = replace(score, difference=difference, difference_interval=interval)
+            scores.append(score)
+        return scores
 
-def _fold(text: str) -> str:
-    return unicodedata.normalize("NFC", text.upper())
+    def _estimate(
+        self, of: Statistic, items: Array, runtime: Runtime
+    ) -> tuple[float | None, Interval | None]:
+        size, settings = int(items.sum()), self._settings
+        return bootstrap.value(of, size), bootstrap.interval(
+            of, size, settings.resamples, settings.seed, runtime
+        )
 
+    def _score(self, content: EvaluationSet, trial: Trial, source: Source, runtime: Runtime) -> Score:
+        def mean(values: Array, items: Array) -> float | None:
+            return float(values[items].mean()) if items.any() else None
 
-class _SetWords:
-    """The unit vectors of the sets' words. Of words that fold alike, the first stands for all."""
-
-    def __init__(self, source: Source, index: WordIndex, limit: int, runtime: Runtime) -> None:
-        self._scan = partial(scan, source, runtime=runtime, limit=limit)
-        self._index, self._runtime = index, runtime
-        self.found = np.zeros(len(index.words), bool)
-        self._vectors = np.zeros((len(index.words), source.dim), np.float32)
-        for batch in self._scan("finding words"):
-            ids, rows = np.unique(self._ids(batch.words), return_index=True)
-            new = (ids != MISSING) & ~self.found[ids]
-            self._vectors[ids[new]] = batch.values[rows[new]]
-            self.found[ids[new]] = True
-        scale_to_unit(self._vectors)
-
-    def _ids(self, words: Words) -> Array:
-        folded = bytearray(_fold(str(words.text.data, "utf-8")), "utf-8")
-        return self._index.find(Words.from_text(np.frombuffer(folded, np.uint8)))
-
-    def cosines(self, pairs: Array) -> Array:
-        return np.array([self._vectors[a] @ self._vectors[b] for a, b in pairs])
-
-    def answer(self, questions: Array) -> Array:
-        """The id of the word nearest to b - a + c, or MISSING where that is a word of no set."""
-        answers = np.full(len(questions), MISSING, np.int32)
-        best = np.full(len(questions), -np.inf, np.float32)
-        if not len(questions):
-            return answers
-
-        def compare(values: Array, ids: Array, start: int) -> None:
-            own = slice(start, start + _QUESTIONS)
-            a, b, c, _ = questions[own].T
-            targets = self._vectors[b] - self._vectors[a] + self._vectors[c]
-            for first in range(0, len(ids), _CANDIDATES):
-                some = slice(first, first + _CANDIDATES)
-                _keep_best(targets @ values[some].T, ids[some], questions[own], best[own], answers[own])
-
-        runtime = self._runtime.within(Share.VECTOR_BATCHES).less(self._vectors.nbytes)
-        bytes_each = _PRODUCT_BYTES + 3 * _QUESTIONS * self._vectors[0].nbytes
-        with one_blas_thread():  # each of our own threads owns its questions
-            for batch in self._scan("answering analogies"):
-                scale_to_unit(batch.values)
-                job = partial(compare, batch.values, self._ids(batch.words))
-                runtime.each(job, range(0, len(questions), _QUESTIONS), bytes_each)
-        return answers
+        if trial.unknown_words:
+            runtime.report.say(_about_unknown_words(content, trial, source))
+        score, interval = self._estimate(
+            _statistic(content, trial.values, trial.scored), trial.scored, runtime
+        )
+        sections = tuple(
+            Section(
+                name, mean(trial.values, own & trial.scored), int(trial.covered[own].sum()), int(own.sum())
+            )
+            for name, own in trial.sections.items()
+        )
+        return Score(
+            set=str(content.path),
+            score=score,
+            covered=int(trial.covered.sum()),
+            total=len(content.items),
+            kind=content.kind,
+            sections=sections,
+            interval=interval,
+            unknown=trial.unknown,
+            unknown_words=trial.unknown_words,
+            unknown_examples=trial.unknown_examples,
+            baseline=None if trial.baseline is None else mean(trial.baseline, trial.scored),
+        )
 
 
-@kernel
-def _keep_best(products: Array, ids: Array, questions: Array, best: Array, answers: Array) -> None:
-    for q in range(len(best)):
-        highest, a, b, c = best[q], questions[q, 0], questions[q, 1], questions[q, 2]
-        for k in range(len(ids)):
-            if products[q, k] > highest and ids[k] != a and ids[k] != b and ids[k] != c:
-                highest, answers[q] = products[q, k], ids[k]
-        best[q] = highest
+def _statistic(content: EvaluationSet, values: Array, items: Array) -> Statistic:
+    rated = content.kind in ("similarity", "sentences")
+    ratings = np.array([item.rating for item in content.items])[items] if rated else None
+    return bootstrap.statistic(values[items], ratings)
 
 
-def _mean(right: Array) -> float | None:
-    return float(right.mean()) if len(right) else None
+def _difference(one: Statistic, other: Statistic) -> Statistic:
+    return lambda weights: one(weights) - other(weights)
 
 
-def _sections(content: EvaluationSet, covered: Array, right: Array) -> tuple[Section, ...]:
-    numbers: dict[str, int] = {}
-    section = np.array([numbers.setdefault(item.section, len(numbers)) for item in content.items])
-    return tuple(
-        Section(name, _mean(own := right[section[covered] == k]), len(own), int((section == k).sum()))
-        for name, k in numbers.items()
-        if name
+def _about_unknown_words(content: EvaluationSet, trial: Trial, source: Source) -> str:
+    place = f"the first {trial.restricted:,} words of {source.path}" if trial.restricted else source.path
+    items = f"{int((~trial.covered).sum()):,} of its {len(content.items):,} items"
+    if trial.unknown == "spelling":
+        done = "their vectors come from their spelling"
+    elif content.kind == "sentences":
+        done = "they are left out; --tokenizer and --lowercase say how sentences are read"
+    elif trial.unknown == "skip":
+        done = f"{items} are skipped, which --unknown can change"
+    else:
+        done = f"{items} {'get a cosine of 0' if content.kind == 'similarity' else 'count as wrong'}"
+    examples = ", ".join(repr(word[:40]) for word in trial.unknown_examples)
+    return (
+        f"{content.path}: {trial.unknown_words:,} of its words are not in {place}, such as {examples}; {done}"
     )
-
-
-def _spearman(first: Array, second: Array) -> float | None:
-    def centred_ranks(values: Array) -> Array:
-        _, group, sizes = np.unique(values, return_inverse=True, return_counts=True)
-        ranks: Array = (np.cumsum(sizes) - sizes / 2)[group]  # ties share their mean rank
-        return ranks - len(values) / 2
-
-    x, y = centred_ranks(first), centred_ranks(second)
-    spread = np.sqrt((x * x).sum() * (y * y).sum())
-    return float((x * y).sum() / spread) if spread else None

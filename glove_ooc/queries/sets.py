@@ -1,100 +1,236 @@
-"""Analogy and similarity test sets, read as they are published."""
+"""Test sets, read as they are published: analogies, rated pairs of words or sentences, and sessions."""
 
-import csv
+import codecs
 import io
 import re
-from collections.abc import Callable
+import statistics
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
 
 from glove_ooc.errors import InputError
+from glove_ooc.queries.set_columns import SetColumns, find_columns, number
 from glove_ooc.runtime.execution import Runtime
+from glove_ooc.settings import SetKind, SetSettings
 from glove_ooc.storage.inputs import reading
-from glove_ooc.vectors.formats.parsing import LineBlock, check_utf8
-
-SetKind = Literal["analogy", "similarity"]
+from glove_ooc.units import KIB
+from glove_ooc.vectors.formats.parsing import NUMBER, LineBlock, check_utf8, is_fraction
+from glove_ooc.vectors.formats.readers import cells
+from glove_ooc.vectors.formats.recognition import SIZES
 
 _MEMORY_PER_BYTE = 40  # of a set's text, while its lines and fields are Python objects
-_SCORE = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?")
-_COLUMN_NAMES = re.compile(r"\b((w|word|term)[ _]?1|word_?a)\b", re.IGNORECASE)
+_SAMPLE_BYTES, _SAMPLE_LINES = 256 * KIB, 1000
+_SENTENCE_WORDS = 4  # the names of things mostly have fewer
+_NEXT_ITEM = re.compile(r"(next|target)([ _]?item)?", re.IGNORECASE)
+_EXPECTED = {
+    "analogy": "four words",
+    "similarity": "two words and a score",
+    "sentences": "two sentences and a score",
+    "sessions": "a session and its next item",
+}
+_AS_FOUND = SetSettings()
 
 
 @dataclass(frozen=True, slots=True)
 class Question:
-    words: tuple[str, ...]  # a pair; or a, b, c and d, where a is to b as c is to d
+    # A pair of words or sentences; a session's last item and the next; or a is to b as c is to d.
+    words: tuple[str, ...]
     rating: float = 0.0
     section: str = ""
 
 
 @dataclass
 class EvaluationSet:
+    path: Path
     kind: SetKind
     items: list[Question] = field(default_factory=list)
     unreadable: list[int] = field(default_factory=list)  # line numbers
 
 
-def read_set(path: Path, runtime: Runtime) -> EvaluationSet:
-    with reading(path) as stream:
-        data = stream.read(runtime.room // _MEMORY_PER_BYTE + 1)
-    runtime.require(len(data) * _MEMORY_PER_BYTE, f"the test set {path}, if that is one,")
-    check_utf8(LineBlock(path, 1, data), "save the set as UTF-8")
-    lines = [line.strip(" \n") for line in io.StringIO(data.decode("utf-8-sig"), newline=None)]
-    separators = [separator for separator in "\t,;|" if ord(separator) in data]
-    readings = (_read(lines, split) for split in [*map(_splitter, separators), str.split])
-    best = max(readings, key=lambda found: len(found.items))
-    if len(best.items) < max(1, len(best.unreadable)):
-        place = f"{path}, line {best.unreadable[0]}" if best.unreadable else f"{path} is not a test set"
-        raise InputError(f"{place}: expected lines of four words, or of two words and a score")
-    if best.unreadable:
-        expected = "four words" if best.kind == "analogy" else "two words and a score"
+@dataclass(frozen=True, slots=True)
+class _Line:
+    number: int
+    section: str
+    text: str
+
+
+def read_set(path: Path, runtime: Runtime, settings: SetSettings = _AS_FOUND) -> EvaluationSet:
+    lines = [line.strip(" \n") for line in io.StringIO(_text(path, runtime), newline=None)]
+    # Only analogies have headings. Comments name the sections of a set that has none.
+    headed = any(line.startswith(": ") for line in lines)
+    return _read(path, list(_item_lines(lines, ": " if headed else "#")), headed, settings, runtime)
+
+
+def _read(
+    path: Path, lines: list[_Line], headed: bool, settings: SetSettings, runtime: Runtime
+) -> EvaluationSet:
+    if not lines:
+        raise InputError(f"{path} is not a test set: it holds no items")
+    sessions = settings.kind == "sessions" or len(settings.named_columns) == 2
+    if sessions or (not settings.kind and not settings.columns and _holds_sessions(lines)):
+        found = _read_sessions(path, lines, settings)
+    else:
+        found = _read_table(path, lines, headed, settings, runtime)
+    expected = _EXPECTED[found.kind]
+    if len(found.items) < max(1, len(found.unreadable)):
+        place = f"{path}, line {found.unreadable[0]}" if found.unreadable else f"{path} has no items"
+        raise InputError(f"{place}: expected {expected} on most lines; --columns can say where they are")
+    if found.unreadable:
         runtime.report.warn(
-            f"{path}: skipped {len(best.unreadable):,} of its lines for not holding {expected},"
-            f" first line {best.unreadable[0]}"
+            f"{path}: skipped {len(found.unreadable):,} of its lines for not holding {expected},"
+            f" first line {found.unreadable[0]}"
         )
-    return best
-
-
-def _splitter(separator: str) -> Callable[[str], list[str]]:
-    def split(line: str) -> list[str]:
-        try:
-            fields = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-        except csv.Error:
-            return [line]
-        if len(fields) == 1:  # a lone quotation mark is a word, not the start of a quoted field
-            fields = line.split(separator)
-        return [text for part in fields if (text := part.strip())]
-
-    return split
-
-
-def _read(lines: list[str], split: Callable[[str], list[str]]) -> EvaluationSet:
-    # Comments name the sections of a set that has no other headings.
-    heading = ":" if any(line.startswith(": ") for line in lines) else "#"
-    rows, section = [], ""
-    for number, line in enumerate(lines, 1):
-        if line.startswith(": " if heading == ":" else "#"):
-            section = line.strip(heading + " \t,;")
-        elif not line.lstrip('"').startswith("#") and (fields := split(line)):
-            rows.append((number, section, fields))
-
-    def mostly_numbers(column: int) -> bool:
-        numbers = sum(column < len(fields) and bool(_SCORE.fullmatch(fields[column])) for *_, fields in rows)
-        return 2 * numbers >= len(rows) > 0
-
-    # The score is the first column of numbers after the words: a part of speech may come between.
-    score = next((column for column in range(2, 5) if heading == "#" and mostly_numbers(column)), None)
-    first = 1 if score and score > 2 and mostly_numbers(0) else 0  # numbered rows
-    found = EvaluationSet("similarity" if score else "analogy")
-    for number, section, fields in rows:
-        if score and score < len(fields) and _SCORE.fullmatch(fields[score]):
-            found.items.append(
-                Question(tuple(fields[first : first + 2]), float(fields[score].replace(",", ".")))
-            )
-        elif not found.items and _COLUMN_NAMES.search(lines[number - 1]):
-            continue
-        elif not score and len(fields) == 4:
-            found.items.append(Question(tuple(fields), section=section))
-        else:
-            found.unreadable.append(number)
+    if found.kind == "sessions":
+        _leave_out_repeats(found, runtime)
     return found
+
+
+def _text(path: Path, runtime: Runtime) -> str:
+    if path.is_dir():
+        raise InputError(
+            f"{path} is a folder, not a test set: to score a further model, give it to --compare"
+        )
+    with reading(path) as stream:
+        data = stream.read(_SAMPLE_BYTES)
+        if _holds_vectors(data):
+            raise InputError(
+                f"{path} is a vector file, not a test set: to score it too, give it to --compare"
+            )
+        data += stream.read(runtime.room // _MEMORY_PER_BYTE)
+    runtime.require(len(data) * _MEMORY_PER_BYTE, f"the test set {path}, if that is one,")
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise InputError(f"{path} is UTF-16: save the set as UTF-8")
+    if b"\0" in data:
+        raise InputError(f"{path} is not text: save the set as CSV or TSV, in UTF-8")
+    check_utf8(LineBlock(path, 1, data), "save the set as UTF-8")
+    return data.decode("utf-8-sig")
+
+
+def _holds_vectors(sample: bytes) -> bool:
+    if sample.startswith((b"\x89HDF", b"\x93NUMPY", b"\xba\x16\x4f\x2f")):  # the last is fastText's
+        return True
+    sizes = SIZES.match(sample)
+    rows = [line.split() for line in sample[sizes.end() if sizes else 0 :].splitlines()[:9] if line.strip()]
+    if sizes:
+        binary = b"\0" in sample or "\ufffd" in sample[:KIB].decode(errors="replace")[:-1]
+        return binary or any(len(row) == int(sizes[2]) + 1 for row in rows[:1])
+    numbers = all(len(row) > 2 and all(map(NUMBER.fullmatch, row[1:])) for row in rows)
+    return numbers and 2 * sum(is_fraction(row[1]) for row in rows) > len(rows)
+
+
+def _item_lines(lines: list[str], heading: str) -> Iterator[_Line]:
+    """The lines that are not blank, headings or comments."""
+    section = ""
+    for place, line in enumerate(lines, 1):
+        if line.startswith(heading):
+            section = line.strip(f"{heading} \t,;")
+        elif line.strip(" \t,;|") and not line.lstrip('"').startswith("#"):
+            yield _Line(place, section, line)
+
+
+def _holds_sessions(lines: list[_Line]) -> bool:
+    """Whether each line has some items, a tab and one more, in lengths that no other kind of set has."""
+    rows = [line.text.strip().split("\t") for line in lines[:_SAMPLE_LINES]]
+    lengths = [len(row[0].split()) for row in rows if len(row) == 2 and len(row[1].split()) == 1]
+    if 10 * len(lengths) < 9 * len(rows):
+        return False
+    usual, count = Counter(lengths).most_common(1)[0]
+    return usual > 3 or 10 * count < 9 * len(lengths) or bool(_NEXT_ITEM.fullmatch(rows[0][-1]))
+
+
+def _read_sessions(path: Path, lines: list[_Line], settings: SetSettings) -> EvaluationSet:
+    """Keep the last two items of each line."""
+    found, separator = EvaluationSet(path, "sessions"), _separator(lines, 2)
+    columns = None
+    if settings.columns:
+        columns = find_columns(
+            path, [_split(line.text, separator) for line in lines[:_SAMPLE_LINES]], settings
+        )
+    for line in lines[columns.first_row if columns else 0 :]:
+        row = _split(line.text, separator)
+        if line is lines[0] and _NEXT_ITEM.fullmatch(row[-1]):
+            continue
+        row = [cell for k in columns.words for cell in row[k : k + 1]] if columns else row
+        if len(items := " ".join(row).split()) > 1 and row[-1]:
+            found.items.append(Question((items[-2], items[-1])))
+        else:
+            found.unreadable.append(line.number)
+    return found
+
+
+def _leave_out_repeats(found: EvaluationSet, runtime: Runtime) -> None:
+    """An item is no neighbour of its own, so no vectors could foresee that it comes twice."""
+    kept = [item for item in found.items if item.words[0] != item.words[1]]
+    if not kept:
+        raise InputError(
+            f"{found.path}: each session's next item is its last one, so there is nothing to score"
+        )
+    if repeats := len(found.items) - len(kept):
+        runtime.report.say(
+            f"{found.path}: left out {repeats:,} sessions whose next item repeats the last one"
+        )
+    found.items = kept
+
+
+def _separator(lines: list[_Line], least: int) -> str:
+    """The first separator that gives most lines at least this many cells. The empty one is white space."""
+    sample = [line.text for line in lines[:_SAMPLE_LINES]]
+    for separator in "\t;|,":
+        if 2 * sum(sum(map(bool, _split(text, separator))) >= least for text in sample) >= len(sample):
+            return separator
+    return ""
+
+
+def _split(text: str, separator: str) -> list[str]:
+    separator = separator or " " * ('" "' in text)  # as R writes a table
+    return [cell.strip() for cell in cells(text, separator)] if separator else text.split()
+
+
+def _table(lines: list[_Line], separator: str) -> list[list[str]]:
+    """Each line's cells. An empty cell keeps its place, so that the next one is not taken for it."""
+    rows = [_split(line.text, separator) for line in lines]
+    filled = [sum(map(bool, row)) for row in rows]
+    width = statistics.mode(filled)
+    if separator == "\t" and len({len(row) for row, n in zip(rows, filled, strict=True) if n == width}) > 1:
+        # Runs of tabs line the columns up.
+        rows = [list(filter(None, row)) if n == width else row for row, n in zip(rows, filled, strict=True)]
+    typed = (line.text.split() if len(row) == 1 else row for line, row in zip(lines, rows, strict=True))
+    return list(typed)
+
+
+def _read_table(
+    path: Path, lines: list[_Line], headed: bool, settings: SetSettings, runtime: Runtime
+) -> EvaluationSet:
+    separator = _separator(lines, 3)
+    rows = _table(lines, separator)
+    columns = find_columns(path, rows[:_SAMPLE_LINES], settings, headed)
+    if columns.doubt:
+        runtime.report.warn(f"{path}: {columns.doubt}")
+    found = EvaluationSet(path, "analogy" if columns.rating is None else "similarity")
+    for line, row in zip(lines[columns.first_row :], rows[columns.first_row :], strict=True):
+        if item := _question(row, columns, line.section, spaced=not separator):
+            found.items.append(item)
+        else:
+            found.unreadable.append(line.number)
+    if found.kind == "similarity" and found.items:
+        length = statistics.median(len(text.split()) for item in found.items for text in item.words)
+        found.kind = settings.kind or (
+            "sentences" if columns.sentences or length >= _SENTENCE_WORDS else found.kind
+        )
+    return found
+
+
+def _question(row: list[str], columns: SetColumns, section: str, spaced: bool) -> Question | None:
+    words = tuple(row[k] for k in columns.words if k < len(row) and row[k])
+    if len(words) < len(columns.words):
+        return None
+    if columns.rating is None:
+        if any(row[columns.width :]):
+            return None
+        named = row[columns.section :][:1] if columns.section is not None else []
+        return Question(words, section="".join(named) or section)
+    if spaced and columns.fixed and len(row) < columns.width:  # spaces do not show which value is missing
+        return None
+    rating = number(row[columns.rating]) if columns.rating < len(row) else None
+    return None if rating is None else Question(words, rating)

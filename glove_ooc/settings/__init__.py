@@ -17,7 +17,8 @@ from glove_ooc.settings.declaration import PathName, flag, one_of, whole_number
 from glove_ooc.settings.export_options import ExportSettings, VectorFormat
 from glove_ooc.settings.presets import PresetSettings
 from glove_ooc.settings.run_options import ResourceOptions, RunOptions
-from glove_ooc.settings.text_options import MAX_TOKEN_BYTES, Errors, TextSettings
+from glove_ooc.settings.score_options import ScoreSettings, SetKind, SetSettings, UnknownWords
+from glove_ooc.settings.text_options import MAX_TOKEN_BYTES, Errors, TextSettings, Tokenizer
 from glove_ooc.settings.train_options import MAX_DIM, TrainSettings
 from glove_ooc.settings.vocabulary_options import MAX_WORDS, PhraseSettings, VocabularySettings
 from glove_ooc.settings.window_options import WindowSettings
@@ -41,9 +42,14 @@ __all__ = [
     "PresetSettings",
     "ResourceOptions",
     "RunOptions",
+    "ScoreSettings",
+    "SetKind",
+    "SetSettings",
     "TextSettings",
+    "Tokenizer",
     "TrainOptions",
     "TrainSettings",
+    "UnknownWords",
     "VectorFileOptions",
     "VectorFormat",
     "VocabOptions",

@@ -18,7 +18,9 @@ from typing import Any, ClassVar, Literal, Self, TypeAlias, Union, dataclass_tra
 from glove_ooc.errors import UsageError
 
 PathName: TypeAlias = str | os.PathLike[str]
-Stage = Literal["Preset", "Reading", "Vocabulary", "Counting", "Training", "Exporting", "Running"]
+Stage = Literal[
+    "Preset", "Reading", "Vocabulary", "Counting", "Training", "Exporting", "Scoring", "Embedding", "Running"
+]
 _LARGEST_WHOLE, _LARGEST_REAL = 2**63 - 1, 1e30
 
 

@@ -8,6 +8,7 @@ from glove_ooc.errors import UsageError
 from glove_ooc.settings.declaration import Settings, flag, option
 
 MAX_TOKEN_BYTES = 1000
+Tokenizer = Literal["whitespace", "words"]
 Errors = Literal["strict", "replace", "skip"]
 
 
@@ -20,7 +21,7 @@ def _encoding(name: Any, flag: str) -> str:
 
 
 class TextSettings(Settings, stage="Reading"):
-    tokenizer: Literal["whitespace", "words"] = option("whitespace", "`words` also drops punctuation.")
+    tokenizer: Tokenizer = option("whitespace", "`words` also drops punctuation.")
     lowercase: bool = option(False, "Lower-case every token.")
     unicode: Literal["nfc", "none"] = option("nfc", "Unicode normalisation.")
     encoding: str = option("utf-8", "The text's encoding.", metavar="NAME", parse=_encoding)

@@ -39,6 +39,9 @@ class Source(Protocol):
     def batches(self) -> Generator[Batch]:
         """One pass, in the stored order. No batch is empty."""
 
+    def phrases(self) -> Words:
+        """The phrases that were joined in the corpus, as far as that is known, with spaces in them."""
+
 
 def scan(source: Source, label: str, runtime: Runtime, limit: int | None = None) -> Generator[Batch]:
     """A pass over the first `limit` rows, with progress."""

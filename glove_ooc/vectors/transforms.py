@@ -7,7 +7,7 @@ from typing import TypeVar
 import numpy as np
 
 from glove_ooc.errors import DivergenceError
-from glove_ooc.model.reader import Model
+from glove_ooc.model.reader import Model, stored_vocabulary
 from glove_ooc.native import Array
 from glove_ooc.runtime.budget import Share
 from glove_ooc.runtime.execution import Runtime
@@ -52,6 +52,9 @@ class ModelSource:
 
     def batches(self) -> Generator[Batch]:
         return self.map(lambda batch: batch)
+
+    def phrases(self) -> Words:
+        return stored_vocabulary(self.path, self._model.manifest).phrases()
 
     def vectors(self, start: int, stop: int) -> Array:
         """The vectors of some of the model's words."""

@@ -50,6 +50,9 @@ class FileSource:
                 done = "skipped" if self._errors == "skip" else f"put {REPLACEMENT} in"
                 self._runtime.report.warn(f"{self.path}: {done} {bad:,} of its words, empty or not UTF-8")
 
+    def phrases(self) -> Words:
+        return Words.of([])
+
     def _declared_rows(self) -> Generator[Batch]:
         """The file's rows, which must be as many as a header says."""
         runtime, rows = self._runtime, 0
