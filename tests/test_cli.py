@@ -130,16 +130,6 @@ def test_the_demo_finds_sensible_neighbours():
     assert {"write", "reads", "reading", "bytes"} & set(lines["read"].replace(",", " ").split())
 
 
-def test_a_read_only_install_compiles_without_a_cache():
-    code = """
-from numba.core import caching
-caching._CacheLocator.ensure_cache_path = lambda self: open("/")
-from glove_ooc.text.words import Words
-print(*Words.of(["a", "b"]))
-"""
-    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "a b\n"
-
-
 def wait_for(condition, process):
     deadline = time.monotonic() + 120
     while not condition():

@@ -1,6 +1,9 @@
 """The memory budget and the limit on open files, on real processes."""
 
 import os
+import re
+import sys
+import threading
 
 import psutil
 import pytest
@@ -10,6 +13,7 @@ from zipf import write_corpus
 
 import glove_ooc
 from glove_ooc.runtime import limits
+from glove_ooc.training.engine import Engine
 
 posix = pytest.mark.skipif(os.name != "posix", reason="uses resource limits")
 
@@ -29,6 +33,50 @@ def test_the_smallest_budget_holds_from_text_to_vectors(tmp_path, monkeypatch):
         assert ours("similar", tmp_path / vectors, "wb", "--memory", "320M").memory <= 320 * MIB
     ours("count", corpus, "-o", tmp_path / "large.h5", *options, "--memory", "20G")
     assert (tmp_path / "large.h5").read_bytes() == (tmp_path / "v.bin.work/counts.h5").read_bytes()
+
+
+@posix
+def test_many_threads_keep_no_heaps_of_their_own(tmp_path):
+    """The state fills the room, just after 16 threads have counted in it."""
+    write_corpus(tmp_path / "corpus.txt", 4_000_000, 1_000_000)
+    options = "--min-count 1 --window 2 --epochs 1 --top 1000 --threads 16 --memory 640M --dim 40"
+    measured = ours("fit", tmp_path / "corpus.txt", "-o", tmp_path / "v.txt", *options.split())
+    assert 480 * MIB < measured.memory <= 640 * MIB
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces ulimit -v")
+@pytest.mark.parametrize("memory", [[], ["--memory", "8G"]])
+def test_a_limit_on_addresses_bounds_the_budget_and_the_threads(memory, corpus, tmp_path):
+    import resource
+
+    def limit():
+        resource.setrlimit(resource.RLIMIT_AS, (1_000_000 * 1024,) * 2)
+
+    fit = ["fit", corpus, "-o", tmp_path / "v.txt", "--dim", 20, "--threads", 1000, *memory]
+    result = cli(*fit, preexec_fn=limit)
+    assert result.returncode == 0 and ("ulimit -v leaves" in result.stderr) == bool(memory)
+    budget, threads = re.search(r"within ([\d.]+) MiB of memory on (\d+) threads", result.stderr).groups()
+    assert 320 <= float(budget) < 700 and 2 < int(threads) < 100
+
+
+@posix
+def test_a_refused_thread_is_one_line(corpus, tmp_path):
+    earlier = threading.stack_size(1 << 50)
+    try:
+        with pytest.raises(glove_ooc.ResourceError, match="refused another thread"):
+            glove_ooc.count(corpus, tmp_path / "counts.h5")
+    finally:
+        threading.stack_size(earlier)
+
+
+def test_no_more_threads_train_than_there_are_cores(counts, tmp_path, monkeypatch):
+    given, start = [], Engine.start
+    monkeypatch.setattr(limits, "cores", lambda: 3)
+    monkeypatch.setattr(
+        Engine, "start", lambda self, batch: given.append(self._threads) or start(self, batch)
+    )
+    glove_ooc.train(counts, tmp_path / "model", dim=20, epochs=1, threads=64)
+    assert set(given) == {3}
 
 
 @posix

@@ -23,7 +23,8 @@ def imported(matrix, folder):
 
 @pytest.mark.parametrize("optimizer", ["rowwise", "classic"])
 @pytest.mark.parametrize("cut", [(1, 1, 61), (9, 4, 7)])
-def test_the_same_bytes_on_any_threads(cut, optimizer, tmp_path, partitioned):
+def test_the_same_bytes_on_any_threads(cut, optimizer, tmp_path, partitioned, monkeypatch):
+    monkeypatch.setattr("glove_ooc.runtime.limits.cores", lambda: 64)
     counts = glove_ooc.count(iter(random_lines(2, 4000, 1500)), tmp_path / "counts.h5", min_count=1)
     partitioned(*cut)
     models = [train(counts, tmp_path / str(n), threads=n, optimizer=optimizer) for n in (1, 2, 7)]

@@ -3,15 +3,16 @@
 import contextlib
 import math
 import os
+import threading
 import time
+import traceback
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from glove_ooc.errors import ResourceError, UsageError
 from glove_ooc.native.jit import on_compile
-from glove_ooc.runtime import limits
-from glove_ooc.runtime.allocator import limit_kept_memory
+from glove_ooc.runtime.allowance import Allowance, fitting_stacks
 from glove_ooc.runtime.budget import RESERVE, SMALLEST_ROOM
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.runtime.progress import Reporter
@@ -22,10 +23,7 @@ from glove_ooc.storage import files
 from glove_ooc.storage.devices import descriptor_named, is_device
 from glove_ooc.storage.locks import locked, own_folder
 from glove_ooc.storage.request import Request
-from glove_ooc.units import MIB
 
-_DEFAULT_SHARE = 0.75  # of the memory limit
-_COMPILER_BYTES = 128 * MIB
 _COMPILING = "compiling kernels for this machine: later runs will find them in the cache"
 
 
@@ -57,25 +55,19 @@ class Call:
         self.options = checked_options(options, group)
         self.choices = Choices(self.options)
         self.overwrite, self.dry_run = bool(options.get("overwrite")), bool(options.get("dry_run"))
-        budget = self.options.get("memory", self._default_memory())
-        threads = self.options.get("threads", limits.cpu_limit())
         report = Reporter(self.options.get("quiet", not self.dry_run))
+        self._allowance = Allowance.settle(self.options.get("memory"), self.options.get("threads"), report)
         stop = Stop(time.monotonic() + self.options.get("max_time", math.inf))
-        self.runtime = Runtime(budget - RESERVE, threads, report, stop)
+        self.runtime = Runtime(self._allowance.budget - RESERVE, self._allowance.threads, report, stop)
         self.runtime.require(SMALLEST_ROOM, "glove-ooc")
-        limit_kept_memory(self.runtime.room, threads)
+        self._allowance.tune_allocator()
         self._compiling = False
 
     def _note_compiling(self) -> None:
         if not self._compiling:
             self._compiling = True
             self.runtime.report.say(_COMPILING)
-            limit_kept_memory(self.runtime.room - _COMPILER_BYTES, self.runtime.threads)
-
-    @staticmethod
-    def _default_memory() -> int:
-        limit = limits.memory_limit()
-        return min(limit, max(RESERVE + SMALLEST_ROOM, int(_DEFAULT_SHARE * limit)))
+            self._allowance.tune_allocator(compiling=True)
 
     def follow(self, source: Mapping[str, Any]) -> None:
         """Take the preset in the recipe of the call's input, unless one is given."""
@@ -133,9 +125,14 @@ class Call:
     def reading(self) -> Iterator[Runtime]:
         """Say when kernels are compiled, and let no failure of the machine pass as anything but our error."""
         try:
-            with on_compile(self._note_compiling):
+            with on_compile(self._note_compiling), fitting_stacks():
                 yield self.runtime
         except OSError as error:
             raise ResourceError(f"{error.filename or 'a file'}: {error.strerror or error}") from error
         except MemoryError as error:
             raise ResourceError("the machine refused memory within the budget: lower --memory") from error
+        except RuntimeError as error:
+            *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+            if frame.f_code is not threading.Thread.start.__code__:
+                raise
+            raise ResourceError("the machine refused another thread: lower --threads") from error

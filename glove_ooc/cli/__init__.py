@@ -12,6 +12,7 @@ import click
 from glove_ooc.cli.group import glove_ooc_group
 from glove_ooc.cli.printing import complain
 from glove_ooc.errors import GloveError, Stopped
+from glove_ooc.runtime.allocator import share_one_heap
 from glove_ooc.runtime.limits import raise_open_file_limit
 from glove_ooc.runtime.streams import drop_unwritten, occupy_closed_streams, tell
 
@@ -25,6 +26,7 @@ def _leave(number: int, _: object) -> NoReturn:
 
 def main() -> NoReturn:
     occupy_closed_streams()
+    share_one_heap()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _leave)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # idle BLAS threads spin beside ours

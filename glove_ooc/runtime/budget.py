@@ -13,6 +13,7 @@ from glove_ooc.units import MIB
 
 RESERVE = 256 * MIB  # the interpreter, the libraries, the compiler, stacks and small buffers
 SMALLEST_ROOM = 64 * MIB
+THREAD_ROOM = 2 * MIB  # a command has at most one thread for this much room, so that stacks stay a trifle
 
 
 @unique

@@ -9,7 +9,9 @@ from pathlib import Path
 
 import psutil
 
-from glove_ooc.units import MIB
+from glove_ooc.units import MIB, ceil_div
+
+_MAPPED_LATER = 128 * MIB  # untouched addresses of libraries that load on first use, such as BLAS's buffers
 
 
 def memory_limit(root: Path = Path("/")) -> int:
@@ -25,10 +27,26 @@ def memory_limit(root: Path = Path("/")) -> int:
     return min(limits)
 
 
+def address_limit() -> int | None:
+    """The memory that `ulimit -v` leaves once the libraries are mapped, or None if there is no such limit."""
+    if sys.platform != "linux":
+        return None
+    process = psutil.Process()
+    if (limit := process.rlimit(psutil.RLIMIT_AS)[0]) == psutil.RLIM_INFINITY:
+        return None
+    used = process.memory_info()
+    # Rounded, so that the budget, and with it the plan, is the same from run to run.
+    return limit - (ceil_div(used.vms - used.rss, _MAPPED_LATER) + 1) * _MAPPED_LATER
+
+
+def cores() -> int:
+    """How many threads can run at the same instant."""
+    affinity = hasattr(psutil.Process, "cpu_affinity")
+    return len(psutil.Process().cpu_affinity()) if affinity else os.cpu_count() or 1
+
+
 def cpu_limit(root: Path = Path("/")) -> int:
-    limits = [os.cpu_count() or 1]
-    if hasattr(psutil.Process, "cpu_affinity"):
-        limits.append(len(psutil.Process().cpu_affinity()))
+    limits = [cores()]
     for folder in _cgroup_folders(root, "cpu"):
         version_1 = _numbers(folder / "cpu.cfs_quota_us") + _numbers(folder / "cpu.cfs_period_us")
         for quota in (_numbers(folder / "cpu.max"), version_1):

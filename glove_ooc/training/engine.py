@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from glove_ooc.native import Array
+from glove_ooc.runtime import limits
 from glove_ooc.training import kernels
 from glove_ooc.training.batches import PairBatch
 from glove_ooc.training.kernels import CLOCK_SPACING, FINISHED, UNCLAIMED
@@ -122,6 +123,8 @@ class Engine:
 
 @contextlib.contextmanager
 def open_engine(store: Store, rule: Rule, threads: int) -> Iterator[Engine]:
+    # A kernel spins while it waits for another thread, which had better be running.
+    threads = min(threads, limits.cores())
     with ThreadPoolExecutor(threads) as workers, ThreadPoolExecutor(1) as swapper:
         engine = Engine(store, rule, threads, workers, swapper)
         try:
