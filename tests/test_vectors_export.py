@@ -43,7 +43,7 @@ def test_values_print_as_printf_does():
 @pytest.mark.parametrize(("name", "format"), FILES[:3])
 def test_gensim_loads_the_export(tmp_path, name, format, suffix):
     model, path = MemoryModel(), tmp_path / (name + suffix)
-    write_vectors(model, path, ExportSettings(format), RUNTIME)
+    write_vectors(model, path, ExportSettings(format=format), RUNTIME)
     loaded = KeyedVectors.load_word2vec_format(str(path), binary=name == "v.bin", no_header=format == "glove")
     assert loaded.index_to_key == model.names
     assert_allclose(loaded.vectors, model.mean, rtol=0 if name == "v.bin" else SIX_DIGITS)
@@ -55,7 +55,7 @@ def test_gensim_loads_the_export(tmp_path, name, format, suffix):
     [*FILES, *((name + suffix, f) for name, f in FILES[:4] for suffix in (".gz", ".bz2", ".xz", ".zst"))],
 )
 def test_every_format_round_trips(tmp_path, name, format, dim):
-    model, path, settings = MemoryModel(dim=dim), tmp_path / name, ExportSettings(format)
+    model, path, settings = MemoryModel(dim=dim), tmp_path / name, ExportSettings(format=format)
     assert write_vectors(model, path, settings, RUNTIME) == model.words
     assert sorted(tmp_path.iterdir()) == sorted(export_paths(path, settings))
     assert path.stat().st_size <= export_bytes(model.words, dim, path, settings)
@@ -73,7 +73,7 @@ def test_numpy_loads_the_array(tmp_path):
 
 def test_projector_files_go_into_a_folder(tmp_path):
     model = MemoryModel()
-    write_vectors(model, tmp_path, ExportSettings("projector"), RUNTIME)
+    write_vectors(model, tmp_path, ExportSettings(format="projector"), RUNTIME)
     assert_allclose(np.loadtxt(tmp_path / "vectors.tsv", delimiter="\t"), model.mean, rtol=SIX_DIGITS)
     assert 'metadata_path: "vectors.metadata.tsv"' in (tmp_path / "projector_config.pbtxt").read_text()
     assert read_all(tmp_path)[0] == model.names
@@ -157,6 +157,6 @@ def test_a_failed_export_leaves_the_earlier_files(tmp_path):
 def test_senseless_outputs_are_refused(tmp_path):
     for output, format in [(None, "npy"), (None, "projector"), (tmp_path / "v.tsv.gz", "projector")]:
         with pytest.raises(UsageError):
-            export_paths(output, ExportSettings(format))
+            export_paths(output, ExportSettings(format=format))
     with pytest.raises(UsageError, match="--biases"):
         write_vectors(MemoryModel(), tmp_path / "v.npy", ExportSettings(), RUNTIME, tmp_path / "v.words.txt")

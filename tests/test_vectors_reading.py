@@ -216,7 +216,7 @@ def test_any_words_and_values_round_trip(tmp_path_factory, names, dim, format, d
     model, path = MemoryModel(names, len(names), dim), tmp_path_factory.mktemp("round") / "vectors"
     finite = st.floats(allow_nan=False, allow_infinity=False, width=32)
     model.word = data.draw(arrays(np.float32, model.word.shape, elements=finite))
-    write_vectors(model, path, ExportSettings(format, combine="word"), RUNTIME)
+    write_vectors(model, path, ExportSettings(format=format, combine="word"), RUNTIME)
     words, values = read_all(path)
     assert words == names
     assert_allclose(values, model.word, rtol=5.1e-6, atol=2e-45)

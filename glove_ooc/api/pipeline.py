@@ -70,9 +70,10 @@ def fit(corpus: CorpusSource, output: PathName, **options: Any) -> Path:
         counting = Counting(call.request(work, [counts_path, *exporter.paths]), corpus, counts_path)
         call.announce_preset(counting.chosen + trainer.chosen + exporter.chosen)
         dim = trainer.settings.dim
+        exporter.needs(1, dim)  # what the dimension alone rules out is refused before counting
         if call.dry_run:
             if counts := counting.announce():
-                trainer.prepare(counts, exporter.disk_needs(counts.words, dim))
+                trainer.prepare(counts, exporter.needs(counts.words, dim))
             else:
                 state = show_size(Shape.of(trainer.settings).word_bytes * 1_000_000)
                 report.say(f"plan: state {state} a million kept words; partitions follow from the counts")
@@ -80,8 +81,8 @@ def fit(corpus: CorpusSource, output: PathName, **options: Any) -> Path:
         with call.running(exporter.paths, [work]), locked(counts_path), own_folder(folder):
             counts = counting.run()
             del counting  # its list of files and words would take room from training
-            trainer.run(counts, exporter.disk_needs(counts.words, dim))
-            exporter.run(folder)
+            trainer.run(counts, exporter.needs(counts.words, dim))
+            exporter.run(folder, counts)
     report.say(f"the counts and the model are kept in {work}")
     return work
 

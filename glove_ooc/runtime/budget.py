@@ -47,6 +47,10 @@ class Share(Enum):
     TABLE = "1/2", "a table that is mapped or kept in memory, or the sorting of a new one's index"
     VECTOR_TEXT = "1/64", "one block of a vector file's lines"
 
+    # Borrowing
+    DEALT_PAIRS = "1/6", "pairs on their way to the threads that add them, beside a strip and its product"
+    INDEX_ENTRIES = "1/2", "the words of a range of n-grams, beside those being hashed"
+
     @property
     def fraction(self) -> Fraction:
         return Fraction(self.value[0])

@@ -56,8 +56,10 @@ class _OutputOptions(RunOptions, ExportSettings, PresetSettings, stage="Exportin
     biases: PathName | None = option(None, "Also write each word's two biases to this file.", metavar="FILE")
 
 
-class ExportOptions(_OutputOptions, VectorFileOptions):
-    pass
+class ExportOptions(_OutputOptions, VectorFileOptions, stage="Borrowing"):
+    counts: PathName | None = option(
+        None, "For --smooth: the counts that trained the model.", metavar="FILE", shown="found beside it"
+    )
 
 
 class FitOptions(_OutputOptions, TrainOptions, CountOptions):

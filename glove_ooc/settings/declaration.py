@@ -19,7 +19,16 @@ from glove_ooc.errors import UsageError
 
 PathName: TypeAlias = str | os.PathLike[str]
 Stage = Literal[
-    "Preset", "Reading", "Vocabulary", "Counting", "Training", "Exporting", "Scoring", "Embedding", "Running"
+    "Preset",
+    "Reading",
+    "Vocabulary",
+    "Counting",
+    "Training",
+    "Exporting",
+    "Borrowing",
+    "Scoring",
+    "Embedding",
+    "Running",
 ]
 _LARGEST_WHOLE, _LARGEST_REAL = 2**63 - 1, 1e30
 

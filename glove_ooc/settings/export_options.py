@@ -1,13 +1,49 @@
 """The options that say how a model becomes a vector file."""
 
-from typing import Literal
+import re
+from typing import Any, Literal
 
+from glove_ooc.errors import UsageError
 from glove_ooc.settings.declaration import Settings, option
 
-VectorFormat = Literal["word2vec", "word2vec-binary", "glove", "npy", "projector", "table"]
+VectorFormat = Literal["word2vec", "word2vec-binary", "glove", "npy", "projector", "table", "fasttext"]
+LONGEST_NGRAM = 10
 
 
-class ExportSettings(Settings, stage="Exporting"):
+def _lengths(text: Any, flag: str) -> str:
+    """A range of lengths in its plain form: `4` is `4-4`."""
+    if match := re.fullmatch(r"\s*(\d{1,2})(?:\s*[-,:]\s*(\d{1,2}))?\s*", str(text)):
+        shortest, longest = int(match[1]), int(match[2] or match[1])
+        if 1 <= shortest <= longest <= LONGEST_NGRAM:
+            return f"{shortest}-{longest}"
+    raise UsageError(f"{flag} needs lengths from 1 to {LONGEST_NGRAM}, such as 3-6, not {text!r}")
+
+
+class _BorrowingSettings(Settings, stage="Borrowing"):
+    smooth: bool = option(False, "Let rare words borrow from their contexts.", negatable=True)
+    smooth_steps: int = option(1, "How many times they do.", most=100)
+    smooth_weight: float = option(1.0, "What the contexts weigh beside a word's own vector.", most=1000)
+    smooth_power: float = option(0.5, "A context weighs its count to this power.", least=0, most=1)
+    smooth_map: bool = option(
+        True, "Map contexts back among the vectors: good for words, not for items.", negatable=True
+    )
+    subwords: bool = option(
+        False, "Let words borrow from their spelling, which also serves unknown ones.", negatable=True
+    )
+    subword_weight: float = option(1.5, "What the spelling weighs beside a word's own vector.", most=1000)
+    ngrams: str | None = option(
+        None,
+        "The lengths of character n-grams.",
+        metavar="SHORTEST-LONGEST",
+        shown="3-6, or 1-4 if words are short",
+        parse=_lengths,
+    )
+    buckets: int | None = option(
+        None, "Rows for n-grams.", most=100_000_000, shown="16 a word, at most 2,000,000"
+    )
+
+
+class ExportSettings(_BorrowingSettings, stage="Exporting"):
     format: VectorFormat | None = option(
         None, "The file format.", shown="by suffix: .bin, .npy, .gvt, else word2vec"
     )
@@ -25,5 +61,8 @@ class ExportSettings(Settings, stage="Exporting"):
         0.0, "Centre, then even out the principal axes by this much, from 0 to 1.", least=0, most=1
     )
     unit_length: bool = option(False, "Scale every vector to length 1.")
+    popularity: float = option(
+        0.0, "Give a vector the length of its count to this power, unless --unit-length.", least=0, most=1
+    )
     top: int | None = option(None, "Write only this many words, the most frequent.")
     unk: bool = option(False, "Add a row <unk>, the mean of the 100 rarest words.")

@@ -30,6 +30,15 @@ def scale_to_unit(values: Array) -> None:
 
 
 @kernel
+def scale_by_counts(values: Array, counts: Array, power: float) -> None:
+    """Multiply each row by count^power. A word without a count keeps its length."""
+    for row in range(values.shape[0]):
+        scale = np.float32(np.float64(max(counts[row], 1)) ** power)
+        for k in range(values.shape[1]):
+            values[row, k] *= scale
+
+
+@kernel
 def add_weighted(values: Array, counts: Array, power: float, total: Array) -> None:
     """Add each row times count^power to `total`, whose extra last item gathers the weights."""
     for row in range(values.shape[0]):

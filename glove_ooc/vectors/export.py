@@ -2,7 +2,7 @@
 
 import io
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,8 +15,10 @@ from glove_ooc.native import Array
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.settings import MAX_TOKEN_BYTES, ExportSettings, VectorFormat
 from glove_ooc.storage.inputs import compression
-from glove_ooc.storage.outputs import COMPRESSOR_BYTES, writing
+from glove_ooc.storage.outputs import COMPRESSOR_BYTES, Write, writing
+from glove_ooc.vectors.borrowing.borrowed import Borrowed
 from glove_ooc.vectors.formats.encoding import VALUE_BYTES, binary_rows, tab_rows, text_rows
+from glove_ooc.vectors.formats.fasttext import write_fasttext
 from glove_ooc.vectors.formats.naming import export_paths, format_of
 from glove_ooc.vectors.table_export import export_table
 from glove_ooc.vectors.transforms import ModelBatch, ModelSource
@@ -36,23 +38,30 @@ def write_vectors(
     settings: ExportSettings,
     runtime: Runtime,
     biases: Path | None = None,
+    borrowed: Borrowed | None = None,
 ) -> int:
     """Write the vectors to `output`, or to standard output for None. Returns the number of rows."""
-    paths = export_paths(output, settings)
+    paths, format = export_paths(output, settings), format_of(output, settings)
     if biases and biases.resolve() in (path.resolve() for path in paths):
         raise UsageError(f"--biases {biases} is also a file of the vectors: give it another name")
-    targets: list[Path | None] = [*paths] if output else [None]
-    targets += [biases] if biases else []
-    compressors = sum(1 for path in targets if path and compression(path))
-    source = ModelSource(model, settings, runtime.less(compressors * COMPRESSOR_BYTES))
+    extra = [biases] if biases else []
+    targets: list[Path | None] = [*paths, *extra] if output else [None, *extra]
+    runtime = runtime.less(compressor_bytes(paths + extra))
+    if borrowed:
+        source = borrowed.source(model, settings, bool(biases), runtime)
+    else:
+        source = ModelSource(model, settings, runtime)
     rows = source.rows or 0
-    if output and format_of(output, settings) == "table":
-        with writing([biases] if biases else []) as writers:
-            for write in writers:
-                for lines in source.map(lambda batch: text_rows(batch.words, batch.biases), MAX_TOKEN_BYTES):
-                    write(lines)
+    if output and format == "table":
+        with writing(extra) as writers:
+            _write_biases(source, writers)
             return export_table(model, source, output, settings, runtime)
-    contents = _contents(format_of(output, settings), rows, source.dim, paths)
+    if source.ngrams and format == "fasttext":
+        with writing(targets) as (write, *writers):
+            _write_biases(source, writers)
+            write_fasttext(source, source.ngrams, write, runtime)
+        return rows
+    contents = _contents(format, rows, source.dim, paths)
     if biases:
         contents.append(_Content(encode=lambda batch: text_rows(batch.words, batch.biases)))
 
@@ -69,6 +78,17 @@ def write_vectors(
                 write(part)
             advance(done)
     return rows
+
+
+def compressor_bytes(paths: Iterable[Path]) -> int:
+    return COMPRESSOR_BYTES * sum(1 for path in paths if compression(path))
+
+
+def _write_biases(source: ModelSource, writers: list[Write]) -> None:
+    """Write the biases in a pass of their own, if there is a writer for them."""
+    for write in writers:
+        for lines in source.map(lambda batch: text_rows(batch.words, batch.biases), MAX_TOKEN_BYTES):
+            write(lines)
 
 
 def _contents(format: VectorFormat, rows: int, dim: int, paths: list[Path]) -> list[_Content]:

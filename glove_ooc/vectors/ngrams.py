@@ -4,19 +4,25 @@ With lengths 3 to 4, `Bär` is read as `<Bär>`, and has the n-grams `<Bä`, `<B
 Letters are code points. The marks `<` and `>` are no n-grams by themselves.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from glove_ooc.model.reader import Model
 from glove_ooc.native import Array
 from glove_ooc.native.instructions import prefetch
 from glove_ooc.native.jit import inline, kernel, signed
+from glove_ooc.settings import ExportSettings
 from glove_ooc.text.words import Words
 
 _OPEN, _CLOSE = b"<>"
 _FNV_START, _FNV_PRIME = np.uint32(2166136261), np.uint32(16777619)
 _AHEAD = 16  # n-grams between asking for a row and using it
+_BUCKETS_A_WORD, _FEWEST_BUCKETS, _MOST_BUCKETS = 16, 10_000, 2_000_000
+_SAMPLE = 4096  # words whose lengths choose those of the n-grams
+_SHORT_WORD = 4  # letters
 
 
 class Hashes(NamedTuple):
@@ -45,9 +51,48 @@ class NgramScheme:
         _hash_ngrams(words.text, words.offsets, self.shortest, self.longest, self.buckets, offsets, buckets)
         return Hashes(offsets, buckets[: offsets[-1]])
 
+    def counts(self, words: Words) -> Array:
+        """How many n-grams each word has."""
+        lengths = np.arange(self.shortest, self.longest + 1)
+        counts: Array = (_letters(words)[:, None] + 3 - lengths).clip(0).sum(axis=1)
+        return counts - 2 * (self.shortest == 1)
+
     def spell(self, words: Words, rows: Array) -> Array:
         """The vectors that spelling alone gives these words. `rows` has a float32 row for each bucket."""
         return mean_rows(self.hashes(words), rows)
+
+
+class Ngrams(Protocol):
+    """The rows that were fitted to a model's vectors."""
+
+    @property
+    def scheme(self) -> NgramScheme: ...
+
+    def batches(self) -> Iterator[Array]:
+        """The row of each bucket, in order and a megabyte at a time."""
+
+    def means(self, start: int, stop: int) -> Array:
+        """What `spell` gives some of the model's words, by their ids. `<unk>` has the id after the last."""
+
+
+def ngram_buckets(words: int, settings: ExportSettings) -> int:
+    return settings.buckets or min(_MOST_BUCKETS, max(_FEWEST_BUCKETS, _BUCKETS_A_WORD * words))
+
+
+def scheme_for(model: Model, settings: ExportSettings) -> NgramScheme:
+    """The scheme that the settings ask for, or else the one that suits the model's words.
+
+    Where a letter stands for a syllable or more, as in Korean and Chinese, words are short, and so are the
+    parts that mean something. The most frequent words are short in any script, so later ones are measured.
+    """
+    stop = min(model.words, 8 * _SAMPLE)
+    short = np.median(_letters(model.vocabulary(max(0, stop - _SAMPLE), stop).words)) <= _SHORT_WORD
+    shortest, longest = map(int, (settings.ngrams or ("1-4" if short else "3-6")).split("-"))
+    return NgramScheme(shortest, longest, ngram_buckets(model.words, settings))
+
+
+def _letters(words: Words) -> Array:
+    return np.add.reduceat(words.text & 0xC0 != 0x80, words.offsets[:-1], dtype=np.int32) - 1
 
 
 def mean_rows(hashes: Hashes, rows: Array) -> Array:

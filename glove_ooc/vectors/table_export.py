@@ -1,9 +1,12 @@
 """What a table holds of a model, of a vector file or of another table."""
 
+import dataclasses
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from glove_ooc.errors import InputError
 from glove_ooc.model.reader import Model
@@ -13,7 +16,7 @@ from glove_ooc.storage.mapped import Streamed
 from glove_ooc.vectors.arithmetic import scale_to_unit
 from glove_ooc.vectors.keeping import phrase_arrays
 from glove_ooc.vectors.source import Batch, Source, scan
-from glove_ooc.vectors.table import WORD_ARRAYS, Table
+from glove_ooc.vectors.table import NGRAMS, WORD_ARRAYS, Table
 from glove_ooc.vectors.table_writing import table_header, write_table
 from glove_ooc.vectors.transforms import ModelSource
 
@@ -30,6 +33,9 @@ def export_table(
     }
     header = table_header(source.text) | {"made": made}
     arrays = {name: Streamed.of(array) for name, array in phrase_arrays(model).items()}
+    if ngrams := source.ngrams:
+        header["subwords"] = dataclasses.asdict(ngrams.scheme)
+        arrays[NGRAMS] = Streamed((ngrams.scheme.buckets, source.dim), np.dtype("f4"), ngrams.batches())
     with closing(scan(source, "exporting", runtime)) as batches:
         return write_table(output, batches, source.dim, settings.dtype, header, arrays, runtime)
 

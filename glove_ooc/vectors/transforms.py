@@ -1,6 +1,6 @@
 """A model's parameters as word vectors: combined, centred, whitened, scaled, and cut to the top words."""
 
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
@@ -14,13 +14,23 @@ from glove_ooc.runtime.execution import Runtime
 from glove_ooc.settings import MAX_TOKEN_BYTES, ExportSettings
 from glove_ooc.text.words import Words
 from glove_ooc.units import MIB
-from glove_ooc.vectors.arithmetic import add_product, add_spread, add_weighted, scale_to_unit, whitening
+from glove_ooc.vectors.arithmetic import (
+    add_product,
+    add_spread,
+    add_weighted,
+    scale_by_counts,
+    scale_to_unit,
+    whitening,
+)
+from glove_ooc.vectors.ngrams import Ngrams
 from glove_ooc.vectors.source import Batch
+from glove_ooc.vocabulary.vocabulary import Vocabulary
 
 Result = TypeVar("Result")
 
 UNKNOWN = "<unk>"
 _RAREST = 100
+_LISTED_WORDS = 4096  # read at once without their vectors
 _WHITENING_WORDS = 200_000  # the most frequent; enough for a covariance, and they carry most of the weight
 _WHITENING_BYTES = 64  # for each entry of the covariance, with the eigensolver's copies
 _WORD_BYTES = MAX_TOKEN_BYTES + 32  # with its offset, count and biases
@@ -31,20 +41,39 @@ _BATCH_BYTES = 48 * MIB  # larger batches read no faster, and leave threads idle
 class ModelBatch(Batch):
     biases: Array  # float32 [len(words), 2]: as a word and as a context
     counts: Array
+    start: int  # the id of the first word; `<unk>`, if it is added, has the one after the last
 
 
 def vector_dim(dim: int, settings: ExportSettings) -> int:
     return 2 * dim if settings.combine == "concat" else dim
 
 
+def has_counts(model: Model) -> bool:
+    """Whether any word has a count. Imports may have none, and a listed word that never occurs has 0."""
+    starts = range(0, model.words, _LISTED_WORDS)
+    return any(model.vocabulary(start, start + _LISTED_WORDS).counts.any() for start in starts)
+
+
+def require_transforms(dim: int, settings: ExportSettings, held: int, runtime: Runtime) -> None:
+    """Refuse a budget that is too small for a model of this dimension, beside `held` bytes."""
+    if settings.whiten:
+        dim = vector_dim(dim, settings)
+        runtime.require(held + _WHITENING_BYTES * dim**2, f"--whiten at {dim:,} dimensions")
+
+
 class ModelSource:
+    """The finished vectors of a model's words, and their n-grams if they have any."""
+
     def __init__(self, model: Model, settings: ExportSettings, runtime: Runtime) -> None:
         self._model, self._settings, self._runtime = model, settings, runtime
         self.path, self.text = model.path, model.text
         self.dim = vector_dim(model.dim, settings)
         self._top = min(model.words, settings.top or model.words)
-        self._adds_unknown = settings.unk and not self._has_unknown()
+        self._adds_unknown = settings.unk and not any(UNKNOWN in iter(part.words) for part in self._listed())
         self.rows: int | None = self._top + self._adds_unknown
+        self.ngrams: Ngrams | None = None
+        self._slack = model.read_slack  # the bytes that a read takes, however few its rows
+        self._grain = 1  # reads are quickest in multiples of this many rows
         self._center: Array | None = None
         self._whitening: Array | None = None
         if settings.center or settings.whiten:
@@ -55,6 +84,12 @@ class ModelSource:
 
     def phrases(self) -> Words:
         return stored_vocabulary(self.path, self._model.manifest).phrases()
+
+    def vocabularies(self) -> Iterator[Vocabulary]:
+        """The words and counts of all rows, in parts."""
+        yield from self._listed()
+        if self._adds_unknown:
+            yield Vocabulary(Words.of([UNKNOWN]), np.zeros(1, np.int64))
 
     def vectors(self, start: int, stop: int) -> Array:
         """The vectors of some of the model's words."""
@@ -69,12 +104,13 @@ class ModelSource:
     def _read(
         self, start: int, stop: int, function: Callable[[ModelBatch], Result], bytes_per_row: int = 0
     ) -> Generator[Result]:
-        runtime, slack = self._runtime.beside(Share.VECTOR_BATCHES), self._model.read_slack
+        runtime, slack = self._runtime.beside(Share.VECTOR_BATCHES), self._slack
         bytes_per_row += self._model.bytes_per_row + 9 * self.dim + _WORD_BYTES
         if (least := 2 * (slack + bytes_per_row)) > runtime.room:
             self._runtime.require(least * 4 // 3 + MIB, f"reading {self.path}")
         # Every read touches all partitions, so a small room gets fewer batches at once, not tiny ones.
         size = max(1, min(_BATCH_BYTES, (runtime.room - 2 * slack) // 4) // bytes_per_row)
+        size -= size % self._grain if size > self._grain else 0
         return runtime.map(
             lambda first: function(self._combine(first, min(first + size, stop))),
             range(start, stop, size),
@@ -99,7 +135,7 @@ class ModelSource:
             raise DivergenceError(
                 f"{self.path} holds values that are not finite: train again with a lower --learning-rate"
             )
-        return ModelBatch(vocabulary.words, values, biases, vocabulary.counts)
+        return ModelBatch(vocabulary.words, values, biases, vocabulary.counts, start)
 
     def _adjust(self, batch: ModelBatch) -> ModelBatch:
         if self._center is not None:
@@ -107,13 +143,15 @@ class ModelSource:
         if self._whitening is not None:
             batch, values = replace(batch, values=np.zeros_like(batch.values)), batch.values
             add_product(values, self._whitening, batch.values)
-        if self._settings.unit_length:
+        if self._settings.unit_length or self._settings.popularity:
             scale_to_unit(batch.values)
+        if self._settings.popularity and not self._settings.unit_length:
+            scale_by_counts(batch.values, batch.counts, self._settings.popularity)
         return batch
 
     def _measure(self) -> None:
         words, power = self._model.words, self._settings.center_power
-        if not self._model.vocabulary(0, 1).counts[0]:  # the most frequent word
+        if not has_counts(self._model):
             self._runtime.report.warn(f"{self.path} has no word counts, so --center weighs all words alike")
             power = 0.0
         total = np.zeros(self.dim + 1)
@@ -123,18 +161,14 @@ class ModelSource:
                 advance(len(batch.words))
         self._center = np.asarray(total[:-1] / total[-1], np.float32)
         if self._settings.whiten:
-            self._runtime.require(_WHITENING_BYTES * self.dim**2, f"--whiten at {self.dim:,} dimensions")
             spread = np.zeros((self.dim, self.dim))
             for batch in self._read(0, min(words, _WHITENING_WORDS), lambda batch: batch):
                 add_spread(batch.values - self._center, batch.counts, power, spread)
             self._whitening = whitening(spread, self._settings.whiten)
 
-    def _has_unknown(self) -> bool:
-        step = 4096
-        return any(
-            UNKNOWN in iter(self._model.vocabulary(start, min(start + step, self._top)).words)
-            for start in range(0, self._top, step)
-        )
+    def _listed(self) -> Iterator[Vocabulary]:
+        for start in range(0, self._top, _LISTED_WORDS):
+            yield self._model.vocabulary(start, min(start + _LISTED_WORDS, self._top))
 
     def _unknown(self) -> ModelBatch:
         words = self._model.words
@@ -143,5 +177,5 @@ class ModelSource:
         )
         mean = np.vstack(list(rarest)).mean(axis=0, keepdims=True, dtype=np.float64).astype(np.float32)
         return ModelBatch(
-            Words.of([UNKNOWN]), mean[:, :-2].copy(), mean[:, -2:].copy(), np.zeros(1, np.int64)
+            Words.of([UNKNOWN]), mean[:, :-2].copy(), mean[:, -2:].copy(), np.zeros(1, np.int64), words
         )

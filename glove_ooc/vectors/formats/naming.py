@@ -8,6 +8,7 @@ from glove_ooc.errors import UsageError
 from glove_ooc.settings import ExportSettings, VectorFormat
 from glove_ooc.storage.devices import is_device
 from glove_ooc.storage.inputs import compression, plain_name
+from glove_ooc.vectors.ngrams import ngram_buckets
 from glove_ooc.vectors.transforms import vector_dim
 
 PROJECTOR_CONFIG = "projector_config.pbtxt"  # the name that TensorBoard looks for
@@ -22,6 +23,12 @@ _TABLE_WORD_BYTES = 96  # its letters, offset, count and index, which wait on di
 def format_of(output: Path | None, settings: ExportSettings) -> VectorFormat:
     suffix = Path(plain_name(output)).suffix.lower() if output else ""
     return settings.format or _FORMATS.get(suffix, "word2vec")
+
+
+def serves_unknown_words(output: Path | None, settings: ExportSettings) -> bool:
+    """Whether an export stores n-grams. That is the point of fastText's format, so there it always does."""
+    format = format_of(output, settings)
+    return format == "fasttext" or (format == "table" and settings.subwords)
 
 
 def word_list_path(array: Path) -> Path:
@@ -66,8 +73,12 @@ def export_bytes(words: int, dim: int, output: Path | None, settings: ExportSett
     if output is None or is_device(output):
         return 0
     rows = min(words, settings.top or words) + settings.unk
+    buckets = ngram_buckets(words, settings) * serves_unknown_words(output, settings)
     if format_of(output, settings) == "table":
-        return rows * (_TABLE_WORD_BYTES + np.dtype(settings.dtype).itemsize * vector_dim(dim, settings))
+        row_bytes = np.dtype(settings.dtype).itemsize * vector_dim(dim, settings)
+        return rows * _TABLE_WORD_BYTES + (rows + buckets) * row_bytes
+    if format_of(output, settings) == "fasttext":
+        return rows * 2 * _USUAL_WORD_BYTES + (2 * rows + buckets) * 4 * vector_dim(dim, settings)
     if format_of(output, settings) in ("word2vec-binary", "npy"):
         value_bytes = 4
     else:

@@ -1,0 +1,75 @@
+"""The finished vectors and n-grams that borrowing leaves in its scratch folder."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from glove_ooc.model.reader import Model
+from glove_ooc.native import Array
+from glove_ooc.runtime.execution import Runtime
+from glove_ooc.settings import ExportSettings
+from glove_ooc.vectors.arithmetic import scale_to_unit
+from glove_ooc.vectors.borrowing.strips import BAND_BYTES, Strips
+from glove_ooc.vectors.borrowing.trust import Trust
+from glove_ooc.vectors.ngrams import NgramScheme
+from glove_ooc.vectors.transforms import ModelBatch, ModelSource
+
+
+@dataclass(frozen=True)
+class Borrowed:
+    vectors: Strips  # of length 1, and smoothed if that was asked for
+    spelled: Strips | None  # what `Spelling` stored
+    scheme: NgramScheme | None  # if the n-grams' own rows were stored too
+
+    def source(self, model: Model, settings: ExportSettings, biases: bool, runtime: Runtime) -> ModelSource:
+        """The vectors to be written. Unless `biases` are wanted, the batches may have zeros for them."""
+        if settings.smooth or settings.subwords:
+            source: ModelSource = _BorrowedSource(model, settings, runtime, self, biases)
+        else:
+            source = ModelSource(model, settings, runtime)
+        if self.spelled and self.scheme:
+            source.ngrams = _StoredNgrams(self.scheme, self.spelled, source.dim)
+        return source
+
+
+class _BorrowedSource(ModelSource):
+    """A model's words, with the vectors that borrowing left in place of its parameters."""
+
+    def __init__(
+        self, model: Model, settings: ExportSettings, runtime: Runtime, borrowed: Borrowed, biases: bool
+    ) -> None:
+        super().__init__(model, replace(settings, center=False, whiten=0.0), runtime)
+        self._stored, self._spelled, self._reads_biases = borrowed.vectors, borrowed.spelled, biases
+        self._trust, self._grain = Trust(model), borrowed.vectors.band
+        self._slack += 3 * BAND_BYTES
+
+    def _combine(self, start: int, stop: int) -> ModelBatch:
+        vocabulary, values = self._model.vocabulary(start, stop), self._stored.read(start, stop)
+        if self._spelled and self._settings.subwords:
+            spelling = self._spelled.read(start, stop)
+            scale_to_unit(spelling)
+            # A listed word that never occurred still has its random start, so its spelling alone counts.
+            values[(self._trust.counts(start, stop) == 0) & spelling.any(axis=1)] = 0
+            values += self._settings.subword_weight * spelling
+            scale_to_unit(values)
+        biases = np.zeros((stop - start, 2), np.float32)
+        if self._reads_biases:  # they are all that the model's large files would be read for
+            biases[:, 0], biases[:, 1] = self._model.rows(start, stop)[2:]
+        values = np.ascontiguousarray(values[:, : self.dim])
+        return ModelBatch(vocabulary.words, values, biases, vocabulary.counts, start)
+
+
+@dataclass(frozen=True)
+class _StoredNgrams:
+    scheme: NgramScheme
+    spelled: Strips
+    dim: int
+
+    def means(self, start: int, stop: int) -> Array:
+        return np.ascontiguousarray(self.spelled.read(start, stop)[:, : self.dim])
+
+    def batches(self) -> Iterator[Array]:
+        rows, band = self.spelled.rows, self.spelled.band
+        first = rows - self.scheme.buckets
+        return (self.means(max(top, first), top + band) for top in range(first - first % band, rows, band))
