@@ -100,7 +100,7 @@ class _Sample:
         cells = (f"{k + 1} {cell[:20]!r}" for k, cell in enumerate((self.names or self._rows[0])[:12]))
         return InputError(
             f"{self._path}: {problem}; its columns are {', '.join(cells)}, so name those to use, as in"
-            " --columns 1,2,3 for two words and a score, or --columns 1,2,3,4 for analogies"
+            " --columns 1,2,3 for two words and a score (four for analogies, two for sessions)"
         )
 
     def given(self, wanted: list[str]) -> SetColumns:

@@ -149,10 +149,12 @@ def _read_sessions(path: Path, lines: list[_Line], settings: SetSettings) -> Eva
         )
     for line in lines[columns.first_row if columns else 0 :]:
         row = _split(line.text, separator)
-        if line is lines[0] and _NEXT_ITEM.fullmatch(row[-1]):
-            continue
         row = [cell for k in columns.words for cell in row[k : k + 1]] if columns else row
-        if len(items := " ".join(row).split()) > 1 and row[-1]:
+        row = list(filter(None, row))
+        if line is lines[0] and row and _NEXT_ITEM.fullmatch(row[-1]):
+            continue
+        if len(row) > 1:
+            items = " ".join(row).split()
             found.items.append(Question((items[-2], items[-1])))
         else:
             found.unreadable.append(line.number)

@@ -20,7 +20,7 @@ from glove_ooc.storage.inputs import plain_name, reading
 from glove_ooc.storage.npy import read_header
 from glove_ooc.vectors.formats import readers
 from glove_ooc.vectors.formats.naming import PROJECTOR_METADATA, metadata_path, word_list_path
-from glove_ooc.vectors.formats.parsing import NUMBER, count_values, is_fraction, shown
+from glove_ooc.vectors.formats.parsing import NUMBER, count_values, shown
 from glove_ooc.vectors.formats.readers import LONGEST_LINE, TextLayout, cells
 from glove_ooc.vectors.source import Batch
 
@@ -93,7 +93,7 @@ def _recognise_headless(path: Path, numbered: dict[int, bytes]) -> VectorFile:
     """Recognise text that does not start with its sizes: GloVe's format, the projector's, or a table."""
     if not (lines := list(numbered.values())):
         raise InputError(f"{path} is not a vector file: it is empty")
-    no_words = _lacks_words(lines)
+    no_words = _lacks_words(lines[len(lines) > 2 :])  # the first may be a header
     if b" " not in lines[0] and metadata_path(path).is_file():
         return _projector(path, len(lines[0].split()), metadata_path(path))
     if no_words and (metadata := path.with_name(PROJECTOR_METADATA)).is_file():
@@ -101,9 +101,7 @@ def _recognise_headless(path: Path, numbered: dict[int, bytes]) -> VectorFile:
     if no_words:
         raise InputError(f"{path} has values but no words: list them, one a line, in {metadata_path(path)}")
     rows = lines[1:] or lines
-    layout = (
-        _table_layout(lines) or _table_layout(rows) or TextLayout(statistics.mode(map(count_values, lines)))
-    )
+    layout = _table_layout(lines) or TextLayout(statistics.mode(map(count_values, lines)))
     if not layout.dim and len(lines) == 2:  # column names and one row
         layout = TextLayout(count_values(lines[1]))
     if not layout.dim:
@@ -131,10 +129,14 @@ def _table_layout(lines: list[bytes]) -> TextLayout | None:
     decimal_commas = 2 * sum(bool(_DECIMAL_COMMA.search(line)) for line in lines) > len(lines)
     for separator in ",;" + "\t " * (quoted or decimal_commas):
         rows = [cells(line.decode("latin-1").rstrip(f"{separator} "), separator)[1:] for line in lines]
-        values = (cell.strip().replace(",", ".").encode("latin-1") for row in rows for cell in row)
-        if len(set(map(len, rows))) == 1 and len(rows[0]) > 1 and all(map(NUMBER.fullmatch, values)):
-            return TextLayout(len(rows[0]), separator=separator)
+        sound = [len(row) for row in rows if len(row) > 1 and all(map(_is_value, row))]
+        if sound and 2 * len(sound) >= len(rows):  # one may be a header, and reading explains any other
+            return TextLayout(statistics.mode(sound), separator=separator)
     return None
+
+
+def _is_value(cell: str) -> bool:
+    return bool(NUMBER.fullmatch(cell.replace(",", ".").encode("latin-1").strip()))
 
 
 def _names_columns(first: bytes, second: bytes, layout: TextLayout) -> bool:
@@ -146,12 +148,13 @@ def _names_columns(first: bytes, second: bytes, layout: TextLayout) -> bool:
     if len(names) not in (dim, dim + 1):
         return False
     columns = [name.strip('" ') for name in names[-dim:]]
-    if not any(NUMBER.fullmatch(name.replace(",", ".").encode("latin-1")) for name in columns):
+    if not any(map(_is_value, columns)):
         return True
-    counted = any(columns == [str(start + k) for k in range(dim)] for start in (0, 1))
-    # A small file may really start with the vector of a word, such as `up 0 1`.
-    titled = len(names) == dim or dim > 3 or _WORD_COLUMN.fullmatch(names[0].strip('"'))
-    return bool(counted and titled and any(map(is_fraction, re.split(rb"[\s,;]", second))))
+    counted = [float(name.replace(",", ".")) for name in columns if _is_value(name)]
+    # A small file may really start with a word's vector, such as `up 0 1` or `a 1 2 3`.
+    titled = len(names) == dim or _WORD_COLUMN.fullmatch(names[0].strip('"'))
+    starts = [start for start, least in ((0, 3), (1, 10)) if titled or dim >= least]
+    return any(counted == [*range(k, k + dim)] for k in starts) and bool(re.search(rb"\d[.,]\d", second))
 
 
 def _projector(path: Path, dim: int, metadata: Path) -> VectorFile:
