@@ -13,6 +13,7 @@ from glove_ooc.errors import (
     InputError,
     ResourceError,
     Stopped,
+    UnknownWordError,
     UsageError,
 )
 
@@ -50,6 +51,7 @@ __all__ = [
     "Score",
     "Section",
     "Stopped",
+    "UnknownWordError",
     "UsageError",
     "Vectors",
     "count",

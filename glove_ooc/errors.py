@@ -24,6 +24,12 @@ class InputError(GloveError):
     """A corpus, vector file, word list or test set is missing or cannot be understood."""
 
 
+class UnknownWordError(InputError, KeyError):
+    """A word that was asked for has no vector."""
+
+    __str__ = InputError.__str__  # KeyError would put the message in quotes
+
+
 class DamagedFileError(GloveError):
     """Something that glove-ooc stored is truncated, altered, missing or of a newer format."""
 

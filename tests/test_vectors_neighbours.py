@@ -12,13 +12,14 @@ from vectors_support import ODD_WORDS, RUNTIME, TINY, MemoryModel
 from glove_ooc.errors import GloveError, InputError, UsageError
 from glove_ooc.plots.pictures import plot_history, plot_map
 from glove_ooc.plots.placement import place_labels
-from glove_ooc.queries.neighbours import lookup, similar
+from glove_ooc.queries.finding import find, normalised
+from glove_ooc.queries.neighbours import Ranker
 from glove_ooc.settings import ExportSettings, TextSettings
 from glove_ooc.vectors.transforms import ModelSource
 
 
-def source_of(model):
-    return ModelSource(model, ExportSettings(), TINY)
+def ranker_of(model):
+    return Ranker(ModelSource(model, ExportSettings(), TINY), RUNTIME)
 
 
 @pytest.mark.parametrize(
@@ -29,16 +30,16 @@ def test_neighbours_agree_with_gensim(words, minus, n):
     vectors = KeyedVectors(model.dim)
     vectors.add_vectors(model.names, model.mean)
     expected = vectors.most_similar(words, minus, topn=n)
-    found = similar(source_of(model), words, minus, n, RUNTIME)
+    found = ranker_of(model).similar(words, minus, n)
     assert [near.word for near in found] == [word for word, _ in expected]
     assert [near.similarity for near in found] == pytest.approx([cosine for _, cosine in expected], abs=1e-6)
 
 
 def test_queries_are_normalised_as_the_corpus_was():
     model = MemoryModel(text=TextSettings(lowercase=True))
-    assert_array_equal(
-        lookup(source_of(model), ["NAI\u0308VE", "The", "the"], RUNTIME), model.mean[[3, 0, 0]]
-    )
+    source = ranker_of(model).source
+    found = find(source, normalised(source, ["NAI\u0308VE", "The", "the"]), RUNTIME)
+    assert_array_equal(found.vectors, model.mean[[3, 0, 0]])
 
 
 @pytest.mark.parametrize(
@@ -53,22 +54,22 @@ def test_queries_are_normalised_as_the_corpus_was():
 )
 def test_an_unknown_word_gets_close_spellings(word, advice):
     with pytest.raises(InputError, match=advice):
-        similar(source_of(MemoryModel()), ["the", word], [], 5, RUNTIME)
+        ranker_of(MemoryModel()).similar(["the", word], [], 5)
 
 
 def test_a_query_without_direction_is_refused():
     with pytest.raises(InputError, match="zero"):
-        similar(source_of(MemoryModel()), ["the"], ["the"], 5, RUNTIME)
+        ranker_of(MemoryModel()).similar(["the"], ["the"], 5)
 
 
 def test_labels_stay_text(tmp_path):
     model = MemoryModel(["$\\bad{$", "a\x1b[0m", "<b>&"], words=20)
-    plot_map(source_of(model), ["$\\bad{$", "a\x1b[0m", "<b>&", "<b>&"], tmp_path / "m.svg", 3, None, RUNTIME)
+    plot_map(ranker_of(model), ["$\\bad{$", "a\x1b[0m", "<b>&", "<b>&"], tmp_path / "m.svg", 3, None, RUNTIME)
     assert "\x1b" not in (tmp_path / "m.svg").read_text("utf-8")
 
 
 def test_a_map_of_one_point(tmp_path):
-    plot_map(source_of(MemoryModel(["a"], words=1, dim=1)), ["a"], tmp_path / "m.png", 5, None, RUNTIME)
+    plot_map(ranker_of(MemoryModel(["a"], words=1, dim=1)), ["a"], tmp_path / "m.png", 5, None, RUNTIME)
     assert (tmp_path / "m.png").read_bytes().startswith(b"\x89PNG")
 
 
@@ -80,13 +81,13 @@ def test_crowded_labels_do_not_overlap():
 
 def test_missing_letters_name_a_font(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(font_manager, "findSystemFonts", list)
-    source, path = source_of(MemoryModel(ODD_WORDS[:2], words=2)), tmp_path / "m.png"
+    ranker, path = ranker_of(MemoryModel(ODD_WORDS[:2], words=2)), tmp_path / "m.png"
     with pytest.raises(InputError, match=r"--font.*Nanum"):
-        plot_map(source, ["서울"], path, 1, None, RUNTIME)
+        plot_map(ranker, ["서울"], path, 1, None, RUNTIME)
     with pytest.raises(InputError, match="not a font"):
-        plot_map(source, ["the"], path, 1, tmp_path / "absent.ttf", RUNTIME)
+        plot_map(ranker, ["the"], path, 1, tmp_path / "absent.ttf", RUNTIME)
     assert not path.exists()
-    plot_map(source, ["the"], path, 1, None, RUNTIME)
+    plot_map(ranker, ["the"], path, 1, None, RUNTIME)
     assert "--font" in capsys.readouterr().err
 
 

@@ -6,7 +6,7 @@ import click
 
 import glove_ooc
 from glove_ooc.cli import flags, printing
-from glove_ooc.settings import VectorFileOptions
+from glove_ooc.settings import VectorsOptions
 
 
 @flags.command()
@@ -28,7 +28,7 @@ def demo(**given: Any) -> None:
 @flags.command()
 @flags.together(click.argument("vectors"), click.argument("words", nargs=-1, required=True))
 @click.option("--minus", multiple=True, metavar="WORD", help="Subtract this word. May be repeated.")
-@flags.together(flags.n, flags.json, flags.of(VectorFileOptions))
+@flags.together(flags.n, flags.json, flags.of(VectorsOptions))
 def similar(vectors: str, words: list[str], minus: list[str], n: int, as_json: bool, **given: Any) -> None:
     """List the words nearest to the sum of WORDS."""
     printing.show(
@@ -49,7 +49,7 @@ def pairs(counts: str, word: str, other: str | None, n: int, as_json: bool, **gi
 @flags.output("FIGURE", "The picture to write, such as figure.png.")
 @click.option("--history", is_flag=True, help="Draw a model's cost, throughput and disk wait by epoch.")
 @click.option("--font", metavar="FILE", help="A font that has the words' letters.")
-@flags.together(flags.n, flags.of(VectorFileOptions))
+@flags.together(flags.n, flags.of(VectorsOptions))
 def plot(
     vectors: str, words: list[str], output: str, history: bool, font: str | None, n: int, **given: Any
 ) -> None:

@@ -23,6 +23,13 @@ _PIXELS_PER_INCH = 150
 _STYLE = "default"  # a user's matplotlibrc might send labels to LaTeX
 
 
+class _ShownFigure(Figure):
+    """A figure that a notebook shows, also where pyplot has not taught it how."""
+
+    def _repr_png_(self) -> bytes:
+        return render(self, "png")
+
+
 @dataclass(frozen=True)
 class Label:
     text: str
@@ -31,9 +38,9 @@ class Label:
 
 
 @matplotlib.style.context(_STYLE)
-def draw_map(labels: Sequence[Label], points: Array, format: str) -> bytes:
+def draw_map(labels: Sequence[Label], points: Array) -> Figure:
     inches = float(np.clip(1.15 * np.sqrt(len(labels)), 5, 14))
-    figure = Figure((1.3 * inches, inches), dpi=_POINTS_PER_INCH)  # so pixels are typographic points
+    figure = _ShownFigure((1.3 * inches, inches), dpi=_POINTS_PER_INCH)  # so pixels are typographic points
     FigureCanvasAgg(figure)
     axes = figure.add_axes((0.05, 0.05, 0.9, 0.9))
     axes.set_axis_off()
@@ -57,11 +64,11 @@ def draw_map(labels: Sequence[Label], points: Array, format: str) -> bytes:
         if np.hypot(*edge) > 8:  # too far to be read as this dot's without a line
             line = {"arrowstyle": "-", "color": note.get_color(), "linewidth": 0.5, "shrinkA": 1}
             axes.annotate("", point, edge, textcoords="offset points", arrowprops=line)
-    return _render(figure, format)
+    return figure
 
 
 @matplotlib.style.context(_STYLE)
-def draw_history(model: Model, format: str) -> bytes:
+def draw_history(model: Model) -> Figure:
     history = model.history
     seconds = np.maximum([epoch.seconds for epoch in history], 1e-9)
     curves = {
@@ -69,7 +76,7 @@ def draw_history(model: Model, format: str) -> bytes:
         "Million updates a second": [epoch.updates for epoch in history] / seconds / 1e6,
         "Waiting for disk, % of the epoch": [epoch.disk_wait for epoch in history] / seconds * 100,
     }
-    figure = Figure((12, 3.6), layout="constrained")
+    figure = _ShownFigure((12, 3.6), layout="constrained")
     for axes, (title, values), colour in zip(figure.subplots(1, 3), curves.items(), _COLOURS, strict=False):
         marker = "o" if len(history) <= 40 else ""
         axes.plot(range(1, len(history) + 1), values, color=colour, marker=marker, ms=4, clip_on=False)
@@ -80,10 +87,11 @@ def draw_history(model: Model, format: str) -> bytes:
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
         axes.grid(axis="y", alpha=0.3)
         axes.spines[["top", "right"]].set_visible(False)
-    return _render(figure, format)
+    return figure
 
 
-def _render(figure: Figure, format: str) -> bytes:
+@matplotlib.style.context(_STYLE)
+def render(figure: Figure, format: str) -> bytes:
     picture = io.BytesIO()
     figure.savefig(picture, format=format, dpi=_PIXELS_PER_INCH, bbox_inches="tight", pad_inches=0.25)
     return picture.getvalue()

@@ -2,45 +2,54 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from glove_ooc.errors import InputError, UsageError
 from glove_ooc.model.reader import Model
 from glove_ooc.plots.placement import flatten
-from glove_ooc.queries.neighbours import find, nearest
+from glove_ooc.queries.finding import find, normalised
+from glove_ooc.queries.neighbours import Ranker
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.runtime.extras import require_extra
 from glove_ooc.runtime.streams import printable
-from glove_ooc.settings import whole_number
+from glove_ooc.settings import Unknown, whole_number
 from glove_ooc.storage.files import publishing
 from glove_ooc.vectors.arithmetic import one_blas_thread, scale_to_unit
-from glove_ooc.vectors.source import Source
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _FORMATS = ("png", "svg", "pdf", "jpg", "jpeg")
 _MOST_LABELS = 400
 _LONGEST_LABEL = 40
 
 
-def plot_history(model: Model, output: Path) -> None:
+def plot_history(model: Model, output: Path | None) -> "Figure":
     """Cost, throughput and disk wait by epoch."""
-    format = _picture_format(output)
+    _check_picture(output)
     if not model.history:
         raise InputError(f"{model.path} has no history yet: plot it once an epoch has finished")
     from glove_ooc.plots.drawing import draw_history
 
-    with publishing(output) as file:
-        file.write(draw_history(model, format))
+    return _saved(draw_history(model), output)
 
 
 def plot_map(
-    source: Source, words: Sequence[str], output: Path, n: int, font: Path | None, runtime: Runtime
-) -> None:
+    ranker: Ranker,
+    words: Sequence[str],
+    output: Path | None,
+    n: int,
+    font: Path | None,
+    runtime: Runtime,
+    unknown: Unknown = "error",
+) -> "Figure":
     """A labelled map of `words`, each with its `n` nearest neighbours."""
-    format = _picture_format(output)
+    _check_picture(output)
     if not 0 < (count := len(words) * (whole_number("n", n, 0) + 1)) <= _MOST_LABELS:
         raise UsageError(f"a map holds 1 to {_MOST_LABELS} labels, not {count:,}: change the words or -n")
-    anchors = _gather(source, words, n, runtime)
+    anchors = _gather(ranker, words, n, runtime, unknown)
     from glove_ooc.plots.drawing import Label, draw_map
     from glove_ooc.plots.fonts import FONT_ADVICE, choose_fonts, default_font
 
@@ -55,27 +64,35 @@ def plot_map(
             runtime.report.warn(f"the neighbour {text!r} is drawn as the codes of its letters: {FONT_ADVICE}")
             labels.append(Label(ascii(text)[1:-1], default_font(), anchor))
 
-    _, units = find(source, list(anchors), runtime, normalize=False)
+    units = find(ranker.source, list(anchors), runtime, unknown).vectors
     scale_to_unit(units)
     with one_blas_thread():
-        picture = draw_map(labels, flatten(units), format)
-    with publishing(output) as file:
-        file.write(picture)
+        return _saved(draw_map(labels, flatten(units)), output)
 
 
-def _gather(source: Source, words: Sequence[str], n: int, runtime: Runtime) -> dict[str, int]:
+def _saved(figure: "Figure", output: Path | None) -> "Figure":
+    from glove_ooc.plots.drawing import render
+
+    if output:
+        with publishing(output) as file:
+            file.write(render(figure, output.suffix[1:].lower()))
+    return figure
+
+
+def _gather(
+    ranker: Ranker, words: Sequence[str], n: int, runtime: Runtime, unknown: Unknown
+) -> dict[str, int]:
     """The words of a map, the chosen ones first, each with the number of the chosen word nearest to it."""
-    names, vectors = find(source, words, runtime)
+    names, _, vectors = find(ranker.source, normalised(ranker.source, words), runtime, unknown)
     anchors = {name: k for k, name in enumerate(dict.fromkeys(names))}
     targets = np.array([vectors[names.index(name)] for name in anchors])
-    lists = nearest(source, targets, anchors, n, runtime) if n else []
+    lists = ranker.nearest(targets, [anchors] * len(anchors), n) if n else []
     for _, k, word in sorted((-near.similarity, k, near.word) for k, own in enumerate(lists) for near in own):
         anchors.setdefault(word, k)
     return anchors
 
 
-def _picture_format(output: Path) -> str:
-    if (format := output.suffix[1:].lower()) not in _FORMATS:
+def _check_picture(output: Path | None) -> None:
+    if output and output.suffix[1:].lower() not in _FORMATS:
         raise UsageError(f"cannot tell what kind of picture {output} is: end it in .png, .svg, .pdf or .jpg")
     require_extra("matplotlib", "plot", "drawing")
-    return format

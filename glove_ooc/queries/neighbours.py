@@ -1,111 +1,131 @@
-"""The vectors of given words, and the words nearest to them."""
+"""The words nearest to a few targets, as a notebook or `similar` asks for them."""
 
-import difflib
-import heapq
-import unicodedata
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from glove_ooc.errors import InputError, UsageError
 from glove_ooc.native import Array
+from glove_ooc.queries.finding import find, normalised
+from glove_ooc.queries.search import Found, Search
+from glove_ooc.queries.sketch import Sketch
+from glove_ooc.runtime.budget import Share
 from glove_ooc.runtime.execution import Runtime
-from glove_ooc.settings import whole_number
-from glove_ooc.text import normalize_word
-from glove_ooc.text.words import MISSING, WordIndex, Words
+from glove_ooc.settings import Metric, Unknown, whole_number
+from glove_ooc.text.words import MISSING
 from glove_ooc.vectors.arithmetic import scale_to_unit
-from glove_ooc.vectors.source import Source, scan
+from glove_ooc.vectors.source import Batch, Source, scan
+from glove_ooc.vectors.table import Table
 
-_SPELLINGS, _SPELLINGS_AMONG, _LEAST_LIKENESS = 5, 200_000, 0.7
+Term = str | Array  # a word, or a vector that stands where a word could
+
 _NEIGHBOUR_BYTES = 400
+_SPARE = 4  # rows beyond those wanted, since the last ranking rounds otherwise than the search
 
 
 @dataclass(frozen=True)
 class Neighbour:
+    """A word, with its cosine to what was asked; or its dot product, if that was asked for."""
+
     word: str
-    similarity: float  # the cosine
+    similarity: float
 
 
-def lookup(source: Source, words: Sequence[str], runtime: Runtime) -> Array:
-    """A row for each of `words`."""
-    return find(source, words, runtime)[1]
+class Ranker:
+    """Ranks a source's words by their nearness to targets. Of equally near ones, the earlier comes first.
+
+    Any source can be ranked in a pass. A table gives a shortlist first, which is ranked by the same sums.
+    """
+
+    def __init__(self, source: Source, runtime: Runtime) -> None:
+        self.source, self._runtime = source, runtime
+        self._sketch: Sketch | None = None
+        self._asked = False
+
+    def vectors(self, terms: Sequence[Term], unknown: Unknown) -> tuple[list[str | None], Array]:
+        """Each term's word as the source spells it, if it is a word; and the terms' vectors."""
+        words = normalised(self.source, [term for term in terms if isinstance(term, str)])
+        found = find(self.source, words, self._runtime, unknown).vectors if words else ()
+        pairs = zip(words, found, strict=True)
+        listed = [next(pairs) if isinstance(term, str) else (None, term) for term in terms]
+        vectors = np.array([vector for _, vector in listed], np.float32).reshape(-1, self.source.dim)
+        return [name for name, _ in listed], vectors
+
+    def similar(
+        self, terms: Sequence[Term], minus: Sequence[Term], n: int, unknown: Unknown = "error"
+    ) -> list[Neighbour]:
+        """The `n` other words nearest to the sum of the unit vectors of `terms`, less those of `minus`."""
+        whole_number("n", n, 1)
+        if not terms and not minus:
+            raise UsageError("give at least one word to find the neighbours of")
+        names, vectors = self.vectors([*terms, *minus], unknown)
+        scale_to_unit(vectors)
+        target = vectors[: len(terms)].sum(axis=0) - vectors[len(terms) :].sum(axis=0)
+        if not target.any():
+            shown = ", ".join("a vector" if name is None else repr(name) for name in names)
+            raise InputError(f"the vectors of {shown} add up to zero: choose other words")
+        return self.nearest(target[None], [set(names)], n)[0]
+
+    def nearest(
+        self, targets: Array, excluded: Sequence[Collection[str | None]], n: int, metric: Metric = "cosine"
+    ) -> list[list[Neighbour]]:
+        """For each target the `n` nearest words, but those excluded for it. A target of zeros has none."""
+        source, targets = self.source, targets.copy()
+        self._runtime.require(4 * min(n, source.rows or n) * _NEIGHBOUR_BYTES, f"-n {n}")
+        if metric == "cosine":
+            scale_to_unit(targets)
+        lists = [_List(target, words, n, metric) for target, words in zip(targets, excluded, strict=True)]
+        if isinstance(source, Table):
+            wanted = max(1, min(len(source), n + max(map(len, excluded), default=0) + _SPARE))
+            for each, rows in zip(lists, self._shortlists(source, targets, wanted, metric), strict=True):
+                for start in range(0, len(rows), source.rows_at_once):
+                    some = rows[start : start + source.rows_at_once]
+                    each.consider(_scaled(Batch(source.words_at(some), source.take(some)), metric))
+        else:
+            for batch in scan(source, "finding neighbours", self._runtime):
+                _scaled(batch, metric)
+                for each in lists:
+                    each.consider(batch)
+        return [each.best if each.target.any() else [] for each in lists]
+
+    def _shortlists(self, table: Table, targets: Array, n: int, metric: Metric) -> Iterator[Array]:
+        """For each target, rows in rising order that include its `n` best."""
+        runtime, size = self._runtime, Sketch.room_needed(table)
+        if len(targets) == 1 and metric == "cosine" and targets.any():
+            if self._asked and not self._sketch and size <= Share.SKETCH.of(runtime.room - table.nbytes):
+                self._sketch = Sketch(table, runtime.less(table.nbytes + size))  # one question would not pay
+            self._asked = True
+            if self._sketch:
+                yield self._sketch.shortlist(targets[0], n)
+                return
+        search = Search(table, runtime.less(size if self._sketch else 0))
+        with runtime.report.progress("finding neighbours", len(targets) * len(table), "pairs") as advance:
+            for keys in search.best(targets, np.full(len(targets), MISSING), n, metric, advance):
+                yield from (rows[rows != MISSING] for rows in np.sort(Found.of(keys).rows.astype(np.int64)))
 
 
-def similar(
-    source: Source, words: Sequence[str], minus: Sequence[str], n: int, runtime: Runtime
-) -> list[Neighbour]:
-    """The `n` other words nearest to the sum of the unit vectors of `words`, less those of `minus`."""
-    whole_number("n", n, 1)
-    if not words and not minus:
-        raise UsageError("give at least one word to find the neighbours of")
-    names, vectors = find(source, [*words, *minus], runtime)
-    scale_to_unit(vectors)
-    target = vectors[: len(words)].sum(axis=0) - vectors[len(words) :].sum(axis=0)
-    if not target.any():
-        raise InputError(f"the vectors of {', '.join(map(repr, names))} add up to zero: choose other words")
-    return nearest(source, target[None], set(names), n, runtime)[0]
-
-
-def find(
-    source: Source, words: Sequence[str], runtime: Runtime, *, normalize: bool = True
-) -> tuple[list[str], Array]:
-    """The words as the source spells them, and their vectors."""
-    names = list(words)
-    if normalize and source.text:
-        names = [normalize_word(word, source.text) for word in words]
-    runtime.require(4 * 2 * len(names) * 4 * source.dim, f"holding {len(names):,} vectors")
-    wanted = Words.of(name.replace("\n", "\r") for name in names)  # no word holds either
-    index = WordIndex(wanted, runtime)
-    first = index.find(wanted)  # a word may be asked for twice
-    vectors, found = np.zeros((len(names), source.dim), np.float32), np.zeros(len(names), bool)
-    for batch in scan(source, "finding words", runtime):
-        places = index.find(batch.words)
-        hits = places != MISSING
-        vectors[places[hits]], found[places[hits]] = batch.values[hits], True
-        if found[first].all():
-            break
-    if not found[first].all():
-        unknown = names[found[first].argmin()]
-        close = ", ".join(map(repr, _close_spellings(source, unknown, runtime)))
-        advice = f"close spellings: {close}" if close else "no word is spelled much like it"
-        raise InputError(f"{unknown!r} is not in {source.path}; {advice}")
-    return names, vectors[first]
-
-
-def nearest(
-    source: Source, targets: Array, excluded: Collection[str], n: int, runtime: Runtime
-) -> list[list[Neighbour]]:
-    """For each target the `n` nearest words. Of equally near ones, the earlier comes first."""
-    runtime.require(4 * len(targets) * min(n, source.rows or n) * _NEIGHBOUR_BYTES, f"-n {n}")
-    targets = targets.copy()
-    scale_to_unit(targets)
-    lists: list[list[Neighbour]] = [[] for _ in targets]
-    for batch in scan(source, "finding neighbours", runtime):
+def _scaled(batch: Batch, metric: Metric) -> Batch:
+    if metric == "cosine":
         scale_to_unit(batch.values)
-        for target, best in zip(targets, lists, strict=True):
-            cosines = np.einsum("nd,d->n", batch.values, target).clip(-1, 1)  # unlike @, on one thread
-            rows = np.flatnonzero(cosines > (best[-1].similarity if len(best) == n else -np.inf))
-            for row in rows[np.argsort(-cosines[rows], kind="stable")[: n + len(excluded)]]:
-                if (word := batch.words[row]) not in excluded:
-                    best.append(Neighbour(word, float(cosines[row])))
-            best.sort(key=lambda neighbour: -neighbour.similarity)
-            del best[n:]
-    return lists
+    return batch
 
 
-def _close_spellings(source: Source, word: str, runtime: Runtime) -> list[str]:
-    def letters(text: str) -> str:
-        """Without case, and with accents and Korean syllables taken apart."""
-        return unicodedata.normalize("NFD", text.casefold())
+class _List:
+    """One target's nearest words among those considered so far."""
 
-    matcher = difflib.SequenceMatcher(b=letters(word))
+    def __init__(self, target: Array, excluded: Collection[str | None], n: int, metric: Metric) -> None:
+        self.target, self._excluded, self._n, self._metric = target, excluded, n, metric
+        self.best: list[Neighbour] = []
 
-    def likeness(other: str) -> float:
-        matcher.set_seq1(letters(other))
-        may_do = matcher.real_quick_ratio() >= _LEAST_LIKENESS and matcher.quick_ratio() >= _LEAST_LIKENESS
-        return matcher.ratio() if may_do else 0.0
-
-    batches = scan(source, "finding close spellings", runtime, _SPELLINGS_AMONG)
-    best = heapq.nlargest(_SPELLINGS, (other for batch in batches for other in batch.words), key=likeness)
-    return [other for other in best if likeness(other) >= _LEAST_LIKENESS]
+    def consider(self, batch: Batch) -> None:
+        best, n = self.best, self._n
+        scores = np.einsum("nd,d->n", batch.values, self.target)  # unlike @, on one thread
+        if self._metric == "cosine":
+            scores = scores.clip(-1, 1)
+        rows = np.flatnonzero(scores > (best[-1].similarity if len(best) == n else -np.inf))
+        for row in rows[np.argsort(-scores[rows], kind="stable")[: n + len(self._excluded)]].tolist():
+            if (word := batch.words[row]) not in self._excluded:
+                best.append(Neighbour(word, float(scores[row])))
+        best.sort(key=lambda neighbour: -neighbour.similarity)
+        del best[n:]

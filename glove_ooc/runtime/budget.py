@@ -45,6 +45,7 @@ class Share(Enum):
     VECTOR_BATCHES = "1/4", "batches of vectors on their way, and again the work on them"
     SEEN_WORDS = "1/2", "hashes of a vector file's words, which find duplicates"
     TABLE = "1/2", "a table that is mapped or kept in memory, or the sorting of a new one's index"
+    SKETCH = "3/4", "a byte for each number of a table, in the room that the table leaves"
     VECTOR_TEXT = "1/64", "one block of a vector file's lines"
 
     # Borrowing

@@ -8,13 +8,16 @@ from glove_ooc.settings.calls import (
     FitOptions,
     ImportCountsOptions,
     MergeOptions,
+    NeighbourOptions,
     TrainOptions,
     VectorFileOptions,
+    VectorsOptions,
     VocabOptions,
 )
 from glove_ooc.settings.choices import Choices
 from glove_ooc.settings.declaration import PathName, flag, one_of, whole_number
 from glove_ooc.settings.export_options import ExportSettings, VectorFormat
+from glove_ooc.settings.neighbour_options import Metric, NeighbourSettings, Unknown
 from glove_ooc.settings.presets import PresetSettings
 from glove_ooc.settings.run_options import ResourceOptions, RunOptions
 from glove_ooc.settings.score_options import ScoreSettings, SetKind, SetSettings, UnknownWords
@@ -37,6 +40,9 @@ __all__ = [
     "FitOptions",
     "ImportCountsOptions",
     "MergeOptions",
+    "Metric",
+    "NeighbourOptions",
+    "NeighbourSettings",
     "PathName",
     "PhraseSettings",
     "PresetSettings",
@@ -49,9 +55,11 @@ __all__ = [
     "Tokenizer",
     "TrainOptions",
     "TrainSettings",
+    "Unknown",
     "UnknownWords",
     "VectorFileOptions",
     "VectorFormat",
+    "VectorsOptions",
     "VocabOptions",
     "VocabularySettings",
     "WindowSettings",

@@ -7,6 +7,7 @@ from typing import Literal
 
 from glove_ooc.settings.declaration import PathName, Settings, option
 from glove_ooc.settings.export_options import ExportSettings
+from glove_ooc.settings.neighbour_options import NeighbourSettings, Unknown
 from glove_ooc.settings.presets import PresetSettings
 from glove_ooc.settings.run_options import ResourceOptions, RunOptions, seconds
 from glove_ooc.settings.text_options import Errors, TextSettings
@@ -19,6 +20,12 @@ CountsFormat = Literal["stanford", "npz"]
 
 class VectorFileOptions(ResourceOptions, stage="Reading"):
     errors: Errors = option("strict", "What to do with a vector file's words that are empty or not UTF-8.")
+
+
+class VectorsOptions(VectorFileOptions, stage="Reading"):
+    unknown: Unknown | None = option(
+        None, "What a word without a vector gets.", shown="spelling in a table with n-grams, else error"
+    )
 
 
 class VocabOptions(RunOptions, PhraseSettings, VocabularySettings, TextSettings, stage="Vocabulary"):
@@ -64,6 +71,12 @@ class ExportOptions(_OutputOptions, VectorFileOptions, stage="Borrowing"):
 
 class FitOptions(_OutputOptions, TrainOptions, CountOptions):
     pass
+
+
+class NeighbourOptions(RunOptions, NeighbourSettings, VectorFileOptions, stage="Searching"):
+    of: PathName | None = option(
+        None, "List the neighbours of these words, one a line.", metavar="WORDS", shown="all"
+    )
 
 
 class MergeOptions(RunOptions, stage="Vocabulary"):

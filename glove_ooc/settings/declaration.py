@@ -26,6 +26,7 @@ Stage = Literal[
     "Training",
     "Exporting",
     "Borrowing",
+    "Searching",
     "Scoring",
     "Embedding",
     "Running",

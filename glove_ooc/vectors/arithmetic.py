@@ -1,19 +1,26 @@
 """Sums over vectors, taken in one fixed order so that results do not depend on how rows are batched."""
 
 import contextlib
+import functools
 from collections.abc import Iterator
 
 import numpy as np
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from glove_ooc.native import Array
 from glove_ooc.native.jit import kernel
 
 
+@functools.cache
+def _libraries() -> ThreadpoolController:
+    """Finding the loaded libraries takes longer than a small search."""
+    return ThreadpoolController()
+
+
 @contextlib.contextmanager
 def one_blas_thread() -> Iterator[None]:
     """Left alone, BLAS starts a thread for each of the host's cores, whatever --threads says."""
-    with threadpool_limits(1, "blas"):
+    with _libraries().limit(limits=1, user_api="blas"):
         yield
 
 

@@ -49,6 +49,7 @@ class Table:
         self._text, self._offsets = arrays["words"], arrays["word_offsets"]
         self.dim: int = self.vectors.shape[1]
         self.rows: int | None = len(self)
+        self.rows_at_once = min(_WORDS_AT_ONCE, rows_in(MIB, self.vectors))
         self.tokens: int = header["tokens"]  # the sum of the counts
         self.text = TextSettings.from_recipe(header["text"]) if header["text"] else None
         self.subwords = parsed(NgramScheme, header["subwords"], path) if NGRAMS in arrays else None
@@ -167,7 +168,7 @@ class Table:
 
     def spans(self) -> Generator[tuple[int, int]]:
         """Ranges of rows that cover the table, each small enough to read at once."""
-        step = min(_WORDS_AT_ONCE, rows_in(MIB, self.vectors))
+        step = self.rows_at_once
         return ((start, min(start + step, len(self))) for start in range(0, len(self), step))
 
     def batches(self) -> Generator[Batch]:
