@@ -16,9 +16,9 @@ from glove_ooc.errors import InputError, Stopped, UsageError
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.runtime.stop import Stop
 from glove_ooc.settings import TextSettings
-from glove_ooc.sort import records
 from glove_ooc.text import Corpus, Cursor, corpus
 from glove_ooc.text.ahead import Ahead
+from glove_ooc.text.tables import table_rows
 
 PLAIN = TextSettings()
 TEXT = "the café is open\n한국어 <unk>\n"
@@ -180,7 +180,7 @@ def test_json_lines(tmp_path, end, encoding):
     path = write(tmp_path / "a.jsonl.zst", f"\ufeff{rows[0]}{end} {end}{rows[1]}".encode(encoding))
     settings = TextSettings(json_field="text", encoding=encoding)
     assert gather(resumed([path], settings, random.Random(2)), settings) == Reading(LINES * 2)
-    with pytest.raises(InputError, match=r"a\.jsonl\.zst .*--json-field"):
+    with pytest.raises(InputError, match=r"a\.jsonl\.zst .*--column"):
         Corpus(tmp_path, PLAIN)
 
 
@@ -190,14 +190,14 @@ def test_json_lines(tmp_path, end, encoding):
         (b'{"text": "cut', "is not JSON"),
         (b'["text"]', "is not a JSON object"),
         (b'{"body": "a"}', r"has no field 'text' \(it has body\)"),
-        (b'{"text": null}', "not a string"),
+        (b'{"text": 7}', "not a string"),
         (b'{"text": "a\\nb\\u0000"}', "has a NUL"),
         (b'{"text": "\xff"}', "has byte 0xff"),
         (b'{"text": "%s"}' % (b"a " * 100), "is a JSON record of over"),
     ],
 )
 def test_bad_records(tmp_path, monkeypatch, record, problem):
-    monkeypatch.setattr(records, "MAX_RECORD_BYTES", 100)
+    monkeypatch.setattr(table_rows, "MAX_RECORD_BYTES", 100)
     path = write(tmp_path / "a.jsonl", b'{"text": "x"}\n%s\n{"text": "y"}\n' % record)
     with pytest.raises(InputError, match=f"a.jsonl, line 2 .*{problem}.*--errors skip"):
         read(path, json_field="text")
@@ -247,7 +247,7 @@ def test_token_lists_are_cleaned_but_not_split(piece_bytes):
         ([["a", ""], ["b\n"]], r"'b\\n' in item 2"),
         ([["a"], "b"], "item 2"),
         (["a b", ["c"]], "item 2"),
-        ([["a", 1]], "item 1"),
+        ([["a", 1.5]], "item 1"),
         ([b"a b"], "item 1"),
         (["a b\n", "c\ud800"], "line 2"),
     ],

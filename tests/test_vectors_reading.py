@@ -167,7 +167,7 @@ def test_too_many_words_for_the_room(tmp_path):
         (b"2 2\na " + ONE_TWO + b"b " + ONE_TWO[:5], "row 2: .*truncated"),
         (b"2 2\na " + ONE_TWO + b"\xff " + ONE_TWO, "row 2: .*UTF-8"),
         (b"1 2\na " + np.float32([1, np.inf]).tobytes(), "row 1: .*not finite"),
-        (gzip.compress(b"a 1 2\n", mtime=0)[:-6], "truncated or damaged archive"),
+        (gzip.compress(b"a 1 2\n", mtime=0)[:-6], "truncated or damaged"),
     ],
 )
 def test_damage_is_named(tmp_path, data, message):

@@ -23,10 +23,10 @@ def check_seed(seed: int, folder: Path) -> None:
     import text_twin
 
     from glove_ooc.errors import InputError
-    from glove_ooc.text import decoding
+    from glove_ooc.storage import blocks
 
     rng = random.Random(seed)
-    decoding.BLOCK_BYTES = rng.choice([7, 100, 1 << 18])
+    blocks.BLOCK_BYTES = rng.choice([7, 100, 1 << 18])
     settings = text_twin.random_settings(rng)
     text_twin.check_random_corpus(rng, settings, folder)
 

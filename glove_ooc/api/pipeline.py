@@ -69,6 +69,7 @@ def fit(corpus: CorpusSource, output: PathName, **options: Any) -> Path:
     with call.reading(), _trainer(call, folder, work) as trainer:
         counting = Counting(call.request(work, [counts_path, *exporter.paths]), corpus, counts_path)
         call.announce_preset(counting.chosen + trainer.chosen + exporter.chosen)
+        call.runtime = call.runtime.less(counting.library_bytes)  # a library cannot be unloaded
         dim = trainer.settings.dim
         exporter.needs(1, dim)  # what the dimension alone rules out is refused before counting
         if call.dry_run:

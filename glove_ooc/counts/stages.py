@@ -32,7 +32,7 @@ from glove_ooc.storage.arrays import digest
 from glove_ooc.storage.recipes import Recipe, comparable, differences, resuming, reusable
 from glove_ooc.storage.request import Request
 from glove_ooc.storage.scratch import Scratch
-from glove_ooc.text import Corpus, CorpusSource
+from glove_ooc.text import Corpus, CorpusSource, korean
 from glove_ooc.text.words import Words
 from glove_ooc.units import show_size
 from glove_ooc.vocabulary.collocations import require_room
@@ -103,8 +103,7 @@ class CorpusReader:
         self.choices = resuming(request.choices, self._stored_recipe(counts), recipe_of)
         self.text = self.choices.settings(TextSettings)
         self.corpus = Corpus(corpus, self.text, [request.work, *request.outputs])
-        runtime.require(2 * self.corpus.nbytes, "listing the corpus's files")
-        self.runtime = runtime.less(self.corpus.nbytes)
+        self.runtime = self.corpus.prepare(runtime)
         self.keep: VocabularySettings | Words = self.choices.settings(VocabularySettings)
         self.recipe = recipe_of(self.choices) | {LISTED: None, _PHRASES_LISTED: None}
         if listed := self.choices.given.get("vocab"):
@@ -116,6 +115,8 @@ class CorpusReader:
         if listed := self.choices.given.get("phrase_list"):
             self.phrasing = Phrasing(self.phrasing.settings, self._listed_phrases(Path(listed)))
             self.recipe[_PHRASES_LISTED] = f"{digest(self.phrasing.listed.text):016x}"
+        if self.text.tokenizer == "korean":
+            self.recipe["version of kiwipiepy"] = korean.version()
         if self.corpus.rereadable:  # a stream can only be compared once it has been read
             self.recipe["corpus"] = self.corpus.identity()
 
@@ -205,6 +206,7 @@ class Counting:
     def __init__(self, request: Request, corpus: CorpusSource, output: Path) -> None:
         self._request, self._output = request, output
         self._reader = CorpusReader(request, corpus, output)
+        self.library_bytes = self._reader.corpus.library_bytes
         self._window = self._reader.choices.settings(WindowSettings)
         self.chosen = self._reader.choices.chosen(TextSettings, VocabularySettings, WindowSettings)
 

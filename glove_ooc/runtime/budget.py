@@ -23,6 +23,9 @@ class Share(Enum):
     # Reading a corpus
     READ_AHEAD = "1/2", "text that is decompressed ahead of its turn"
     PIECE = "1/64", "the text of one piece"
+    EVENT_ROWS = "1/8", "rows of an event log on their way to a sorted run"
+    EVENT_RUN = "1/4", "the events of one sorted run, which take three times as much to sort"
+    EVENT_MERGE = "1/2", "blocks of the sorted runs of events, beside the pieces that they become"
     KEPT_WORDS = "1/2", "the words kept so far, beside the merge of the pieces' dictionaries"
     PHRASES = "1/2", "the phrases with their index, beside the pieces or the pairs of neighbours"
     LOADED_PIECES = "1/3", "pieces at one step of finding or joining phrases"

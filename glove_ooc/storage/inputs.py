@@ -1,41 +1,78 @@
 """Opening users' files, other than corpora."""
 
 import contextlib
-import lzma
-import zlib
+import functools
+import itertools
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
-from xopen import xopen
-
 from glove_ooc.errors import InputError
+from glove_ooc.storage.archives import Content, members
+from glove_ooc.storage.blocks import file_of
+from glove_ooc.storage.compression import COMPRESSED_SUFFIXES, unpacking
 
-ARCHIVE_SUFFIXES = (".gz", ".bz2", ".xz", ".zst")
+_LISTED_MEMBERS = 10
 
 
 @contextlib.contextmanager
 def reading(path: Path) -> Iterator[BinaryIO]:
-    """The bytes of a user's file, decompressed if need be."""
+    """The bytes of a user's file, decompressed if need be. Of a zip or tar, those of the one file in it."""
+    with opened_content(path) as content:
+        yield file_of(content.blocks())
+
+
+@contextlib.contextmanager
+def opened_content(path: Path) -> Iterator[Content]:
+    """The content of a user's file, or of the one file in a zip or tar."""
+    with _whole_file(path) as content:
+        if not content.is_archive:
+            yield content
+            return
+        name = f"{path}/{member_name(path)}"
+        with (
+            contextlib.closing(members(content)) as found,
+            contextlib.closing(Content(next(found)[1], name)) as member,
+        ):
+            yield member
+
+
+def member_name(path: Path) -> str | None:
+    """The name of the one file in a zip or tar, or None if `path` is neither. More files are refused."""
+    return _member_name(path, path.stat().st_mtime_ns if path.exists() else 0)
+
+
+@functools.lru_cache(maxsize=4)  # listing a tar takes a whole pass over it
+def _member_name(path: Path, changed: int) -> str | None:
+    with _whole_file(path) as content:
+        if not content.is_archive:
+            return None
+        with contextlib.closing(members(content)) as found:
+            names = [name for name, _ in itertools.islice(found, _LISTED_MEMBERS + 1)]
+    if len(names) != 1:
+        listed = ", ".join(names[:_LISTED_MEMBERS] + ["and more"] * (len(names) > _LISTED_MEMBERS))
+        raise InputError(
+            f"{path} holds several files ({listed}): unpack the one you want"
+            if names
+            else f"{path} holds no file"
+        )
+    return names[0]
+
+
+@contextlib.contextmanager
+def _whole_file(path: Path) -> Iterator[Content]:
     if not path.is_file():
         problem = "is not a regular file: save its contents to one" if path.exists() else "does not exist"
         raise InputError(f"{path} {problem}")
-    try:
-        with xopen(path, "rb", threads=0) as stream:
-            yield stream
-    except Exception as error:
-        if isinstance(error, OSError) and error.errno:
-            raise InputError(f"cannot read {path}: {error.strerror}") from error
-        # Which library decompresses is xopen's choice, and their errors have no common base.
-        library = any(name in type(error).__module__ for name in ("isal", "gzip", "zlib", "zstd"))
-        if library or isinstance(error, OSError | EOFError | lzma.LZMAError | zlib.error):
-            raise InputError(f"{path} is a truncated or damaged archive ({error}): copy it again") from error
-        raise
+    with unpacking(path):
+        raw = path.open("rb")
+    with raw, contextlib.closing(Content(raw, str(path), str(path))) as content:
+        yield content
 
 
 def compression(path: Path) -> str:
     """The suffix that says how a file is compressed, or nothing."""
-    return path.suffix.lower() if path.suffix.lower() in ARCHIVE_SUFFIXES else ""
+    return path.suffix.lower() if path.suffix.lower() in COMPRESSED_SUFFIXES else ""
 
 
 def plain_name(path: Path) -> str:

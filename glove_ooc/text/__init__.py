@@ -5,9 +5,9 @@
 
 from glove_ooc.text.corpus import Corpus, file_identity
 from glove_ooc.text.folding import normalize_word
+from glove_ooc.text.iterables import CorpusSource
 from glove_ooc.text.numbering import LINE_END
 from glove_ooc.text.pieces import Cursor, Piece
-from glove_ooc.text.sources import CorpusSource
 from glove_ooc.text.tokens import PEAK_BYTES_PER_BYTE, Tokens, tokenize
 
 __all__ = [

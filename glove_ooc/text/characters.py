@@ -56,7 +56,7 @@ class Characters:
         if character.isspace() or character == BOM:
             return SEPARATOR | SPACES
         flags = 0
-        if self._settings.tokenizer == "words":
+        if self._settings.tokenizer != "whitespace":
             category = unicodedata.category(character)[0]
             if category == "M" or character in _JOINERS:
                 flags |= DEPENDENT

@@ -2,8 +2,6 @@
 
 import contextlib
 import functools
-import itertools
-import re
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -11,39 +9,101 @@ from pathlib import Path
 import xxhash
 
 from glove_ooc.errors import InputError
+from glove_ooc.runtime.budget import SMALLEST_ROOM
 from glove_ooc.runtime.execution import Runtime
-from glove_ooc.runtime.stop import Stop
 from glove_ooc.settings import TextSettings
-from glove_ooc.text import decoding
-from glove_ooc.text.ahead import Ahead, Opened, open_in_turn
-from glove_ooc.text.json_lines import field_text
-from glove_ooc.text.pieces import Cursor, Cutter, Origin, Piece
-from glove_ooc.text.sources import CorpusSource, File, Lines, TextSource, TokenLists, find_sources
+from glove_ooc.storage.archives import Content
+from glove_ooc.text import korean
+from glove_ooc.text.ahead import Ahead
+from glove_ooc.text.documents import Documents, refuse_unread_json
+from glove_ooc.text.events.grouping import SHELVES, EventLog, LoggedRows
+from glove_ooc.text.iterables import CorpusSource, TokenLists, find_sources
+from glove_ooc.text.pieces import Cursor, Passage, Piece, cut_pieces
+from glove_ooc.text.sources import File
+from glove_ooc.text.tables import kinds
+from glove_ooc.text.tables.columnar import pyarrow
+from glove_ooc.text.tables.frames import PythonTable
+from glove_ooc.text.turns import Turn, file_turns
 from glove_ooc.units import GIB
 
 _HASHED_WHOLE = 2 * GIB
 _SOURCE_BYTES = 400
-_ORIGIN_BYTES = 32  # each source takes this much of a piece, so that tiny files cannot swell one
-_JSON_NAME = re.compile(r"\.(jsonl|ndjson|json)(\.(gz|bz2|xz|zst))?$", re.IGNORECASE)
+_LOOKED_AT = 50  # sources that are opened before any work, beside the first with each suffix
 _START, _NONE_AHEAD = Cursor(), Ahead()
 
 
 class Corpus:
-    def __init__(self, source: CorpusSource, settings: TextSettings, exclude: Sequence[Path] = ()) -> None:
-        """Find the files without reading them. Folders are searched without the paths in `exclude`."""
-        self._sources = find_sources(source, exclude)
-        self._already_split = isinstance(self._sources[0], TokenLists)
-        self._settings = replace(settings, tokenizer="whitespace") if self._already_split else settings
+    def __init__(
+        self,
+        source: CorpusSource,
+        settings: TextSettings,
+        exclude: Sequence[Path] = (),
+        one_line_each: bool = False,
+    ) -> None:
+        """Find the files without reading them. Folders are searched without the paths in `exclude`.
+
+        With `one_line_each`, the tokens have a line end for each line or record, even for an empty one.
+        """
+        found = find_sources(source, settings, exclude, one_line_each)
+        self._table = found if isinstance(found, PythonTable) else None
+        self._sources = [] if isinstance(found, PythonTable) else found
+        self._already_split = bool(settings.group_by) or any(isinstance(s, TokenLists) for s in self._sources)
+        self.settings = replace(settings, tokenizer="whitespace") if self._already_split else settings
+        self._one_line_each, self._documents = one_line_each, Documents(settings, one_line_each)
         sizes = [source.size for source in self._sources if isinstance(source, File)]
         self._stored = sum(sizes)
         self.nbytes = sum(_SOURCE_BYTES + len(source.name) for source in self._sources)  # held in memory
-        self.rereadable = len(sizes) == len(self._sources)
+        self.library_bytes = 0  # what the libraries that read it hold for good, once `prepare` has run
+        self.rereadable = len(sizes) == len(self._sources) and not self._table
         self.size = self._stored if self.rereadable else None
-        for name in (source.name for source in self._sources):
-            if settings.json_field is None and _JSON_NAME.search(name):
-                raise InputError(
-                    f"{name} is JSON: name the field that holds the text, as in --json-field text"
-                )
+        for each in self._sources:
+            refuse_unread_json(each.name, settings)
+
+    def prepare(self, runtime: Runtime) -> Runtime:
+        """Refuse or warn of all that a first look shows, and return the runtime that the readers leave."""
+        runtime.require(2 * self.nbytes, "listing the corpus's files")
+        settings, self._documents.report = self.settings, runtime.report
+        looks = [self._look_at(source) for source in self._samples()]
+        piped = any(not isinstance(source, File) for source in self._sources) and settings.column
+        if (
+            settings.group_by
+            or piped
+            or (self._table and self._table.needs_pyarrow)
+            or any(b for b, _ in looks)
+        ):
+            self.library_bytes = kinds.PYARROW_BYTES
+        if settings.group_by:
+            pyarrow()
+        if settings.tokenizer == "korean":
+            self.library_bytes += korean.library_bytes(runtime.threads)
+        reading = max([kinds.BATCHES_BYTES, *(size for _, size in looks)]) if settings.column else 0
+        if self.library_bytes or reading:
+            needed = self.library_bytes + max(SMALLEST_ROOM, reading + SMALLEST_ROOM // 2) + self.nbytes
+            runtime.require(
+                needed, "--tokenizer korean" if settings.tokenizer == "korean" else "reading this table"
+            )
+        return runtime.less(self.nbytes + self.library_bytes + reading)
+
+    def _samples(self) -> list[File]:
+        files = [source for source in self._sources if isinstance(source, File)]
+        by_suffix = {file.name.rpartition(".")[2]: file for file in reversed(files)}
+        return list(dict.fromkeys([*files[:_LOOKED_AT], *list(by_suffix.values())[:_LOOKED_AT]]))
+
+    def _look_at(self, source: File) -> tuple[bool, int]:
+        """Check the start of a source. Returns whether it needs pyarrow, and what its reader holds."""
+        with contextlib.closing(
+            file_turns([source], _START, self.settings.include or (), None, _NONE_AHEAD)
+        ) as turns:
+            if not (turn := next(turns, None)) or not isinstance(content := turn.file, Content):
+                return False, 0
+            if not self.settings.columns:
+                self._documents.check_text(content)
+                return False, 0
+            kind = kinds.table_kind(content, self.settings)
+            if kind and kind.is_binary:
+                return True, kinds.reader_bytes(content, self.settings.columns, self.settings)
+            next(self._documents.batches(content, None), None)
+            return False, 0
 
     def identity(self) -> str:
         """A digest that tells a changed corpus, whatever its paths. It reads any stream to its end."""
@@ -52,12 +112,41 @@ class Corpus:
     @functools.cached_property
     def _identity(self) -> str:
         digest = xxhash.xxh3_128(b"tokens" if self._already_split else b"text")
-        for source in self._sources:
+        for source in [self._table] if self._table else self._sources:
             digest.update(source.digest(whole=self._stored <= _HASHED_WHOLE))
         return digest.hexdigest()
 
     def ahead(self, runtime: Runtime) -> Ahead:
-        return Ahead.within(runtime, self._sources)
+        return _NONE_AHEAD if self.settings.group_by else Ahead.within(runtime, self._sources)
+
+    def _turns(self, start: Cursor, scratch: Path | None, ahead: Ahead) -> Generator[Turn]:
+        if not self._table:
+            yield from file_turns(self._sources, start, self.settings.include or (), scratch, ahead)
+        elif not start.source:
+            yield Turn(self._table, start, Cursor(1), lambda: 0)
+
+    @contextlib.contextmanager
+    def grouped(self, start: Cursor, scratch: Path, runtime: Runtime) -> Iterator[Runtime]:
+        """Sort an event log in `scratch`, for `pieces` to read. Yields the runtime that this leaves."""
+        if not self.settings.group_by:
+            yield runtime
+            return
+        log = EventLog(scratch)
+        if not self.rereadable:
+            log.clear()
+        if start.source < SHELVES:
+            log.sort(functools.partial(self._logged_rows, scratch), self.size, runtime)
+        yield runtime.less(log.merge_bytes())
+        log.clear()
+
+    def _logged_rows(self, scratch: Path, start: Cursor) -> Iterator[LoggedRows]:
+        earlier = sum(source.size for source in self._sources[: start.source] if isinstance(source, File))
+        for turn in self._turns(start, scratch, _NONE_AHEAD):
+            done = 0
+            for rows in self._documents.batches(turn.file, scratch):
+                first, done = max(0, turn.start.offset - done), done + len(rows)
+                if first < len(rows):
+                    yield LoggedRows(rows, first, replace(turn.start, offset=done), earlier + turn.position())
 
     def pieces(
         self,
@@ -68,43 +157,24 @@ class Corpus:
     ) -> Generator[Piece]:
         """The text from `start` on, about `piece_bytes` at a time. The tokens never depend on that size.
 
-        With errors="skip", a very long line waits in an unnamed file in `scratch` until it is validated.
+        `scratch` takes what must wait on disk, such as a very long line until it is validated.
         """
-        text, origins, consumed = bytearray(), list[Origin](), 0
-        cursor, inside_token = start, start.inside_token
-        with contextlib.closing(open_in_turn(self._sources[start.source :], ahead)) as turns:
-            for index, opened in enumerate(turns, start.source):
-                source = self._sources[index]
-                blocks = self._text(source, opened, cursor, scratch, ahead.stop)
-                cutter, position = Cutter(blocks, cursor, self._settings), opened.position
-                while cursor.source == index:
-                    room = max(1, piece_bytes - len(text) - _ORIGIN_BYTES * len(origins))
-                    origins.append(Origin(len(text), source.name, cursor.line))
-                    if text:
-                        text += cutter.take(room)
-                    else:
-                        text = cutter.take(room)
-                    cursor = cutter.cursor
-                    consumed, position = consumed + opened.position - position, opened.position
-                    full = len(text) + _ORIGIN_BYTES * len(origins) >= piece_bytes
-                    if full or cursor.source in (index, len(self._sources)):
-                        yield Piece(text, tuple(origins), inside_token, self._already_split, cursor, consumed)
-                        text, origins, consumed, inside_token = bytearray(), [], 0, cursor.inside_token
+        if self.settings.tokenizer == "korean":
+            piece_bytes = min(piece_bytes, korean.LARGEST_PIECE)
+        with contextlib.closing(self._passages(start, scratch, ahead)) as passages:
+            yield from cut_pieces(
+                passages, piece_bytes, self.settings, self._already_split, self._one_line_each
+            )
 
-    def _text(
-        self, source: TextSource, opened: Opened, start: Cursor, scratch: Path | None, stop: Stop
-    ) -> Iterator[bytes]:
-        """A source's text from `start` on. Only a plain UTF-8 file can go there without reading."""
-        settings, name, blocks, skipped = self._settings, source.name, opened.blocks(stop), 0
-        if not isinstance(source, Lines) and not decoding.is_utf8(settings):
-            blocks = decoding.transcoded(blocks, name, settings.encoding)
-        elif settings.json_field is None:
-            skipped = opened.skip_to(start.line_offset if settings.errors == "skip" else start.offset)
-        if settings.json_field is not None:
-            blocks = field_text(blocks, name, settings)
-        elif settings.errors == "skip":
-            blocks = decoding.blank_bad_lines(blocks, scratch)
-        return _without_first(start.offset - skipped, blocks)
+    def _passages(self, start: Cursor, scratch: Path | None, ahead: Ahead) -> Generator[Passage]:
+        if self.settings.group_by:
+            assert scratch, "an event log is read from the folder in which it was grouped"
+            yield from EventLog(scratch).passages(start, self.size)
+            return
+        with contextlib.closing(self._turns(start, scratch, ahead)) as turns:
+            for turn in turns:
+                blocks = self._documents.text(turn.file, turn.start, scratch)
+                yield Passage(turn.file.name, blocks, turn.start, turn.after, turn.position)
 
 
 def file_identity(path: Path) -> str:
@@ -113,11 +183,3 @@ def file_identity(path: Path) -> str:
         raise InputError(f"{path} is {'not a regular file' if path.exists() else 'missing'}")
     size = path.stat().st_size
     return File(str(path), size).digest(whole=size <= _HASHED_WHOLE).hex()
-
-
-def _without_first(size: int, blocks: Iterator[bytes]) -> Iterator[bytes]:
-    """Reads past `size` bytes at once, so that progress does not count them again."""
-    rest = b""
-    while size > 0 and (block := next(blocks, None)) is not None:
-        rest, size = block[size:], size - len(block)
-    return itertools.chain([rest], blocks)

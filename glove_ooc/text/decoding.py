@@ -1,26 +1,23 @@
-"""Stored bytes to blocks of UTF-8: decompression, other encodings, and bad lines.
+"""Bytes to blocks of UTF-8: other encodings, and bad lines.
 
 Whatever cannot be decoded stays a byte that is not UTF-8, so that one place treats all bad text alike.
 """
 
 import codecs
 import functools
-import io
 import re
 import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import IO, Any, BinaryIO
+from typing import IO
 
-from xopen import xopen
-
-from glove_ooc.errors import GloveError, InputError
+from glove_ooc.errors import InputError
 from glove_ooc.runtime.streams import printable
 from glove_ooc.settings import TextSettings
+from glove_ooc.storage.blocks import BLOCK_BYTES, blocks_of
 from glove_ooc.storage.files import explained
 from glove_ooc.units import KIB
 
-BLOCK_BYTES = 256 * KIB
 _SLICE_BYTES = 16 * KIB
 _KEEP_BAD = "glove_ooc.keep_bad"
 _LINE_END = re.compile(b"[\n\r]")
@@ -38,6 +35,11 @@ codecs.register_error(_KEEP_BAD, _keep_bad)
 
 def to_utf8(text: str) -> bytes:
     return text.encode("utf-8", _KEEP_BAD)
+
+
+def from_utf8(text: bytes) -> str:
+    """Decode text so that `to_utf8` gives one bad byte wherever there would be a replacement character."""
+    return text.decode("utf-8", _KEEP_BAD)
 
 
 def is_utf8(settings: TextSettings) -> bool:
@@ -63,60 +65,13 @@ def bad_byte(place: str, text: bytes | bytearray, at: int, settings: TextSetting
 def first_bad(text: bytes) -> int | None:
     """The place of the first NUL or undecodable byte."""
     nul = text.find(0)
+    if nul < 0 and text.isascii():
+        return None
     try:
         (text if nul < 0 else text[:nul]).decode()
     except UnicodeDecodeError as error:
         return error.start
     return None if nul < 0 else nul
-
-
-def blocks_of(file: IO[bytes]) -> Iterator[bytes]:
-    return iter(functools.partial(file.read, BLOCK_BYTES), b"")
-
-
-class _Blocks(io.RawIOBase):
-    def __init__(self, blocks: Iterator[bytes]) -> None:
-        self._blocks, self._rest, self._position = blocks, memoryview(b""), 0
-
-    def readable(self) -> bool:
-        return True
-
-    def tell(self) -> int:
-        return self._position
-
-    def readinto(self, buffer: Any) -> int:
-        self._rest = self._rest or memoryview(next(filter(None, self._blocks), b""))
-        size = min(len(buffer), len(self._rest))
-        buffer[:size], self._rest = self._rest[:size], self._rest[size:]
-        self._position += size
-        return size
-
-
-def file_of(blocks: Iterator[bytes]) -> BinaryIO:
-    """A file that reads `blocks`. Closing it leaves `blocks` where it is."""
-    return io.BufferedReader(_Blocks(blocks))
-
-
-def decompressing(raw: BinaryIO, name: str) -> BinaryIO:
-    """`raw` itself if it is not compressed. Otherwise, no child process may escape the memory budget."""
-    with explained("read", name):
-        return xopen(raw, "rb", threads=0)  # type: ignore[call-overload,no-any-return,unused-ignore]
-
-
-def checked_blocks(file: BinaryIO, raw: BinaryIO, name: str) -> Iterator[bytes]:
-    """The blocks of `file`, which `decompressing` made of `raw`."""
-    with explained("read", name):
-        try:
-            yield from blocks_of(file)
-            # Some decompressors end quietly at an empty file, or at a member whose header is damaged.
-            if file is not raw and (raw.tell() == 0 or raw.read(1)):
-                raise EOFError("it does not end where its compressed data does")
-        except (GloveError, MemoryError):
-            raise
-        except Exception as error:  # each decompressor has a type of its own
-            if isinstance(error, OSError) and error.errno:
-                raise
-            raise InputError(f"{name} is truncated or damaged ({error}): fetch or make it again") from error
 
 
 def _decoded(blocks: Iterable[bytes], encoding: str, errors: str) -> Iterator[str]:

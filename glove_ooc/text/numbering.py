@@ -24,7 +24,7 @@ _ODD = np.uint64(0x9E3779B97F4A7C15)
 _ONES = np.uint64(0xFFFFFFFFFFFFFFFF)
 
 
-def number_tokens(clean: bytearray) -> tuple[Array, Words, Array, int]:
+def number_tokens(clean: bytearray, every_line: bool = False) -> tuple[Array, Words, Array, int]:
     """Ids, words, counts and the number of tokens too long, for text that ends in PADDING."""
     text = np.frombuffer(clean, np.uint8)
     # Worst cases, of which only the pages used are ever touched.
@@ -36,7 +36,7 @@ def number_tokens(clean: bytearray) -> tuple[Array, Words, Array, int]:
         entries = _grown(entries, slots // 2)
         table = np.full(slots, _EMPTY, np.uint32)
         at, tokens, words, filled, long_tokens = _number(
-            text, table, entries, spelled, ids, at, tokens, words, filled, long_tokens
+            text, table, entries, spelled, ids, every_line, at, tokens, words, filled, long_tokens
         )
         del table
         slots *= 2
@@ -88,6 +88,7 @@ def _number(
     entries: Array,
     spelled: Array,
     ids: Array,
+    every_line: bool,
     start: int,
     tokens: int,
     words: int,
@@ -136,7 +137,7 @@ def _number(
                 entries[word]["count"] += 1
                 ids[np.uint64(tokens)] = word
                 tokens += 1
-            if text[np.uint64(end)] == NEWLINE and (tokens == 0 or ids[tokens - 1] != LINE_END):
+            if text[np.uint64(end)] == NEWLINE and (every_line or tokens == 0 or ids[tokens - 1] != LINE_END):
                 ids[tokens] = LINE_END
                 tokens += 1
             start = end + 1

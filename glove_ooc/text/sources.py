@@ -1,7 +1,7 @@
-"""What a corpus is made of: files, pipes, and iterables of lines or token lists."""
+"""The files and pipes that a corpus is made of."""
 
+import fnmatch
 import functools
-import itertools
 import os
 import re
 import stat
@@ -9,26 +9,24 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, BinaryIO, TypeAlias
+from typing import Any, BinaryIO
 
 import xxhash
 
 from glove_ooc.errors import InputError, UsageError
+from glove_ooc.storage.blocks import BLOCK_BYTES, blocks_of, file_of
+from glove_ooc.storage.compression import MAGIC_BYTES
 from glove_ooc.storage.files import explained
-from glove_ooc.text.characters import BOM
-from glove_ooc.text.decoding import BLOCK_BYTES, blocks_of, file_of, to_utf8
 from glove_ooc.units import MIB
 
-CorpusSource: TypeAlias = str | os.PathLike[str] | Iterable[str | os.PathLike[str]] | Iterable[Iterable[str]]
-
-_MAGIC_BYTES = 8  # these tell how a stream is compressed, so they must come together
-_WHITESPACE = re.compile(r"\s")
+_ARCHIVE_NAME = re.compile(r"\.(zip|tgz|tbz2?|txz|tar(\.\w+)?)$", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
 class File:
     name: str
     size: int
+    below: int | None = None  # where its path below a folder that was given starts in its name
 
     def open(self) -> BinaryIO:
         with explained("read", self.name):
@@ -51,6 +49,8 @@ class File:
 
 class Stream:
     """Bytes that come only once, hashed as they pass."""
+
+    below = None
 
     def __init__(self, name: str, blocks: Iterable[bytes]) -> None:
         self.name = name
@@ -75,43 +75,10 @@ class Stream:
         return self._digest.digest()
 
 
-class Lines(Stream):
-    """Text from Python, which is neither compressed nor encoded."""
-
-
-class TokenLists(Lines):
-    """Lists of tokens from Python. They are joined by spaces, and must be split at those alone."""
-
-
-TextSource: TypeAlias = File | Stream
-
-
-def find_sources(source: CorpusSource, exclude: Sequence[Path]) -> list[TextSource]:
-    if isinstance(source, str | os.PathLike):
-        return _expand([source], exclude)
-    if isinstance(source, bytes) or not isinstance(source, Iterable):
-        raise UsageError(f"a corpus is a path, paths, lines or token lists, not {type(source).__name__}")
-    if isinstance(source, list | tuple) and any(map(_is_path, source)):
-        return _expand(source, exclude)
-    rest: Iterator[Any] = iter(source)
-    first = list(itertools.islice(rest, 1))
-    items = itertools.chain(first, rest)
-    if first and isinstance(first[0], os.PathLike):
-        return _expand(items, exclude)
-    if first and not isinstance(first[0], str):
-        return [TokenLists("the corpus", _encoded(map(_joined, items, itertools.count(1))))]
-    return [Lines("the corpus", _encoded(map(_line, items, itertools.count(1))))]
-
-
-def _is_path(item: object) -> bool:
-    if isinstance(item, str):
-        return item == "-" or os.path.exists(item)  # noqa: PTH110 (Path.exists raises for a long line)
-    return isinstance(item, os.PathLike)
-
-
-def _expand(paths: Iterable[Any], exclude: Sequence[Path]) -> list[TextSource]:
+def find_files(paths: Iterable[Any], exclude: Sequence[Path], include: Sequence[str]) -> list[File | Stream]:
+    """The files and pipes that `paths` name. Folders are searched without the paths in `exclude`."""
     excluded = frozenset(os.path.realpath(path) for path in exclude)
-    sources: list[TextSource] = []
+    sources: list[File | Stream] = []
     for path in paths:
         if not isinstance(path, str | os.PathLike):
             raise UsageError(f"the corpus mixes paths with a {type(path).__name__}")
@@ -124,13 +91,33 @@ def _expand(paths: Iterable[Any], exclude: Sequence[Path]) -> list[TextSource]:
             sources.append(File(name, status.st_size))
         elif not stat.S_ISDIR(status.st_mode):
             sources.append(Stream(name, _pipe(name)))
-        elif files := sorted(_walk(name, excluded), key=lambda file: os.fsencode(file.name)):
-            sources += files
         else:
-            raise InputError(
-                f"the folder {name} holds no files to read (names that start with . are left out)"
-            )
+            sources += _folder_files(name, excluded, include)
     return sources
+
+
+def _folder_files(folder: str, excluded: frozenset[str], include: Sequence[str]) -> list[File]:
+    found = _walk(folder, excluded, len(folder))
+    if files := [file for file in found if is_included(file.name[file.below :], include)]:
+        return sorted(files, key=lambda file: os.fsencode(file.name))
+    raise nothing_to_read(f"the folder {folder}", include)
+
+
+def is_included(path: str, include: Sequence[str]) -> bool:
+    """Whether to read the file at `path` below a folder or archive that was given.
+
+    A glob may match the file's name, the end of its path, or a folder or archive that holds it. An archive is
+    looked into in any case, as a folder is.
+    """
+    if not include or _ARCHIVE_NAME.search(path):
+        return True
+    globs = (glob.removeprefix("./").replace("**/", "").strip("/") for glob in include)
+    return any(fnmatch.fnmatchcase(f"/{path.replace(os.sep, '/')}/", f"*/{glob}/*") for glob in globs)
+
+
+def nothing_to_read(place: str, include: Sequence[str]) -> InputError:
+    which = f"that match --include {' or '.join(map(repr, include))}" if include else "to read"
+    return InputError(f"{place} holds no files {which} (names that start with . are left out)")
 
 
 def _status(name: str) -> os.stat_result:
@@ -143,7 +130,7 @@ def _status(name: str) -> os.stat_result:
     return status
 
 
-def _walk(folder: str, excluded: frozenset[str]) -> Iterator[File]:
+def _walk(folder: str, excluded: frozenset[str], below: int) -> Iterator[File]:
     """The files under a folder. Links are followed, except back to a folder that is being read."""
     real = os.path.realpath(folder)
     excluded |= {real}
@@ -154,9 +141,9 @@ def _walk(folder: str, excluded: frozenset[str]) -> Iterator[File]:
             continue
         status = _status(entry.path)
         if stat.S_ISDIR(status.st_mode):
-            yield from _walk(entry.path, excluded)
+            yield from _walk(entry.path, excluded, below)
         elif stat.S_ISREG(status.st_mode):
-            yield File(entry.path, status.st_size)
+            yield File(entry.path, status.st_size, below)
 
 
 def _standard_input() -> Iterator[bytes]:
@@ -173,43 +160,5 @@ def _pipe(name: str) -> Iterator[bytes]:
 
 def _arriving(pipe: Any) -> Iterator[bytes]:
     """A pipe's blocks, by one system call each: a longer read could block with a signal unhandled."""
-    yield pipe.read(_MAGIC_BYTES)
+    yield pipe.read(MAGIC_BYTES)  # these tell how it is compressed, so they must come together
     yield from iter(functools.partial(pipe.read1, BLOCK_BYTES), b"")
-
-
-def _line(item: object, number: int) -> str:
-    if not isinstance(item, str):
-        raise InputError(f"item {number} of the corpus is a {type(item).__name__}, among lines of type str")
-    return item
-
-
-def _joined(item: Any, number: int) -> str:
-    try:
-        if isinstance(item, str):
-            raise TypeError
-        tokens = list(item)
-        letters = "".join(tokens)
-    except TypeError:
-        raise InputError(
-            f"item {number} of the corpus is {item!r:.60}: give only lines (str) or only lists of str tokens"
-        ) from None
-    if _WHITESPACE.search(letters):
-        token = next(filter(_WHITESPACE.search, tokens))
-        raise InputError(
-            f"the token {token!r:.60} in item {number} of the corpus holds whitespace, which no vector file"
-            " can keep: split it, or join its parts with _"
-        )
-    return " ".join(tokens).replace(BOM, "")
-
-
-def _encoded(lines: Iterable[str]) -> Iterator[bytes]:
-    block = bytearray()
-    for line in lines:
-        for start in range(0, len(line) + 1, BLOCK_BYTES):
-            if len(block) >= BLOCK_BYTES:
-                yield bytes(block)
-                block.clear()
-            block += to_utf8(line[start : start + BLOCK_BYTES])
-        if not line.endswith("\n"):
-            block += b"\n"
-    yield bytes(block)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from glove_ooc.errors import InputError
 from glove_ooc.native import Array
 from glove_ooc.settings import TextSettings
+from glove_ooc.text import korean
 from glove_ooc.text.decoding import bad_byte
 from glove_ooc.text.folding import fold
 from glove_ooc.text.numbering import number_tokens
@@ -18,24 +19,29 @@ PEAK_BYTES_PER_BYTE = 16
 
 @dataclass(frozen=True)
 class Tokens:
-    ids: Array  # uint32 local ids in text order, with one LINE_END for each run of line ends
+    ids: Array  # uint32 local ids in text order, with a LINE_END for each run of line ends, or for each one
     words: Words  # the distinct cleaned tokens, by local id
     counts: Array  # int64, by local id
     long_tokens: int  # skipped for exceeding MAX_TOKEN_BYTES
     bad_lines: int  # lines or records dropped by errors="skip"
+    replaced_bytes: int = 0  # by errors="replace"
 
 
 def tokenize(piece: Piece, settings: TextSettings) -> Tokens:
     """Turn a piece into tokens. Many threads may do so at once, and the heavy work holds no GIL."""
     if piece.already_split:
         settings = replace(settings, tokenizer="whitespace")
-    folded = fold(piece.text, settings, piece.inside_token)
+    text = piece.text.replace(b"\r\n", b" \n") if piece.one_line_each else piece.text
+    folded = fold(text, settings, piece.inside_token)
     if folded.bad_bytes and settings.errors == "strict":
         at = folded.first_bad
         raise InputError(bad_byte(piece.place(at), piece.text, at, settings))
     if piece.inside_token:  # an earlier piece has counted it as too long
         folded.drop_first_token()
     bad_lines = folded.bad_bytes if settings.errors == "skip" else 0  # the reader left one NUL for each
+    replaced = folded.bad_bytes if settings.errors == "replace" else 0
+    if settings.tokenizer == "korean":
+        folded = fold(korean.morphemes(piece.text, settings), settings, False)
     clean = folded.cleaned(settings)
-    del folded
-    return Tokens(*number_tokens(clean), bad_lines)
+    del folded, text
+    return Tokens(*number_tokens(clean, piece.one_line_each), bad_lines, replaced)

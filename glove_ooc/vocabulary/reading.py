@@ -16,13 +16,14 @@ from glove_ooc.storage import files
 from glove_ooc.storage.arrays import ArrayFile, Format, write_arrays
 from glove_ooc.storage.checked_json import damaged, read_record, write_record
 from glove_ooc.text import Corpus
+from glove_ooc.text.events import grouping
 from glove_ooc.text.words import Words
 from glove_ooc.vocabulary import selection, spool
 from glove_ooc.vocabulary.joining import JOINED, Phrasing, join_phrases
 from glove_ooc.vocabulary.spool import PieceSummary, Spool
 from glove_ooc.vocabulary.vocabulary import NO_PHRASES, StoredVocabulary
 
-_PIECE_NAMES = (r"corpus\.json", RunFolder.names("piece"))
+_PIECE_NAMES = (r"corpus\.json", RunFolder.names("piece"), RunFolder.names(grouping.RUN_NAME))
 # What is made from the pieces, and so depends on more than the text and how it is read.
 DERIVED_NAMES = (
     r"vocabulary\.h5",
@@ -49,6 +50,7 @@ class Summary:
     rare_tokens: int
     long_tokens: int  # skipped before counting, and so not among `tokens`
     bad_lines: int
+    replaced_bytes: int = 0
 
     def describe(self, other_limit: str) -> str:
         other_words = self.distinct - self.rare_words - self.kept_words
@@ -61,6 +63,7 @@ class Summary:
             other_tokens and f"{other_limit} dropped {other_words:,} words ({other_tokens:,} tokens)",
             self.long_tokens and f"skipped {self.long_tokens:,} tokens over {MAX_TOKEN_BYTES:,} bytes",
             self.bad_lines and f"skipped {self.bad_lines:,} bad lines or records",
+            self.replaced_bytes and f"replaced {self.replaced_bytes:,} bad bytes (is --encoding right?)",
         ]
         return "; ".join(part for part in parts if isinstance(part, str))
 
@@ -149,6 +152,7 @@ def read_corpus(
             kept_tokens=int(vocabulary.counts.sum()),
             long_tokens=sum(piece.long_tokens for piece in pieces),
             bad_lines=sum(piece.bad_lines for piece in pieces),
+            replaced_bytes=sum(piece.replaced_bytes for piece in pieces),
         )
         _require_words(summary, keep)
         if unseen := len(vocabulary) - summary.kept_words:

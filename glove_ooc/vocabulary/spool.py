@@ -39,6 +39,7 @@ class PieceSummary:
     dictionary_bytes: int
     consumed: int
     after: dict[str, Any]  # a text.Cursor; or, once phrases are joined, how far the last one reaches
+    replaced_bytes: int = 0
 
     @property
     def nbytes(self) -> int:
@@ -65,7 +66,14 @@ class SpooledPiece:
         places = np.empty(len(local_ids), np.int64)
         places[local_ids] = np.arange(len(places))
         by_id, summary = stored.take(places), self.summary
-        return text.Tokens(self.ids(), by_id.words, by_id.counts, summary.long_tokens, summary.bad_lines)
+        return text.Tokens(
+            self.ids(),
+            by_id.words,
+            by_id.counts,
+            summary.long_tokens,
+            summary.bad_lines,
+            summary.replaced_bytes,
+        )
 
 
 @dataclass(frozen=True)
@@ -136,6 +144,18 @@ def spool(corpus: text.Corpus, settings: TextSettings, folder: Path, runtime: Ru
     """Read the corpus on from its last finished piece."""
     summaries = Spool(folder).summaries()
     start = text.Cursor(**summaries[-1].after) if summaries else text.Cursor()
+    with corpus.grouped(start, folder, runtime) as left:
+        return _spool_from(start, summaries, corpus, settings, folder, left)
+
+
+def _spool_from(
+    start: text.Cursor,
+    summaries: list[PieceSummary],
+    corpus: text.Corpus,
+    settings: TextSettings,
+    folder: Path,
+    runtime: Runtime,
+) -> list[PieceSummary]:
     ahead = corpus.ahead(runtime)
     runtime = runtime.less(ahead.nbytes)
     size = piece_bytes(runtime, corpus.size)
@@ -185,6 +205,7 @@ def _packed(
         dictionary_bytes=records.values.nbytes,
         consumed=consumed,
         after=after,
+        replaced_bytes=int(tokens.replaced_bytes),
     )
     return summary, records, {"ids": tokens.ids, "local_ids": order.astype("<u4")}
 

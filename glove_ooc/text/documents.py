@@ -1,0 +1,113 @@
+"""One file of a corpus to its text, or to rows if it is a table; with a word for a file that is misread."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TypeAlias
+
+from glove_ooc.errors import InputError
+from glove_ooc.runtime.progress import Reporter
+from glove_ooc.settings import TextSettings
+from glove_ooc.storage.archives import Content
+from glove_ooc.storage.blocks import BLOCK_BYTES, without_first
+from glove_ooc.text import decoding
+from glove_ooc.text.pieces import Cursor
+from glove_ooc.text.tables.frames import PythonTable
+from glove_ooc.text.tables.kinds import TableKind, named_kind, table_batches, table_kind
+from glove_ooc.text.tables.table_rows import TableRows, on_one_line
+
+CorpusFile: TypeAlias = Content | PythonTable
+
+_WIKI_PAGE = re.compile(rb'\s*<doc id="')
+_WIKI_DUMP = re.compile(rb"\s*(<\?xml[^>]*>\s*)?<mediawiki")
+_WRITTEN_LIST = re.compile(rb"""\[\s*(['"].*['"]|\d+(,? +\d+|,\d+)+)\s*\]\n""")
+_NUMBER = re.compile(rb"-?\d+(\.\d+)?")
+
+
+def refuse_unread_json(name: str, settings: TextSettings) -> None:
+    if not settings.columns and named_kind(name) is TableKind.JSON:
+        raise InputError(f"{name} is JSON: name the field that holds the text, as in --column text")
+
+
+class Documents:
+    """Reads the files of one corpus. With `one_line_each`, line ends inside a table's cell become spaces."""
+
+    def __init__(self, settings: TextSettings, one_line_each: bool) -> None:
+        self._settings, self._one_line_each = settings, one_line_each
+        self.report = Reporter(quiet=True)
+        self._warned: set[str] = set()
+
+    def batches(self, file: CorpusFile, scratch: Path | None) -> Iterator[TableRows]:
+        if isinstance(file, PythonTable):
+            return file.batches()
+        return table_batches(file, self._settings.columns, self._settings, scratch, self._warn)
+
+    def text(self, file: CorpusFile, start: Cursor, scratch: Path | None) -> Iterator[bytes]:
+        """A file's text from `start` on. Only a plain UTF-8 file can go there without reading."""
+        settings, skipped = self._settings, 0
+        if isinstance(file, PythonTable) or settings.columns:
+            return without_first(start.offset, self._cell_text(file, scratch))
+        self.check_text(file)
+        blocks = file.blocks()
+        if not file.as_it_is and not decoding.is_utf8(settings):
+            blocks = decoding.transcoded(blocks, file.name, settings.encoding)
+        else:
+            skipped = file.skip_to(start.line_offset if settings.errors == "skip" else start.offset)
+        if settings.errors == "skip":
+            blocks = decoding.blank_bad_lines(blocks, scratch)
+        return without_first(start.offset - skipped, blocks)
+
+    def _cell_text(self, file: CorpusFile, scratch: Path | None) -> Iterator[bytes]:
+        for rows in self.batches(file, scratch):
+            text = (on_one_line(rows.cells(0)) if self._one_line_each else rows.cells(0)).text
+            if self._settings.tokenizer == "whitespace" and _WRITTEN_LIST.match(text[:4096].tobytes()):
+                self._warn(
+                    f"{file.name} seems to hold lists written as text, whose brackets and quotes stay in"
+                    " the tokens: add --tokenizer words, or save the table as Parquet or JSON Lines"
+                )
+            for start in range(0, len(text), BLOCK_BYTES):
+                yield text[start : start + BLOCK_BYTES].tobytes()
+
+    def check_text(self, content: Content) -> None:
+        """Refuse a file that cannot be text, and warn of one that is seldom meant as text."""
+        if content.as_it_is:
+            return
+        name, kind = content.name, table_kind(content, self._settings)
+        refuse_unread_json(name, self._settings)
+        if kind and kind.is_binary:
+            raise InputError(
+                f"{name} is a table in {kind.value}: name its column of text, as in --column text"
+            )
+        if kind is TableKind.JSON:
+            problem = "seems to be JSON Lines, and its keys become words: name the field, as in --column text"
+        elif kind or _seems_tabular(content.head):
+            problem = "seems to be a table, and all its columns become words: name one with --column"
+        elif _WIKI_PAGE.match(content.head):
+            problem = (
+                "has wikiextractor's <doc> tags, which become words: extract with its JSON option and give"
+                " --column text, or pipe it through grep -v '^</\\?doc'"
+            )
+        elif _WIKI_DUMP.match(content.head):
+            problem = (
+                "is a wiki's XML dump, whose markup becomes words: run wikiextractor on it with its JSON"
+                " option, and read the result with --column text"
+            )
+        else:
+            return
+        self._warn(f"{name} {problem}", problem)
+
+    def _warn(self, message: str, kind: str = "") -> None:
+        """Warn only of the first file that has each kind of trouble, since a corpus may have thousands."""
+        if (kind or "columns") not in self._warned:
+            self._warned.add(kind or "columns")
+            self.report.warn(message)
+
+
+def _seems_tabular(head: bytes) -> bool:
+    """Whether the first lines have equally many tabs, between a column of numbers and one with spaces."""
+    rows = [line.split(b"\t") for line in head.splitlines()[1:-1]]
+    if len(rows) < 2 or len(set(map(len, rows))) > 1:
+        return False
+    columns = list(zip(*rows, strict=True))
+    numbered = any(all(map(_NUMBER.fullmatch, cells)) for cells in columns)
+    return numbered and any(b" " in cell for cells in columns for cell in cells)

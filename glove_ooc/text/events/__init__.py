@@ -1,0 +1,1 @@
+"""Event logs: rows in any order become documents, by an external sort."""
