@@ -1,7 +1,7 @@
 """A document's vector: the mean of its words' vectors, in which frequent words weigh less.
 
-A word that makes up the share p of the corpus weighs a / (a + p) (Arora, Liang and Ma 2017). With a = 0.001,
-`the` (p = 0.06) weighs 0.016, and a word that comes once in 10,000 tokens weighs 0.91.
+A word that makes up the share p of the corpus weighs a / (a + p) (Arora, Liang and Ma 2017). With a = 0.0003,
+`the` (p = 0.06) weighs 0.005, and a word that comes once in 10,000 tokens weighs 0.75.
 """
 
 import math
@@ -14,7 +14,7 @@ from glove_ooc.native.jit import kernel
 from glove_ooc.text import LINE_END
 from glove_ooc.text.words import MISSING
 
-HALF_WEIGHT_SHARE = 0.001  # the a above
+HALF_WEIGHT_SHARE = 0.0003  # the a above
 _EULER = 0.5772
 
 
