@@ -52,6 +52,12 @@ def test_losing_a_worker_changes_nothing(dask, tmp_path):
         workers[0].kill()
         assert counting.result().read_bytes() == local.read_bytes()
     assert not (tmp_path / "remote.h5.work").exists()
+    write_corpus(corpus, 500_000, 3000)  # a few pieces
+    options |= {"phrases": 3, "phrase_threshold": 0.01, "phrase_min_count": 2, "min_count": 2}
+    local = glove_ooc.count(corpus, tmp_path / "local-phrases.h5", **options)
+    remote = glove_ooc.count(corpus, tmp_path / "remote-phrases.h5", scheduler=address, **options)
+    assert glove_ooc.info(remote)["phrases"]
+    assert remote.read_bytes() == local.read_bytes()
     with cluster.connect(address) as connected, pytest.raises(glove_ooc.ResourceError, match="cannot see"):
         connected.require_shared(tmp_path / "absent")
 

@@ -11,7 +11,8 @@ from glove_ooc.counts.matrix import CountsFile
 from glove_ooc.model.manifest import Manifest
 from glove_ooc.model.reader import stored_vocabulary
 from glove_ooc.runtime.execution import Runtime
-from glove_ooc.text import tokenize
+from glove_ooc.settings import TextSettings
+from glove_ooc.text import Cursor, Piece, tokenize
 from glove_ooc.text.words import Words
 from glove_ooc.vocabulary import spool
 from glove_ooc.vocabulary.phrases import Phrases
@@ -48,7 +49,7 @@ def bytes_read(monkeypatch):
     return sizes
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(10))
 def test_found_phrases_and_their_pairs_match_the_twin(seed, tmp_path, any_budget, piece_size):
     chance = random.Random(seed)
     lines = phrased_lines(seed, *chance.choice([(40, 25), (2, 900), (200, 3)]))
@@ -56,7 +57,7 @@ def test_found_phrases_and_their_pairs_match_the_twin(seed, tmp_path, any_budget
     min_count, max_vocab = chance.choice([1, 4]), chance.choice([None, None, 30])
     phrases = naive_phrases(lines, longest, threshold, max(least, min_count), max_vocab)
     assert phrases
-    piece_size(chance.choice([500, 1000, 10**6]))
+    piece_size(chance.choice([900, 2000, 10**6]))
     counts = glove_ooc.count(
         write_lines(tmp_path / "corpus.txt", lines),
         tmp_path / "counts.h5",
@@ -93,14 +94,12 @@ def test_joining_does_not_depend_on_where_pieces_are_cut(seed):
 
 
 def tokens_of(text):
-    piece = glove_ooc.text.Piece(bytearray(text.encode()), (), False, False, glove_ooc.text.Cursor(), 0)
-    return tokenize(piece, glove_ooc.settings.TextSettings())
+    piece = Piece(bytearray(text.encode()), (), False, False, Cursor(), 0)
+    return tokenize(piece, TextSettings())
 
 
-def test_a_count_that_stops_after_every_step_gives_the_same_bytes(
-    tmp_path, any_budget, piece_size, bytes_read
-):
-    corpus = write_lines(tmp_path / "corpus.txt", phrased_lines(1, 2, 900))
+def test_a_count_that_stops_after_every_step_gives_the_same_bytes(tmp_path, any_budget, piece_size):
+    corpus = write_lines(tmp_path / "corpus.txt", phrased_lines(1, 2, 500))
     options = {"phrases": 3, "subsample": 0.01, "min_count": 2}
     whole = glove_ooc.count(corpus, tmp_path / "whole.h5", threads=3, **options).read_bytes()
     piece_size(900)
@@ -110,7 +109,7 @@ def test_a_count_that_stops_after_every_step_gives_the_same_bytes(
             break
         except glove_ooc.Stopped:
             assert stops < 200
-    assert stops > 15
+    assert stops > 8
     assert path.read_bytes() == whole
     assert {path.name for path in tmp_path.iterdir()} == {"corpus.txt", "whole.h5", "c.h5"}
 

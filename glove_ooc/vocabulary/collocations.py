@@ -28,7 +28,7 @@ from glove_ooc.sort.runs import RunFolder, write_run
 from glove_ooc.text.words import MISSING, WordIndex, Words
 from glove_ooc.vocabulary import selection
 from glove_ooc.vocabulary.phrases import SPACE, Phrases, Stretch, lengths_of, stretches
-from glove_ooc.vocabulary.spool import Spool
+from glove_ooc.vocabulary.spool import Spool, pass_progress
 from glove_ooc.vocabulary.vocabulary import Vocabulary
 
 _COMMON_SHARE = 1 / 2000  # of the tokens; a rarer word has no penalty
@@ -128,8 +128,8 @@ def _count_neighbours(
 
     summaries = spool.summaries()
     bytes_each = max(each.nbytes + _BYTES_PER_TOKEN * each.ids for each in summaries)
-    pieces = enumerate(stretches(spool.read(first, runtime.within(Share.LOADED_PIECES)), 1), first)
-    with spool.progress("finding phrases", first, runtime) as advance:
+    pieces = enumerate(stretches(spool.read(summaries, first, runtime.within(Share.LOADED_PIECES)), 1), first)
+    with pass_progress("finding phrases", summaries, first, runtime) as advance:
         for tokens in runtime.beside(Share.LOADED_PIECES).map(store, pieces, bytes_each):
             runtime.stop.progressed = True
             advance(tokens)

@@ -19,7 +19,7 @@ from glove_ooc.text import Tokens
 from glove_ooc.text.words import MISSING, WordIndex, Words
 from glove_ooc.vocabulary.collocations import Search, find_phrases, require_room
 from glove_ooc.vocabulary.phrases import SPACE, UNDERSCORE, Phrases, glued, in_stored_order
-from glove_ooc.vocabulary.spool import Spool
+from glove_ooc.vocabulary.spool import Spool, pass_progress
 from glove_ooc.vocabulary.vocabulary import NO_PHRASES, Vocabulary
 
 JOINED = "joined"  # the name of the pieces that result
@@ -77,7 +77,9 @@ def join_phrases(
                 _rewrite(plain, source, found, SPACE, working)
             _store(path, Words.join([found, find_phrases(source, search, working)]))
             runtime.stop.progressed = True
-            source.clear_runs() if source == plain else source.clear()
+            source.clear_runs()
+            if source != plain:
+                source.clear()
         earlier, found = len(found), Words.from_text(ArrayFile(path, _FOUND).read("phrases"))
         if len(found) == earlier:
             break
@@ -114,9 +116,9 @@ def _rewrite(plain: Spool, joined: Spool, words: Words, glue: int, runtime: Runt
     step = runtime.within(Share.LOADED_PIECES)
     bytes_each = 3 * max(each.nbytes for each in summaries)
     taken = done[-1].after["taken"] if done else 0
-    results = phrases.join_pieces(plain.read(len(done), step), step, bytes_each, taken)
+    results = phrases.join_pieces(plain.read(summaries, len(done), step), step, bytes_each, taken)
     numbered = zip(itertools.count(len(done)), results)
-    with plain.progress("joining phrases", len(done), runtime) as advance:
+    with pass_progress("joining phrases", summaries, len(done), runtime) as advance:
         for tokens in step.map(lambda item: store(item[0], *item[1]), numbered, bytes_each):
             runtime.stop.progressed = True
             advance(tokens)

@@ -103,12 +103,11 @@ class Spool:
     def store(self, number: int, tokens: text.Tokens, consumed: int, after: dict[str, Any]) -> PieceSummary:
         return _write(self.path(number), *_packed(tokens, consumed, after))
 
-    def read(self, first: int, runtime: Runtime) -> Iterator[text.Tokens]:
+    def read(self, summaries: list[PieceSummary], first: int, runtime: Runtime) -> Iterator[text.Tokens]:
         """The pieces from number `first` on."""
-        sizes = [summary.nbytes for summary in self.summaries()]
-        return runtime.map(
-            lambda k: SpooledPiece(self.path(k)).tokens(), range(first, len(sizes)), max(sizes)
-        )
+        paths = map(self.path, range(first, len(summaries)))
+        bytes_each = max(summary.nbytes for summary in summaries)
+        return runtime.map(lambda path: SpooledPiece(path).tokens(), paths, bytes_each)
 
     def totals(self, pieces: int, runtime: Runtime) -> Iterator[Vocabulary]:
         """Every distinct token of the pieces with its count, in no useful order."""
@@ -117,13 +116,6 @@ class Spool:
             total = dictionary.from_records(batch)  # a word may have gone into phrases everywhere
             yield total if total.counts.all() else total.take(np.flatnonzero(total.counts))
 
-    def progress(
-        self, label: str, first: int, runtime: Runtime
-    ) -> AbstractContextManager[Callable[[int], object]]:
-        """Report on a pass over the tokens that starts at piece `first`."""
-        sizes = [summary.tokens for summary in self.summaries()]
-        return runtime.report.progress(label, sum(sizes), "tokens", sum(sizes[:first]))
-
     def clear_runs(self) -> None:
         for kind in RUN_KINDS:
             self.runs(kind).clear()
@@ -131,6 +123,14 @@ class Spool:
     def clear(self) -> None:
         self.clear_runs()
         RunFolder(self.folder, self.name).clear()
+
+
+def pass_progress(
+    label: str, summaries: list[PieceSummary], first: int, runtime: Runtime
+) -> AbstractContextManager[Callable[[int], object]]:
+    """Report on a pass over the pieces' tokens that starts at number `first`."""
+    sizes = [summary.tokens for summary in summaries]
+    return runtime.report.progress(label, sum(sizes), "tokens", sum(sizes[:first]))
 
 
 def piece_bytes(runtime: Runtime, corpus_bytes: int | None) -> int:
