@@ -6,8 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
+from glove_ooc.counts.pairs import scale_of
 from glove_ooc.counts.proof import Counted, implied_sum
 from glove_ooc.counts.rows import BYTES_PER_COLUMN, BYTES_PER_TOKEN, Chunk, count_rows
+from glove_ooc.counts.set_rows import BYTES_PER_MEMBER, count_sets
+from glove_ooc.counts.sets import SetGatherer
 from glove_ooc.native import Array
 from glove_ooc.native.hashing import draw, mix
 from glove_ooc.native.jit import kernel, signed
@@ -22,14 +25,18 @@ from glove_ooc.vocabulary.reading import Reading
 from glove_ooc.vocabulary.spool import SpooledPiece
 
 _LARGEST_CHUNK = 1 << 30  # positions have 32 bits, and a chunk is what an interruption can cost
+_MOST_MEMBERS = 1 << 26
 
 
-def plan_chunks(reading: Reading, gaps: Sequence[Span], runtime: Runtime) -> list[Span]:
+def plan_chunks(reading: Reading, gaps: Sequence[Span], unordered: bool, runtime: Runtime) -> list[Span]:
     """Cover the gaps with spans of pieces that fit the room, and are about equally large."""
     held = reading.vocabulary.nbytes + 8 * len(reading.vocabulary)
     wanted = max(64 * MIB * runtime.threads, 2 * BYTES_PER_COLUMN * len(reading.vocabulary))
     working = min(Share.ROW_WORK.of(runtime.room), wanted)
-    most = max(1, min(_LARGEST_CHUNK, (runtime.room - held - working) // BYTES_PER_TOKEN))
+    most = (runtime.room - held - working) // (BYTES_PER_MEMBER if unordered else BYTES_PER_TOKEN)
+    if unordered:  # a chunk may also have a set that began before it, and each token has many pairs
+        most = min(_MOST_MEMBERS, max(most - len(reading.vocabulary), most // 4))
+    most = max(1, min(_LARGEST_CHUNK, most))
     spans, sizes = [], reading.pieces["ids"]
     for start, stop in gaps:
         total = int(sizes[start:stop].sum())
@@ -58,8 +65,13 @@ class ChunkJob:
 
     def pairs(self, runtime: Runtime) -> Counted:
         reading = Reading(self.folder)
-        chunk = _Mapper(reading, self.settings, runtime).chunk(self.span, runtime)
         words = len(reading.vocabulary)
+        if self.settings.unordered:
+            scale = scale_of(self.settings)
+            sets, implied = _Mapper(reading, self.settings, runtime).sets(self.span, runtime).finish(scale)
+            held = BYTES_PER_MEMBER * len(sets.tokens) + 16 * words
+            return Counted(count_sets(sets, words, scale, runtime.less(held)), implied)
+        chunk = _Mapper(reading, self.settings, runtime).chunk(self.span, runtime)
         held = BYTES_PER_TOKEN * len(chunk.tokens) + 16 * words  # with the index and the writer's row lengths
         batches = count_rows(chunk, words, self.settings, runtime.less(held))
         return Counted(batches, implied_sum(chunk, self.settings))
@@ -82,7 +94,7 @@ class _Mapper:
         tokens = np.empty(own + int(pieces["ids"].sum()) + 1, np.uint32)
         tokens[0], tokens[1:own] = LINE_END, overlap
         working = runtime.less(tokens.nbytes + self.index.nbytes + self.vocabulary.counts.nbytes)
-        bytes_each = int((4 * pieces["ids"] + 5 * pieces["dictionary_bytes"]).max())
+        bytes_each = self._bytes_each(pieces)
         working = working.within(Share.TRANSLATED_PIECES)  # threads translate pieces, and others copy them in
 
         def placed() -> Iterator[tuple[Array, Array]]:
@@ -105,16 +117,48 @@ class _Mapper:
                 return overlap[line_ends[-1] + 1 :]
         return overlap
 
-    def piece(self, number: int) -> Array:
+    def sets(self, span: Span, runtime: Runtime) -> SetGatherer:
+        """Gather the lines that end in the span's pieces, however long before them the first began."""
+        pieces, words = self.reading.pieces, len(self.vocabulary)
+        ends_line = pieces["ids"] > pieces["tokens"]
+        start, stop = span
+        earlier = np.flatnonzero(ends_line[:start])
+        first = int(earlier[-1]) if len(earlier) else 0
+        most_ids = min(words, int(pieces["ids"][first:start].sum())) + int(pieces["ids"][start:stop].sum())
+        chances = self._chances(np.arange(words if self.settings.subsample else 0, dtype=np.int32))
+        gatherer = SetGatherer(most_ids, words, chances, self.settings.seed)
+        numbers = range(first, stop) if ends_line[start:stop].any() else range(0)
+        working = runtime.less(8 * most_ids + self.index.nbytes + 13 * words).within(Share.TRANSLATED_PIECES)
+        read = working.map(self._read, numbers, self._bytes_each(pieces[first:stop]))
+        for number, (ids, word_ids) in zip(numbers, read, strict=True):
+            others = np.flatnonzero(ids == LINE_END).max(initial=-1) + 1 if number < start else 0
+            position = int(self.tokens_before[number] + np.count_nonzero(ids[:others] != LINE_END))
+            gatherer.add(ids[others:], word_ids, position)
+        return gatherer
+
+    @staticmethod
+    def _bytes_each(pieces: Array) -> int:
+        return int((4 * pieces["ids"] + 5 * pieces["dictionary_bytes"]).max())
+
+    def _read(self, number: int) -> tuple[Array, Array]:
+        """A piece's local ids, and the word id of each local id."""
         piece = SpooledPiece(self.reading.spool.path(number))
         dictionary, local_ids = piece.dictionary()
         word_ids = np.empty(len(local_ids), np.int32)
         word_ids[local_ids] = self.index.find(dictionary.words)
+        return piece.ids(), word_ids
+
+    def _chances(self, word_ids: Array) -> Array:
+        """How likely a token of each word is to outlast subsampling."""
         chances = np.ones(len(word_ids), np.float32)
         if self.settings.subsample:
             ratio = self.settings.subsample * self.kept_tokens / self.vocabulary.counts[word_ids].clip(1)
             chances[:] = np.sqrt(ratio).clip(max=1)
-        ids = piece.ids()
+        return chances
+
+    def piece(self, number: int) -> Array:
+        ids, word_ids = self._read(number)
+        chances = self._chances(word_ids)
         return ids[: _translate(ids, word_ids, chances, self.settings.seed, int(self.tokens_before[number]))]
 
 

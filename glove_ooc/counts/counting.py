@@ -23,7 +23,7 @@ def count_pairs(
     reading: Reading, settings: WindowSettings, recipe: dict[str, Any], output: Path, runtime: Runtime
 ) -> None:
     runs, sizes = RunFolder(reading.folder, "pairs"), reading.pieces["tokens"]
-    spans = plan_chunks(reading, runs.gaps(len(sizes)), runtime)
+    spans = plan_chunks(reading, runs.gaps(len(sizes)), settings.unordered, runtime)
     jobs = [ChunkJob(reading.folder, span, settings) for span in spans]
     if spans == [(0, len(sizes))] and not runtime.cluster:
         counted = jobs[0].pairs(runtime)  # a single run needs no merge

@@ -27,6 +27,7 @@ SCRATCH_NAMES = (RunFolder.names("words"), RunFolder.names("pairs"))
 
 # What gives a count its meaning. How the bytes were stored (--encoding, --json-field) may differ.
 _MUST_AGREE = (
+    "--unordered",
     "--window",
     "--context",
     "--weighting",

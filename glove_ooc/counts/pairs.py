@@ -29,7 +29,7 @@ def scale_of(settings: WindowSettings) -> int:
     """
     if settings.weighting == "flat":
         return 1
-    return 720720 if settings.window <= 16 else 232792560
+    return 720720 if settings.unordered or settings.window <= 16 else 232792560
 
 
 def weights_of(settings: WindowSettings) -> Array:

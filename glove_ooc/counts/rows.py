@@ -63,7 +63,7 @@ def count_rows(chunk: Chunk, words: int, settings: WindowSettings, runtime: Runt
     first_row = min(words, corner.WORDS) if reach.symmetric else 0
     if first_row:
         yield corner.count_corner(*chunk, first_row, weights, runtime)
-    index = _index(chunk.tokens, first_row, words, runtime)
+    index = index_words(chunk.tokens, first_row, words, runtime)
     band_entries = max(1, min(_BAND_ENTRIES, Share.BAND.of(runtime.room) // (3 * RECORD_BYTES)))
 
     def count_band(band: tuple[int, int]) -> tuple[int, Records]:
@@ -95,7 +95,7 @@ def count_rows(chunk: Chunk, words: int, settings: WindowSettings, runtime: Runt
             yield records
 
 
-def _index(tokens: Array, first_row: int, words: int, runtime: Runtime) -> _Occurrences:
+def index_words(tokens: Array, first_row: int, words: int, runtime: Runtime) -> _Occurrences:
     """A counting sort of the positions. Each thread scans all tokens for a range of words of its own."""
     sample = np.sort(tokens[:: max(1, len(tokens) >> 14)])
     sample = sample[(first_row <= sample) & (sample < words)]

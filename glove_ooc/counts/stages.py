@@ -208,6 +208,8 @@ class Counting:
         self._reader = CorpusReader(request, corpus, output)
         self.library_bytes = self._reader.corpus.library_bytes
         self._window = self._reader.choices.settings(WindowSettings)
+        if self._window.unordered and "window" in request.choices.given:
+            request.runtime.report.warn("--unordered pairs the whole line: --window is ignored")
         self.chosen = self._reader.choices.chosen(TextSettings, VocabularySettings, WindowSettings)
 
     def announce(self) -> CountsFile | None:

@@ -20,7 +20,7 @@ PRESETS: Mapping[str, Mapping[str, Any]] = {
         "center_power": 1.0,
     },
     "sessions": {"min_count": 1, "epochs": 20, "unseen_weight": 3.0},
-    "baskets": {"min_count": 1, "epochs": 20, "unseen_weight": 3.0},
+    "baskets": {"min_count": 1, "unordered": True, "epochs": 20, "unseen_weight": 3.0},
 }
 
 
