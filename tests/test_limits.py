@@ -39,9 +39,9 @@ def test_the_smallest_budget_holds_from_text_to_vectors(tmp_path, monkeypatch):
 def test_many_threads_keep_no_heaps_of_their_own(tmp_path):
     """The state fills the room, just after 16 threads have counted in it."""
     write_corpus(tmp_path / "corpus.txt", 4_000_000, 1_000_000)
-    options = "--min-count 1 --window 2 --epochs 1 --top 1000 --threads 16 --memory 640M --dim 40"
+    options = "--min-count 1 --window 2 --epochs 1 --top 1000 --threads 16 --memory 1408M --dim 140"
     measured = ours("fit", tmp_path / "corpus.txt", "-o", tmp_path / "v.txt", *options.split())
-    assert 480 * MIB < measured.memory <= 640 * MIB
+    assert 1200 * MIB < measured.memory <= 1408 * MIB
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces ulimit -v")
