@@ -56,3 +56,15 @@ def test_links(page):
 def test_the_python_page_names_the_whole_public_interface():
     page = (ROOT / "docs/python.md").read_text("utf-8")
     assert all(name in page and getattr(glove_ooc, name).__doc__ for name in glove_ooc.__all__)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="the script is for bash")
+def test_the_slurm_script_outlives_sigterm_until_the_checkpoint_is_written(tmp_path):
+    (script,) = re.findall(
+        r"^#!/bin/bash.*?(?=^```)", (ROOT / "docs/resuming.md").read_text("utf-8"), re.M | re.S
+    )
+    stand_in = tmp_path / "glove-ooc"
+    stand_in.write_text("#!/bin/bash\ntrap '' TERM; kill -TERM $PPID; sleep 0.2; exit 143\n")
+    stand_in.chmod(0o755)
+    path = f"{tmp_path}{os.pathsep}{os.environ['PATH']}"
+    assert subprocess.call(["bash", "-c", script], env={"PATH": path}) == 143  # killed, it would be -15

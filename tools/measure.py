@@ -40,6 +40,12 @@ class Measured:
         return f"{self.seconds:.1f} s, {self.memory / MIB:,.0f} MiB of memory"
 
 
+class Failed(RuntimeError):
+    def __init__(self, command: list, status: int, measured: Measured) -> None:
+        super().__init__(f"{command} ended with status {status}:\n{measured.log}")
+        self.measured = measured
+
+
 def folder_bytes(folder: Path) -> int:
     total = 0
     with contextlib.suppress(FileNotFoundError):
@@ -64,9 +70,10 @@ def measure(command: list, watch: Path | None = None, open_files: int = 0, **str
         process.wait()
         log.seek(0), report.seek(0)
         said = log.read().decode(errors="replace")
+        measured = Measured(*json.load(report), max(disk, folder_bytes(watch) if watch else 0), said)
         if process.returncode:
-            raise RuntimeError(f"{command} ended with status {process.returncode}:\n{said}")
-        return Measured(*json.load(report), max(disk, folder_bytes(watch) if watch else 0), said)
+            raise Failed(command, process.returncode, measured)
+        return measured
 
 
 def ours(*arguments: object, **options: object) -> Measured:
