@@ -33,6 +33,7 @@ if TYPE_CHECKING:
         import_counts,
         info,
         merge,
+        neighbours,
         train,
         vocab,
     )
@@ -61,6 +62,7 @@ __all__ = [
     "import_counts",
     "info",
     "merge",
+    "neighbours",
     "train",
     "vocab",
 ]

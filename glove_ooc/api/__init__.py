@@ -6,6 +6,7 @@ from glove_ooc.api.exporting import export
 from glove_ooc.api.inspecting import Counts, info
 from glove_ooc.api.pipeline import fit, train
 from glove_ooc.api.querying import Vectors
+from glove_ooc.api.searching import neighbours
 from glove_ooc.counts.contexts import Context, Contexts
 from glove_ooc.queries.evaluation import Score, Section
 from glove_ooc.queries.neighbours import Neighbour
@@ -25,6 +26,7 @@ __all__ = [
     "import_counts",
     "info",
     "merge",
+    "neighbours",
     "train",
     "vocab",
 ]

@@ -6,7 +6,7 @@ import click
 
 import glove_ooc
 from glove_ooc.cli import flags, printing
-from glove_ooc.settings import VectorsOptions
+from glove_ooc.settings import NeighbourOptions, VectorsOptions
 
 
 @flags.command()
@@ -34,6 +34,16 @@ def similar(vectors: str, words: list[str], minus: list[str], n: int, as_json: b
     printing.show(
         glove_ooc.Vectors(vectors, **given).similar(words, minus, n), as_json, printing.neighbour_lines
     )
+
+
+@flags.command()
+@flags.together(
+    click.argument("vectors"), flags.output("FILE", "The .tsv or .parquet file, or - for standard output.")
+)
+@flags.of(NeighbourOptions)
+def neighbours(vectors: str, output: str, **given: Any) -> None:
+    """Write the nearest words of every word, or of those in a list."""
+    glove_ooc.neighbours(vectors, output, **flags.from_process_start(given))
 
 
 @flags.command()

@@ -46,6 +46,11 @@ class Found(NamedTuple):
         return Found(~keys.astype(np.int32), (bits ^ (bits >> 31 & 0x7FFFFFFF)).view(np.float32))
 
 
+def keys_of(scores: Array, rows: Array) -> Array:
+    bits = scores.view(np.int32).astype(np.int64)
+    return np.asarray((bits ^ (bits >> 31 & 0x7FFFFFFF)) << 32 | (~rows & 0xFFFFFFFF))
+
+
 def best_of(keys: list[Array], n: int) -> Array:
     """Merge several lists for the same targets, which have no row in common."""
     return np.sort(np.hstack(keys), axis=1)[:, : -n - 1 : -1]
@@ -65,24 +70,23 @@ def _read_only(values: Array) -> Array:
     return view
 
 
+def _target_bytes(dim: int, n: int) -> int:
+    return 16 * dim + 32 * n
+
+
+def job_bytes(dim: int, targets: int, n: int) -> int:
+    """The memory that one thread takes to search for so many targets."""
+    return _WORKING_BYTES + targets * _target_bytes(dim, n)
+
+
 class Search:
     """Searches of one table, in the room that it leaves."""
 
     def __init__(self, table: Table, runtime: Runtime) -> None:
         self.table, self._budget, self.runtime = table, runtime, runtime.less(table.nbytes)
 
-    def require(self, room: int, purpose: str) -> None:
-        self._budget.require(self.table.nbytes + room, purpose)
-
     def _tile_rows(self, targets: int) -> int:
         return max(1, min(_TILE_BYTES // (4 * self.table.dim), _TILE_PRODUCTS // min(targets, _TILE_TARGETS)))
-
-    def target_bytes(self, n: int) -> int:
-        """The memory that a search takes for each target."""
-        return 8 * self.table.dim + 32 * n
-
-    def job_bytes(self, targets: int, n: int) -> int:
-        return _WORKING_BYTES + targets * self.target_bytes(n)
 
     def best(
         self, targets: AnyArray, own: AnyArray, n: int, metric: Metric, advance: Advance
@@ -92,12 +96,12 @@ class Search:
         Threads share the targets; or, if those are few, the rows. `advance` is told of each pair tried.
         """
         runtime, rows, dim = self.runtime, len(self.table), self.table.dim
-        self.require(self.job_bytes(1, n), f"-n {n}")
-        fitting = (runtime.room // (runtime.threads + 1) - _WORKING_BYTES) // self.target_bytes(n)
-        least = min(_TILE_TARGETS, max(1, (runtime.room // 2 - _WORKING_BYTES) // self.target_bytes(n)))
+        self._budget.require(self.table.nbytes + job_bytes(dim, 1, n), f"-n {n}")
+        fitting = (runtime.room // (runtime.threads + 1) - _WORKING_BYTES) // _target_bytes(dim, n)
+        least = min(_TILE_TARGETS, max(1, (runtime.room // 2 - _WORKING_BYTES) // _target_bytes(dim, n)))
         even = ceil_div(len(targets), runtime.threads)
         size = max(least, min(_JOB_TARGETS, _JOB_VALUES // max(rows * dim, 1), fitting, even))
-        bytes_each, reporting = self.job_bytes(min(size, len(targets)), n), threading.Lock()
+        bytes_each, reporting = job_bytes(dim, min(size, len(targets)), n), threading.Lock()
 
         def report(pairs: int) -> None:
             with reporting:

@@ -49,6 +49,8 @@ class Share(Enum):
     SEEN_WORDS = "1/2", "hashes of a vector file's words, which find duplicates"
     TABLE = "1/2", "a table that is mapped or kept in memory, or the sorting of a new one's index"
     SKETCH = "3/4", "a byte for each number of a table, in the room that the table leaves"
+    SHARDS = "1/2", "faiss indexes that stay in memory, beside the search in them"
+    LISTED_WORDS = "1/2", "the words whose neighbours are wanted, beside the search for them"
     VECTOR_TEXT = "1/64", "one block of a vector file's lines"
 
     # Borrowing

@@ -23,7 +23,7 @@ TABLE = Format("table", 1)
 SUFFIX = ".gvt"
 WORD_ARRAYS = {"words": "u1", "word_offsets": "<i8", "word_counts": "<i8", "index": "<u8"}
 PHRASES, NGRAMS = "phrases", "ngram_vectors"  # arrays that only some tables have
-_WORDS_AT_ONCE = 1 << 13
+_WORDS_AT_ONCE, _LETTERS_AT_ONCE = 1 << 13, 1 << 16
 
 
 def encoded(words: Words) -> list[bytes]:
@@ -103,8 +103,8 @@ class Table:
     def find(self, words: Words) -> Array:
         """The row of each word as int64, or MISSING."""
         rows = np.empty(len(words), np.int64)
-        for start in range(0, len(words), 4 * _WORDS_AT_ONCE):
-            wanted = encoded(words.slice(start, start + 4 * _WORDS_AT_ONCE))
+        for start in range(0, len(words), _WORDS_AT_ONCE):
+            wanted = encoded(words.slice(start, start + _WORDS_AT_ONCE))
             try:
                 found = first_candidates(self._index, len(self), hashes_of(wanted))
             except IndexError:
@@ -144,10 +144,16 @@ class Table:
         starts, stops = self._offsets[np.concatenate([rows, rows + 1])].reshape(2, -1)
         if not ((starts >= 0) & (starts < stops) & (stops <= len(self._text))).all():
             raise self._inconsistent()
-        ends = np.cumsum(stops - starts)
-        places = np.repeat(stops - ends, stops - starts)
-        places += np.arange(len(places))
-        return self._words(self._text[places], len(rows))
+        if (stops - starts).sum() <= _LETTERS_AT_ONCE:
+            return self._words(self._letters(starts, stops), len(rows))
+        order = np.argsort(rows)  # so that each part reads its own stretch of the text
+        cuts = np.flatnonzero(np.diff(np.cumsum((stops - starts)[order]) // _LETTERS_AT_ONCE)) + 1
+        text = np.concatenate([self._letters(starts[part], stops[part]) for part in np.split(order, cuts)])
+        return self._words(text, len(rows)).take(np.argsort(order))
+
+    def _letters(self, starts: Array, stops: Array) -> Array:
+        places = np.repeat(stops - np.cumsum(stops - starts), stops - starts)
+        return self._text[places + np.arange(len(places))]
 
     def words_between(self, start: int, stop: int) -> Words:
         offsets = self._offsets[start : stop + 1]

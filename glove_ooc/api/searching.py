@@ -1,0 +1,135 @@
+"""`neighbours`, which writes the nearest words of many words."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from glove_ooc.api.call import Call, output_path
+from glove_ooc.api.surface import takes
+from glove_ooc.model.reader import model_files
+from glove_ooc.queries.approximate import FAISS_BYTES, approximate_disk, approximate_room, faiss
+from glove_ooc.queries.neighbour_files import NeighbourFile
+from glove_ooc.queries.neighbour_lists import SAMPLE, SCRATCH_NAMES, NeighbourLists, Tuning
+from glove_ooc.queries.search import Search, job_bytes
+from glove_ooc.queries.targets import Targets, lines_of, listed_targets
+from glove_ooc.runtime.allocator import return_freed_memory
+from glove_ooc.runtime.budget import Share
+from glove_ooc.settings import ExportSettings, NeighbourOptions, NeighbourSettings, PathName
+from glove_ooc.storage import files
+from glove_ooc.storage.recipes import reusable
+from glove_ooc.storage.scratch import Scratch
+from glove_ooc.units import show_size
+from glove_ooc.vectors.formats.naming import export_bytes
+from glove_ooc.vectors.opening import is_model, open_source
+from glove_ooc.vectors.source import Source
+from glove_ooc.vectors.table import Table
+from glove_ooc.vectors.table_export import convert_to_table
+
+_PLAIN = ExportSettings()
+_PAIR_BYTES = 48  # on disk: its key in scratch, and its line
+
+
+@takes(NeighbourOptions)
+def neighbours(vectors: PathName, output: PathName, **options: Any) -> float:
+    """Write the nearest words of every word, or of those in `of`, as TSV or Parquet.
+
+    The same call carries on after an interruption. Returns the recall on a sample, which is 1 if exact.
+    """
+    call, path, file = Call(options, NeighbourOptions), Path(vectors), NeighbourFile(output_path(output))
+    outputs, work = [file.path] if file.path else [], call.work_folder(file.path)
+    listed, errors = call.path("of"), call.options.get("errors", "strict")
+    call.check_outputs(outputs, [path, listed, *(model_files(path) if is_model(path) else [])], devices=True)
+    if work.exists():
+        files.check_writable(work, folder=True)
+    with call.reading() as runtime, contextlib.ExitStack() as stack:
+        source = stack.enter_context(open_source(path, runtime.less(file.nbytes), errors=errors))
+        job = _Job(call, source, file, work)
+        if call.dry_run:
+            if isinstance(source, Table):
+                job.check(job.opened(path))
+            return 1.0
+        with call.running(outputs, [work]), job.table(source) as table:
+            stack.close()
+            return job.run(table).recall
+
+
+class _Job:
+    """A search that is ready to start. Making it refuses what would not fit, and says the plan."""
+
+    def __init__(self, call: Call, source: Source, file: NeighbourFile, work: Path) -> None:
+        self._call, self._file, self._work, self._name = call, file, work, source.path
+        self._settings = settings = call.choices.settings(NeighbourSettings)
+        self._scratch = Scratch(work / "neighbours", SCRATCH_NAMES)
+        rows = source.rows or 1 + source.path.stat().st_size // (8 * source.dim)  # about 8 bytes a number
+        n, libraries = min(settings.n, rows), file.nbytes
+        self._least = 2 * job_bytes(source.dim, 1, n)
+        if settings.approximate:
+            faiss()
+            libraries, self._least = (
+                libraries + FAISS_BYTES,
+                max(self._least, approximate_room(source.dim, n)),
+            )
+        call.runtime.require(libraries + self._least, f"finding {n:,} neighbours for each word")
+        self._runtime = call.runtime.less(libraries)
+
+        targets = sum(1 for _ in lines_of(listed)) if (listed := call.path("of")) else rows
+        disk = _PAIR_BYTES * targets * n + settings.approximate * approximate_disk(rows, source.dim)
+        if not isinstance(source, Table):
+            disk += export_bytes(rows, source.dim, Path("copy.gvt"), _PLAIN)
+        if not self._scratch.folder.exists():  # otherwise much of it is spent already
+            files.require_disk({work: disk})
+        self._runtime.report.say(
+            f"plan: {n:,} neighbours by {settings.metric} for {targets:,} words among"
+            f" {'' if source.rows else 'about '}{rows:,}; disk needed about {show_size(disk)}"
+        )
+
+    def opened(self, path: Path) -> Table:
+        table = Table.open(path, Share.TABLE.of(self._runtime.room - self._least))
+        table.path = self._name
+        return table
+
+    @contextlib.contextmanager
+    def table(self, source: Source) -> Iterator[Table]:
+        """The vectors as a table file. Others are copied to one in each run, which is little work."""
+        if isinstance(source, Table):
+            yield self.opened(source.path)
+            return
+        copy = self._work / "neighbours.gvt"
+        files.remove_partials(copy)
+        try:
+            convert_to_table(source, copy, _PLAIN, self._runtime)
+            return_freed_memory()
+            yield self.opened(copy)
+        finally:
+            files.remove(copy)
+
+    def _planned(self, table: Table) -> tuple[Targets, dict[str, Any]]:
+        targets, runtime = Targets(table), self._runtime.less(table.nbytes + self._least // 2)
+        if listed := self._call.path("of"):
+            targets = listed_targets(table, lines_of(listed), str(listed), runtime)
+        inputs = {"vectors": table.header["digest"], "words for --of": targets.identity}
+        return targets, self._settings.recipe() | inputs
+
+    def check(self, table: Table) -> None:
+        """Refuse a list without a known word, and unfinished work on something else."""
+        _, recipe = self._planned(table)
+        if stored := self._scratch.stored_recipe():
+            reusable(f"the unfinished work in {self._scratch.folder}", stored, recipe, self._call.overwrite)
+
+    def run(self, table: Table) -> Tuning:
+        (targets, recipe), report = self._planned(table), self._runtime.report
+        search = Search(table, self._runtime.less(targets.nbytes))
+        with self._scratch.making(recipe, self._call.overwrite, report) as folder:
+            lists = NeighbourLists(search, targets, self._settings, folder)
+            tuning = lists.complete()
+            return_freed_memory()
+            self._file.write(table, targets, lists, search.runtime)
+        if tuning.effort is not None:
+            report.say(f"recall {tuning.recall:.1%} of the true {lists.n:,}, on a sample of {SAMPLE:,} words")
+        elif self._settings.approximate:
+            report.say("recall 100%: the search was exact, since an index would not have been faster")
+        report.say(
+            f"wrote the neighbours of {len(targets):,} words to {self._file.path or 'standard output'}"
+        )
+        return tuning
