@@ -9,15 +9,19 @@ import numpy as np
 
 from glove_ooc.api.call import Call, stored_path
 from glove_ooc.api.surface import takes
-from glove_ooc.counts import interchange, merging
+from glove_ooc.counts import interchange, merging, pair_import
 from glove_ooc.counts.matrix import BYTES_PER_PAIR, LISTED, CountsFile
+from glove_ooc.counts.pair_rows import PairTable, is_pair_table
 from glove_ooc.counts.stages import finished_counts, report_counts, stored_counts
 from glove_ooc.errors import UsageError
 from glove_ooc.settings import (
     ExportCountsOptions,
     ImportCountsOptions,
     MergeOptions,
+    PairTableSettings,
     PathName,
+    PresetSettings,
+    flag,
 )
 from glove_ooc.sort.records import RECORD_BYTES
 from glove_ooc.storage import files
@@ -52,15 +56,25 @@ def merge(inputs: PathName | Iterable[PathName], output: PathName, **options: An
 
 @takes(ImportCountsOptions)
 def import_counts(file: PathName, output: PathName, **options: Any) -> Path:
-    """Make a counts file from Stanford's `cooccurrence.bin` or SciPy's `.npz`; `vocab` names the rows."""
+    """Make a counts file from a table of name, name and perhaps count, or from a matrix.
+
+    The table is CSV, TSV, Parquet, Arrow or JSON Lines, or a folder of such files. The matrix is Stanford's
+    `cooccurrence.bin` or SciPy's `.npz`, and needs `vocab` to name its rows.
+    """
     call, source, path = Call(options, ImportCountsOptions), Path(file), stored_path(output)
-    if not (vocab := call.path("vocab")):
-        raise UsageError("give --vocab, the list of the words of the matrix's rows")
+    vocab = call.path("vocab")
     call.check_outputs([path], [source, vocab])
     with call.reading():
+        if is_pair_table(source, listed=bool(vocab)):
+            return _import_table(call, source, path)
+        if not vocab:
+            raise UsageError("give --vocab, the list of the words of the matrix's rows")
+        for name in sorted(call.options.keys() & PairTableSettings.options.keys()):
+            if call.options[name] != PairTableSettings.options[name].default:
+                raise UsageError(f"{flag(name)} is for a table of pairs, and {source} is read as a matrix")
         vocabulary = read_list(vocab, call.runtime)
         recipe = {"inputs": file_identity(source), LISTED: f"{digest(vocabulary.words.text):016x}"}
-        recipe |= _listed_counts(vocabulary, path)
+        recipe |= _listed_counts(vocabulary, path) | call.choices.settings(PresetSettings).recipe()
 
     def make(folder: Path) -> None:
         interchange.import_counts(source, vocabulary, recipe, folder, path, call.runtime)
@@ -87,6 +101,25 @@ def export_counts(counts: PathName, output: PathName, **options: Any) -> Path:
     return folder
 
 
+def _import_table(call: Call, source: Path, path: Path) -> Path:
+    settings, runtime = PairTableSettings.pick(call.options), call.runtime
+    table = PairTable(source, settings, runtime.report)
+    runtime.require(table.nbytes + pair_import.READING_BYTES, f"reading {source}")
+    recipe = settings.recipe() | call.choices.settings(PresetSettings).recipe()
+    recipe |= {"inputs": table.identity, LISTED: None}
+    listed = None
+    if vocab := call.path("vocab"):
+        if call.options.keys() & {"min_count", "max_vocab"}:
+            raise UsageError("--vocab is taken whole: leave out --min-count and --max-vocab")
+        listed = read_list(vocab, runtime.less(table.nbytes)).words
+        recipe[LISTED] = f"{digest(listed.text):016x}"
+
+    def make(folder: Path) -> None:
+        pair_import.import_pairs(table, listed, recipe, folder, path, runtime)
+
+    return _make_counts(call, path, recipe, table.size // pair_import.LEAST_ROW_BYTES, make)
+
+
 def _listed_counts(vocabulary: Vocabulary, output: Path) -> dict[str, str]:
     """The recipe's entry for a list's counts. Version 1 had none, so its files are asked for the counts."""
     old = stored_counts(output)
@@ -99,7 +132,9 @@ def _listed_counts(vocabulary: Vocabulary, output: Path) -> dict[str, str]:
 
 def _scratch(work: Path) -> Scratch:
     """The three commands share a folder, so each can clear what another has left there."""
-    return Scratch(work / "sorting", (*merging.SCRATCH_NAMES, *interchange.SCRATCH_NAMES))
+    return Scratch(
+        work / "sorting", (*merging.SCRATCH_NAMES, *interchange.SCRATCH_NAMES, *pair_import.SCRATCH_NAMES)
+    )
 
 
 def _announce(call: Call, pairs: int, work: Path, output: Path, output_bytes_per_pair: int) -> None:

@@ -92,5 +92,5 @@ def export_counts(**given: Any) -> None:
 @flags.together(click.argument("file"), _counts_output)
 @flags.of(ImportCountsOptions)
 def import_counts(**given: Any) -> None:
-    """Make a counts file from Stanford's cooccurrence.bin or SciPy's .npz."""
+    """Make a counts file from a table of pairs, Stanford's cooccurrence.bin or SciPy's .npz."""
     _call(glove_ooc.import_counts, **given)

@@ -143,10 +143,7 @@ class _Mapper:
     def _read(self, number: int) -> tuple[Array, Array]:
         """A piece's local ids, and the word id of each local id."""
         piece = SpooledPiece(self.reading.spool.path(number))
-        dictionary, local_ids = piece.dictionary()
-        word_ids = np.empty(len(local_ids), np.int32)
-        word_ids[local_ids] = self.index.find(dictionary.words)
-        return piece.ids(), word_ids
+        return piece.ids(), piece.places(self.index)
 
     def _chances(self, word_ids: Array) -> Array:
         """How likely a token of each word is to outlast subsampling."""

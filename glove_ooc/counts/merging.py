@@ -47,6 +47,10 @@ def shared_settings(inputs: Sequence[CountsFile]) -> dict[str, Any]:
             )
         if changes := differences(settings, first):
             raise InputError(f"cannot merge: {other.path} was counted with {changes} like {inputs[0].path}")
+        if other.header.symmetric != inputs[0].header.symmetric:
+            raise InputError(
+                f"cannot merge {inputs[0].path} with {other.path}: only one of them is symmetric"
+            )
         if other.vocabulary.phrase_digest() != inputs[0].vocabulary.phrase_digest():
             donor, rest = (inputs[0], other) if inputs[0].vocabulary.phrase_bytes else (other, inputs[0])
             raise InputError(

@@ -17,6 +17,7 @@ from glove_ooc.settings.calls import (
 from glove_ooc.settings.choices import Choices
 from glove_ooc.settings.declaration import PathName, flag, one_of, whole_number
 from glove_ooc.settings.export_options import ExportSettings, VectorFormat
+from glove_ooc.settings.import_options import PairTableSettings
 from glove_ooc.settings.neighbour_options import Metric, NeighbourSettings, Unknown
 from glove_ooc.settings.presets import PresetSettings
 from glove_ooc.settings.run_options import ResourceOptions, RunOptions
@@ -43,6 +44,7 @@ __all__ = [
     "Metric",
     "NeighbourOptions",
     "NeighbourSettings",
+    "PairTableSettings",
     "PathName",
     "PhraseSettings",
     "PresetSettings",

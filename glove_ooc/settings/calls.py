@@ -7,6 +7,7 @@ from typing import Literal
 
 from glove_ooc.settings.declaration import PathName, Settings, option
 from glove_ooc.settings.export_options import ExportSettings
+from glove_ooc.settings.import_options import PairTableSettings
 from glove_ooc.settings.neighbour_options import NeighbourSettings, Unknown
 from glove_ooc.settings.presets import PresetSettings
 from glove_ooc.settings.run_options import ResourceOptions, RunOptions, seconds
@@ -84,8 +85,10 @@ class MergeOptions(RunOptions, stage="Vocabulary"):
     max_vocab: int | None = max_vocab_option()
 
 
-class ImportCountsOptions(RunOptions, stage="Reading"):
-    vocab: PathName | None = option(None, "The words of the matrix's rows, in order.", metavar="FILE")
+class ImportCountsOptions(RunOptions, PairTableSettings, PresetSettings, stage="Reading"):
+    vocab: PathName | None = option(
+        None, "The words of a matrix's rows, in order; or the names to keep of a table.", metavar="FILE"
+    )
 
 
 class ExportCountsOptions(RunOptions, stage="Exporting"):

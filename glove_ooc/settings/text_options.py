@@ -13,7 +13,7 @@ Tokenizer = Literal["whitespace", "words", "korean"]
 Errors = Literal["strict", "replace", "skip"]
 
 
-def _encoding(name: Any, flag: str) -> str:
+def encoding_name(name: Any, flag: str) -> str:
     try:
         "a".encode(name)  # unlike a look-up, this refuses codecs that are not for text
     except (LookupError, TypeError, ValueError):
@@ -40,7 +40,7 @@ class TextSettings(Settings, stage="Reading"):
     )
     lowercase: bool = option(False, "Lower-case every token.")
     unicode: Literal["nfc", "none"] = option("nfc", "Unicode normalisation.")
-    encoding: str = option("utf-8", "The text's encoding.", metavar="NAME", parse=_encoding)
+    encoding: str = option("utf-8", "The text's encoding.", metavar="NAME", parse=encoding_name)
     errors: Errors = option("strict", "What to do with undecodable bytes and bad records.")
     json_field: str | None = option(
         None, "Read JSON Lines, and take the text from this field.", metavar="NAME"

@@ -21,6 +21,7 @@ from glove_ooc.sort.records import Records
 from glove_ooc.sort.runs import RUN, RunFolder, write_run
 from glove_ooc.storage import files
 from glove_ooc.storage.arrays import ArrayFile
+from glove_ooc.text.words import WordIndex
 from glove_ooc.units import MIB
 from glove_ooc.vocabulary import dictionary
 from glove_ooc.vocabulary.vocabulary import Vocabulary
@@ -38,7 +39,7 @@ class PieceSummary:
     bad_lines: int
     dictionary_bytes: int
     consumed: int
-    after: dict[str, Any]  # a text.Cursor; or, once phrases are joined, how far the last one reaches
+    after: dict[str, Any]  # what its writer needs to carry on: for text, a text.Cursor
     replaced_bytes: int = 0
 
     @property
@@ -59,6 +60,17 @@ class SpooledPiece:
         """The piece's words, and the local id of each."""
         records = Records(np.empty(self._file.length("keys"), np.uint64), self._file.read("values"))
         return dictionary.from_records(records), self._file.read("local_ids")
+
+    def extra(self, name: str) -> Array:
+        """A further array that was stored with the piece."""
+        return self._file.read(name)
+
+    def places(self, index: WordIndex) -> Array:
+        """The place in `index` of each of the piece's words, by its local id."""
+        stored, local_ids = self.dictionary()
+        places = np.empty(len(local_ids), np.int32)
+        places[local_ids] = index.find(stored.words)
+        return places
 
     def tokens(self) -> text.Tokens:
         """The piece as it was stored."""
@@ -100,8 +112,11 @@ class Spool:
                 files.remove(self.path(number))
         return summaries
 
-    def store(self, number: int, tokens: text.Tokens, consumed: int, after: dict[str, Any]) -> PieceSummary:
-        return _write(self.path(number), *_packed(tokens, consumed, after))
+    def store(
+        self, number: int, tokens: text.Tokens, consumed: int, after: dict[str, Any], **extras: Array
+    ) -> PieceSummary:
+        summary, records, arrays = _packed(tokens, consumed, after)
+        return _write(self.path(number), summary, records, arrays | extras)
 
     def read(self, summaries: list[PieceSummary], first: int, runtime: Runtime) -> Iterator[text.Tokens]:
         """The pieces from number `first` on."""

@@ -1,0 +1,149 @@
+"""From a table of named pairs to a counts file, with no word list and within the budget.
+
+It goes as counting does. The table is read once into pieces, whose dictionaries add up to the vocabulary.
+Each piece then becomes a sorted run of ids, and the runs merge.
+"""
+
+import dataclasses
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from glove_ooc.counts.matrix import Header, write_counts
+from glove_ooc.counts.pair_rows import NamedPairs, PairTable
+from glove_ooc.counts.pairs import add_real, pair_keys
+from glove_ooc.errors import InputError
+from glove_ooc.native import Array
+from glove_ooc.runtime.budget import Share
+from glove_ooc.runtime.execution import Runtime
+from glove_ooc.sort.records import Records, sort
+from glove_ooc.sort.runs import RunFolder, write_run
+from glove_ooc.text import Tokens
+from glove_ooc.text.words import MISSING, WordIndex, Words
+from glove_ooc.units import MIB
+from glove_ooc.vocabulary import selection
+from glove_ooc.vocabulary.spool import Spool, SpooledPiece, piece_bytes
+from glove_ooc.vocabulary.vocabulary import Vocabulary
+
+SCRATCH_NAMES = (RunFolder.names("piece"), RunFolder.names("words-piece"), RunFolder.names("pairs"))
+READING_BYTES = 32 * MIB  # for the least piece, which is one batch of rows
+LEAST_ROW_BYTES = 8  # in a file, as a rule
+_PEAK_BYTES_PER_BYTE = 8  # of a piece's names with their offsets
+_BYTES_PER_ROW = 64  # while a piece is sorted
+_LARGEST_WEIGHT = 2**31  # that one row adds to its names' counts, which must not overflow
+
+
+def import_pairs(
+    table: PairTable,
+    listed: Words | None,
+    recipe: dict[str, Any],
+    folder: Path,
+    output: Path,
+    runtime: Runtime,
+) -> None:
+    """Carry on from whatever `folder` holds. `listed` is the words to keep, if they are given."""
+    spool, settings, runtime = Spool(folder), table.settings, runtime.less(table.nbytes)
+    _spool_table(table, spool, runtime.less(listed.nbytes if listed else 0))
+    vocabulary = _vocabulary(table, spool, listed, runtime)
+    index, runs = WordIndex(vocabulary.words, runtime), RunFolder(folder, "pairs")
+
+    def store(number: int) -> int:
+        piece = SpooledPiece(spool.path(number))
+        rows, columns = piece.places(index)[piece.ids()].reshape(-1, 2).T
+        kept = (rows != MISSING) & (columns != MISSING)
+        if settings.symmetric:
+            rows, columns = np.maximum(rows, columns), np.minimum(rows, columns)
+        records = Records(pair_keys(rows[kept], columns[kept]), piece.extra("x")[kept].view(np.uint64))
+        write_run(runs.path((number, number + 1)), [add_real(sort(records))])
+        return len(kept)
+
+    summaries, runtime = spool.summaries(), runtime.less(index.nbytes + 16 * len(vocabulary))
+    missing = [number for gap in runs.gaps(len(summaries)) for number in range(*gap)]
+    bytes_each = max(each.nbytes + _BYTES_PER_ROW * each.ids // 2 for each in summaries)
+    with runtime.report.progress("sorting", sum(summaries[k].ids for k in missing) // 2, "rows") as advance:
+        for rows in runtime.map(store, missing, bytes_each):
+            runtime.stop.progressed = True
+            advance(rows)
+    batches = runs.merged(add_real, runtime, "merging", len(summaries))
+    write_counts(
+        output, batches, vocabulary, Header(recipe, settings.symmetric, None, int(vocabulary.counts.sum()))
+    )
+
+
+def _spool_table(table: PairTable, spool: Spool, runtime: Runtime) -> None:
+    """Store the rows that are not stored yet. A table has no places to seek to, so a resume skims it."""
+    summaries = spool.summaries()
+    if summaries and summaries[-1].after["ended"]:
+        return
+    done, size = summaries[-1].after["batches"] if summaries else 0, 2 * piece_bytes(runtime, table.size)
+
+    def pieces() -> Iterator[tuple[list[NamedPairs], dict[str, Any]]]:
+        held, number = list[NamedPairs](), 0
+        for number, rows in enumerate(table.batches(), 1):
+            runtime.stop.check()
+            if number > done:
+                held.append(table.pairs(rows))
+            if sum(pairs.names.nbytes for pairs in held) >= size:
+                yield held, {"batches": number, "ended": False}
+                held = []
+        yield held, {"batches": number, "ended": True}
+
+    def store(numbered: tuple[int, tuple[list[NamedPairs], dict[str, Any]]]) -> int:
+        number, (held, after) = numbered
+        values = np.concatenate([np.empty(0), *(pairs.values for pairs in held)])
+        tokens = _numbered(Words.join([pairs.names for pairs in held]), values, runtime)
+        skipped = sum(pairs.skipped for pairs in held)
+        spool.store(number, dataclasses.replace(tokens, bad_lines=skipped), 0, after, x=values)
+        return len(values)
+
+    bytes_each = _PEAK_BYTES_PER_BYTE * size + READING_BYTES
+    with runtime.report.progress(
+        "reading", None, "rows", sum(each.ids for each in summaries) // 2
+    ) as advance:
+        for rows in runtime.map(store, enumerate(pieces(), len(summaries)), bytes_each):
+            runtime.stop.progressed = True
+            advance(rows)
+
+
+def _numbered(names: Words, values: Array, runtime: Runtime) -> Tokens:
+    """The names as local ids. A name's count is the total of its rows, each rounded up to a whole number."""
+    first = WordIndex(names, Runtime(runtime.room, 1)).find(names)
+    new = first == np.arange(len(first), dtype=np.int32)
+    ids = (new.cumsum(dtype=np.int32) - 1)[first].view(np.uint32)
+    counts = np.zeros(np.count_nonzero(new), np.int64)
+    np.add.at(counts, ids, np.ceil(values.clip(max=_LARGEST_WEIGHT)).astype(np.int64).repeat(2))
+    return Tokens(ids, names.take(np.flatnonzero(new)), counts, 0, 0)
+
+
+def _vocabulary(table: PairTable, spool: Spool, listed: Words | None, runtime: Runtime) -> Vocabulary:
+    summaries, doubtful, seen = spool.summaries(), WordIndex(Words.of(table.doubtful), runtime), 0
+
+    def totals() -> Iterator[Vocabulary]:
+        nonlocal seen
+        for total in spool.totals(len(summaries), runtime.beside(Share.KEPT_WORDS)):
+            seen += int(total.counts[doubtful.find(total.words) != MISSING].sum())
+            yield total
+
+    if listed:
+        vocabulary, census = selection.recount(totals(), listed, runtime)
+    else:
+        vocabulary, census = selection.select(
+            totals(), table.settings.min_count, table.settings.max_vocab, runtime
+        )
+    rows, kept = sum(each.ids for each in summaries) // 2, int(np.count_nonzero(vocabulary.counts))
+    runtime.report.say(f"read {rows:,} rows with {census.distinct:,} names, and kept {kept:,} names")
+    if skipped := sum(each.bad_lines for each in summaries):
+        runtime.report.warn(f"skipped {skipped:,} rows that lack a name or are bad")
+    if table.doubtful and seen == 2 * table.doubtful_rows:
+        header = ",".join(table.doubtful)
+        runtime.report.warn(
+            f"the first row's names occur nowhere else: if it is a header, give --columns {header}"
+        )
+    if not kept:
+        cause = "is in --vocab" if listed else "has a count that reaches --min-count"
+        raise InputError(
+            f"no name in {table.path} {cause}" if rows else f"{table.path} has no pairs with a count"
+        )
+    return vocabulary
