@@ -20,6 +20,7 @@ from glove_ooc.settings import CountsFormat
 from glove_ooc.sort.records import Records
 from glove_ooc.sort.runs import RunFolder
 from glove_ooc.storage import files
+from glove_ooc.storage.checked_json import damaged
 from glove_ooc.storage.direct import Output
 from glove_ooc.text.words import MISSING, Words
 from glove_ooc.vocabulary.lists import write_list
@@ -89,6 +90,8 @@ def _write_npz(batches: Iterable[Records], counts: CountsFile, file: Output, fol
                 np.add.at(lengths[1:], rows, 1)
                 stream.write(columns.tobytes())
                 values.write(batch.values.data)
+        if lengths.sum() != counts.pairs:
+            raise damaged(counts.path, "it has another number of pairs than its header says")
         values.seek(0)
         with member("data", "<f8", (counts.pairs,)) as stream:
             shutil.copyfileobj(values, stream)

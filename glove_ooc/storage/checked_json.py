@@ -91,7 +91,7 @@ def parsed(kind: type[Parsed], value: object, path: Path) -> Parsed:
     """JSON from `path` as a dataclass or any other type. A `__post_init__` may refuse it by `ValueError`."""
     try:
         return msgspec.convert(value, kind)
-    except (msgspec.ValidationError, OverflowError) as error:
+    except (msgspec.ValidationError, UnicodeError, OverflowError) as error:
         raise damaged(path, f"{error!s:.200}") from error
 
 
