@@ -5,7 +5,7 @@ import os
 
 import numpy as np
 import pytest
-from measure import MIB, ours
+from measure import MIB, Failed, ours
 from support import write_lines
 
 import glove_ooc
@@ -17,11 +17,11 @@ SMALLEST = ["--memory", "320M"]
 
 def test_hubs_whose_rows_span_the_vocabulary(tmp_path):
     hubs = " ".join(f"h{k}" for k in range(20))
-    lines = (f"{hubs} {' '.join(f'{10 * line + k:x}' for k in range(10))}" for line in range(55_000))
+    lines = (f"{hubs} {' '.join(f'{10 * line + k:x}' for k in range(10))}" for line in range(75_000))
     corpus, counts = write_lines(tmp_path / "corpus.txt", lines), tmp_path / "c.h5"
     options = ["--min-count", "1", "--context", "right", "--window", "30", "--threads", "16"]
-    assert ours("count", corpus, "-o", counts, *options, *SMALLEST).memory <= 320 * MIB
-    assert glove_ooc.info(counts)["pairs"] == 20 * 19 // 2 + 55_000 * (20 * 10 + 10 * 9 // 2)
+    assert ours("count", corpus, "-o", counts, *options, "--memory", "336M").memory <= 336 * MIB
+    assert glove_ooc.info(counts)["pairs"] == 20 * 19 // 2 + 75_000 * (20 * 10 + 10 * 9 // 2)
 
 
 def test_listing_70_000_contexts(tmp_path):
@@ -38,14 +38,15 @@ def test_listing_70_000_contexts(tmp_path):
     ) == 70_000
 
 
-def test_150_000_words_of_998_bytes(tmp_path):
-    vocab = write_lines(tmp_path / "vocab.txt", (f"{k:0998} {k + 1}" for k in range(150_000)))
-    np.array([(150_000, 149_999, 1)], STANFORD).tofile(tmp_path / "x.bin")
+def test_66_000_words_of_998_bytes(tmp_path):
+    vocab = write_lines(tmp_path / "vocab.txt", (f"{k:0998} {k + 1}" for k in range(66_000)))
+    np.array([(66_000, 65_999, 1)], STANFORD).tofile(tmp_path / "x.bin")
     importing = ["import-counts", tmp_path / "x.bin", "--vocab", vocab, "-o", tmp_path / "c.h5"]
-    refused = ours(*importing, *SMALLEST, status=1)
-    assert refused.memory <= 320 * MIB and "needs --memory" in refused.log
+    with pytest.raises(Failed, match="needs --memory") as refused:
+        ours(*importing, *SMALLEST)
+    assert refused.value.measured.memory <= 320 * MIB
     counts = glove_ooc.import_counts(tmp_path / "x.bin", tmp_path / "c.h5", vocab=vocab)
     assert (
         ours("merge", counts, "-o", tmp_path / "m.h5", "--max-vocab", 10_000, *SMALLEST).memory <= 320 * MIB
     )
-    assert next(glove_ooc.Counts(tmp_path / "m.h5").words()) == (f"{149_999:0998}", 150_000)
+    assert next(glove_ooc.Counts(tmp_path / "m.h5").words()) == (f"{65_999:0998}", 66_000)

@@ -17,7 +17,7 @@ from glove_ooc.units import MIB
 STORED_ARRAYS = {"words": "u1", "word_offsets": "<i8", "word_counts": "<i8"}
 NO_PHRASES = Words(np.empty(0, np.uint8), np.zeros(1, np.int64))
 _PHRASES = "phrases"  # a further array of bytes, in files whose tokens were joined
-_PART_BYTES = MIB
+_PART_BYTES = 4 * MIB
 
 
 @dataclass(frozen=True)
@@ -143,8 +143,8 @@ class StoredVocabulary:
 def _well_formed(words: Words) -> bool:
     """Whether the offsets are just the ends of the text's lines, as kernels assume, and the text is UTF-8."""
     decoder, found = codecs.getincrementaldecoder("utf-8")(), 1
-    for start in range(0, len(words.text), _PART_BYTES):
-        text = words.text[start : start + _PART_BYTES]
+    for start in range(0, len(words.text), MIB):
+        text = words.text[start : start + MIB]
         ends = np.flatnonzero(text == NEWLINE) + (start + 1)
         if not np.array_equal(ends, words.offsets[found : found + len(ends)]):
             return False
