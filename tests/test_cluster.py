@@ -139,6 +139,11 @@ def test_late_jobs_lost_workers_and_a_lost_scheduler_change_nothing(dask, count,
     assert remote().read_bytes() == count("local.h5").read_bytes()
     assert not scratch.parent.exists()
 
+    phrases = {"phrases": 3, "phrase_threshold": 0.01, "phrase_min_count": 2, "min_count": 2}
+    joined = count("joined.h5", scheduler=dask.address, **phrases)
+    assert glove_ooc.info(joined)["phrases"]
+    assert joined.read_bytes() == count("joined-here.h5", **phrases).read_bytes()
+
     with cluster.connect(dask.address) as work_in:
         with pytest.raises(glove_ooc.ResourceError, match="cannot see"):
             work_in(tmp_path / "absent")

@@ -14,10 +14,10 @@ import numpy as np
 from glove_ooc.errors import DamagedFileError
 from glove_ooc.model.partitioning import CHECKED_BYTES, Plan
 from glove_ooc.native import Array
-from glove_ooc.storage.arrays import digest
+from glove_ooc.storage.checked_json import digest
+from glove_ooc.storage.checksums import CheckedBytes, block_digests
 from glove_ooc.storage.direct import allocate, transfer
 from glove_ooc.storage.files import explained
-from glove_ooc.units import ceil_div
 
 FILE_NAMES = re.compile(r"partition-\d+\.\d+\.bin")
 
@@ -37,11 +37,6 @@ class PartitionFile:
 
 def partition_files(folder: Path) -> list[Path]:
     return [path for path in folder.glob("*") if FILE_NAMES.fullmatch(path.name)]
-
-
-def _digests(data: Array) -> Array:
-    starts = range(0, len(data), CHECKED_BYTES)
-    return np.array([digest(data[start : start + CHECKED_BYTES]) for start in starts], "<u8")
 
 
 def _new_table(plan: Plan) -> Array:
@@ -75,7 +70,7 @@ class Writing:
             path.touch()
 
     def move(self, start: int, piece: Array) -> None:
-        digests = _digests(piece)
+        digests = block_digests(piece, CHECKED_BYTES)
         self._table.view("<u8")[start // CHECKED_BYTES :][: len(digests)] = digests
         _transfer(self._path, start, piece, write=True)
 
@@ -89,20 +84,20 @@ class Loading:
     """A partition file being read into memory, in pieces of any order, each of which is checked."""
 
     def __init__(self, path: Path, expected: int, plan: Plan) -> None:
-        self._path, self._table = path, _new_table(plan)
-        _transfer(path, plan.data_bytes, self._table, write=False)
-        if digest(self._table) != expected:
-            raise _damaged(path)
+        self._path, table = path, _new_table(plan)
+        _transfer(path, plan.data_bytes, table, write=False)
+        self._blocks = _blocks(path, table, expected, plan)
 
     def move(self, start: int, piece: Array) -> None:
         _transfer(self._path, start, piece, write=False)
-        _verify(self._path, piece, start, self._table)
+        self._blocks.check(start, piece)
 
 
-def _verify(path: Path, data: Array, offset: int, table: Array) -> None:
-    digests = _digests(data)
-    if not np.array_equal(digests, table.view("<u8")[offset // CHECKED_BYTES :][: len(digests)]):
+def _blocks(path: Path, table: Array, expected: int, plan: Plan) -> CheckedBytes:
+    """The rows of a file whose second part is `table`, which must have the digest `expected`."""
+    if digest(table) != expected:
         raise _damaged(path)
+    return CheckedBytes(path, "rows", plan.data_bytes, CHECKED_BYTES, table.view("<u8"))
 
 
 class PartitionReader:
@@ -113,10 +108,12 @@ class PartitionReader:
         self._path, self._plan, self._lock = path, plan, threading.Lock()
         with explained("read", path):
             self._held = path.open("rb") if hold else None
-        self._table = self._read(plan.data_bytes, plan.partition_bytes)
-        if digest(self._table) != expected:
+        try:
+            self._fill(plan.data_bytes, table := np.empty(plan.partition_bytes - plan.data_bytes, np.uint8))
+            self._blocks = _blocks(path, table, expected, plan)
+        except BaseException:
             self.close()
-            raise _damaged(path)
+            raise
 
     def close(self) -> None:
         if self._held:
@@ -124,18 +121,12 @@ class PartitionReader:
 
     def words(self, start: int, stop: int) -> Array:
         word_bytes = self._plan.shape.word_bytes
-        first = start * word_bytes // CHECKED_BYTES * CHECKED_BYTES
-        last = min(ceil_div(stop * word_bytes, CHECKED_BYTES) * CHECKED_BYTES, self._plan.data_bytes)
-        data = self._read(first, last)
-        _verify(self._path, data, first, self._table)
-        rows = data[start * word_bytes - first : stop * word_bytes - first].view("<f4")
+        rows = self._blocks.read(self._fill, start * word_bytes, stop * word_bytes).view("<f4")
         return rows.reshape(-1, 2, self._plan.shape.width)
 
-    def _read(self, start: int, stop: int) -> Array:
-        data = np.empty(stop - start, np.uint8)
-
+    def _fill(self, offset: int, data: Array) -> None:
         def fill(file: BinaryIO) -> None:
-            file.seek(start)
+            file.seek(offset)
             file.readinto(data)  # type: ignore[attr-defined]  # a short read fails the checksum
 
         with explained("read", self._path):
@@ -145,4 +136,3 @@ class PartitionReader:
             else:
                 with self._path.open("rb") as file:
                     fill(file)
-        return data

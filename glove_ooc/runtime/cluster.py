@@ -52,7 +52,8 @@ def _explained(address: str) -> Iterator[None]:
     except GloveError:
         raise
     except Exception as error:  # Dask reports lost workers and schedulers in many types
-        raise ResourceError(f"the Dask cluster at {address} failed ({error!r:.200}): {_ADVICE}") from error
+        # Without its cause, or a socket's broken pipe could pass for that of standard output.
+        raise ResourceError(f"the Dask cluster at {address} failed ({error!r:.200}): {_ADVICE}") from None
 
 
 class DaskCluster:

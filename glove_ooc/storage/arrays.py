@@ -26,6 +26,7 @@ from numpy.typing import DTypeLike
 from glove_ooc.errors import DamagedFileError, InputError
 from glove_ooc.native import Array
 from glove_ooc.storage.checked_json import Format, damaged, digest, seal, unseal
+from glove_ooc.storage.checksums import CheckedBytes
 from glove_ooc.storage.direct import Output
 from glove_ooc.storage.files import explained, publishing
 from glove_ooc.units import MIB, ceil_div
@@ -197,7 +198,10 @@ class _Stored:
         if not fits or dtype.hasobject or chunks.shape != (rows, 2):
             raise ValueError("an array does not agree with its table of chunks")
         raw.seek(chunks.get_offset() or 0)
-        return _Stored(dtype, length, step, np.frombuffer(raw.read(16 * rows), "<u8").reshape(rows, 2))
+        table = np.frombuffer(raw.read(16 * rows), "<u8").reshape(rows, 2)
+        if table[:, 0].max(initial=0) >= file_bytes:
+            raise ValueError("a chunk lies outside the file")
+        return _Stored(dtype, length, step, table)
 
 
 class ArrayFile:
@@ -254,22 +258,12 @@ class ArrayFile:
         if stop <= start:
             return out
         with explained("read", self.path), self.path.open("rb", buffering=0) as file:
-            for index in range(start // stored.step, ceil_div(stop, stored.step)):
-                first, last = index * stored.step, min((index + 1) * stored.step, stored.length)
-                low, high = max(first, start), min(last, stop)
-                wanted = out[low - start : high - start]
-                chunk = wanted if high - low == last - first else np.empty(last - first, stored.dtype)
-                if not _read_chunk(file, stored.chunks[index : index + 1], chunk.view(np.uint8)):
-                    raise damaged(self.path, f"its {name} fail their checksum")
-                if chunk is not wanted:
-                    wanted[:] = chunk[low - first : high - first]
+
+            def fill(offset: int, into: Array) -> None:
+                file.seek(offset)
+                file.readinto(into.data)  # a short read fails the checksum
+
+            each, (offsets, digests) = stored.dtype.itemsize, stored.chunks.T
+            blocks = CheckedBytes(self.path, name, stored.length * each, stored.step * each, digests, offsets)
+            blocks.read(fill, start * each, stop * each, out.view(np.uint8))
         return out
-
-
-def _read_chunk(file: Any, entry: Array, into: Array) -> bool:
-    try:
-        ((offset, expected),) = entry.tolist()
-        file.seek(offset)
-    except (OSError, OverflowError, ValueError):  # the table itself is damaged
-        return False
-    return bool(file.readinto(into) == len(into) and digest(into) == expected)
