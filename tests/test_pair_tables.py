@@ -70,6 +70,7 @@ def test_an_import_that_stops_after_every_step_gives_the_same_bytes(tmp_path, re
         ("p.csv", '\ufeffa;b;n\r\n007;"whole milk";4\r\n\r\n7; 007 ;5e-1\r\n;7;9\r\n', None),
         ("p.txt", "a\tb\tn\n007\twhole milk\t4\n7\t007\t.5", None),
         ("p.csv", ",n,b,a\n0,4,whole milk,007\n1,0.5,007,7\n", "a,b,n"),
+        ("p.csv", "a,b,n,\n007,whole milk,4,\n7,007,0.5,\n", None),
         ("p.csv", "4,007,whole milk\n0.5,7,007\n", [2, 3, 1]),
         ("p.jsonl", "".join(json.dumps(dict(zip("abn", row, strict=True))) + "\n" for row in ROWS), None),
     ],
@@ -93,6 +94,8 @@ def test_a_folder_as_spark_writes_it(tmp_path):
 def test_two_columns_count_one_for_each_row(tmp_path, capsys):
     ids = write_lines(tmp_path / "ids.csv", ["source,target", "1,2", "1,2", "2,3"])
     assert pairs_of(glove_ooc.import_counts(ids, tmp_path / "ids.h5")) == {("1", "2"): 2, ("2", "3"): 1}
+    accents = write_lines(tmp_path / "accents.csv", ["é,a", "e\u0301,a"])
+    assert pairs_of(glove_ooc.import_counts(accents, tmp_path / "accents.h5")) == {("é", "a"): 2}
     names = write_lines(tmp_path / "names.csv", ["source,target", "a,b"])
     glove_ooc.import_counts(names, tmp_path / "names.h5", quiet=False)
     assert "if it is a header, give --columns source,target" in capsys.readouterr().err
@@ -117,6 +120,9 @@ def test_a_list_a_preset_and_merging(tmp_path):
         ("a b 3\n", "has one column"),
         (",a,b\n0,x,y\n", "pick those with"),
         ("a,b,c,d\n", "has the columns 'a', 'b', 'c', 'd'"),
+        ("count,a,b\n3,1,2\n", "has the columns 'count', 'a', 'b'"),
+        ("Report,\nsource,target\n1,2\n", "has rows of text above its numbers"),
+        ("a,b,#DIV/0!\na,b,1\n", "line 1: the count '#DIV/0!'"),
         ("a,b,0\n", "has no pairs with a count"),
         ("a;b;1\na;b;1,5\n", "line 2: the count '1,5' is not a number"),
         ("a,b,1\na,b,-1\n", "line 2: the count '-1'"),

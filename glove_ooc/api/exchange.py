@@ -21,6 +21,7 @@ from glove_ooc.settings import (
     PairTableSettings,
     PathName,
     PresetSettings,
+    TextSettings,
     flag,
 )
 from glove_ooc.sort.records import RECORD_BYTES
@@ -111,7 +112,7 @@ def _import_table(call: Call, source: Path, path: Path) -> Path:
     if vocab := call.path("vocab"):
         if call.options.keys() & {"min_count", "max_vocab"}:
             raise UsageError("--vocab is taken whole: leave out --min-count and --max-vocab")
-        listed = read_list(vocab, runtime.less(table.nbytes)).words
+        listed = read_list(vocab, runtime.less(table.nbytes), TextSettings()).words
         recipe[LISTED] = f"{digest(listed.text):016x}"
 
     def make(folder: Path) -> None:

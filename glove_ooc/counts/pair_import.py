@@ -5,6 +5,7 @@ Each piece then becomes a sorted run of ids, and the runs merge.
 """
 
 import dataclasses
+import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -114,7 +115,8 @@ def _numbered(names: Words, values: Array, runtime: Runtime) -> Tokens:
     ids = (new.cumsum(dtype=np.int32) - 1)[first].view(np.uint32)
     counts = np.zeros(np.count_nonzero(new), np.int64)
     np.add.at(counts, ids, np.ceil(values.clip(max=_LARGEST_WEIGHT)).astype(np.int64).repeat(2))
-    return Tokens(ids, names.take(np.flatnonzero(new)), counts, 0, 0)
+    text = unicodedata.normalize("NFC", str(names.take(np.flatnonzero(new)).text.data, "utf-8"))
+    return Tokens(ids, Words.from_text(np.frombuffer(bytearray(text, "utf-8"), np.uint8)), counts, 0, 0)
 
 
 def _vocabulary(table: PairTable, spool: Spool, listed: Words | None, runtime: Runtime) -> Vocabulary:

@@ -22,7 +22,8 @@ from glove_ooc.text.words import Words
 
 _SHAPE = "a table of pairs has a name, a name and perhaps a count"
 _SAMPLE_ROWS = 20
-_NULLS = ("nan", "na", "n/a", "null", "none")
+_COUNT_TITLE = re.compile(r"n|cnt|counts?|count\(.*\)|weight|freq(uency)?", re.IGNORECASE)
+_BAD_COUNT = re.compile(r"[\W\d]*|nan|n/?a|null|none|#\w.*|.* \d+", re.IGNORECASE)  # and so no title
 
 
 class NamedPairs(NamedTuple):
@@ -66,24 +67,25 @@ class PairTable:
     def _columns_of(self, part: Path) -> Sequence[str]:
         """The names or numbers of a file's columns. An empty file has none."""
         with contextlib.closing(read_table(part, self.settings.columns, self._text)) as batches:
-            rows = next(filter(len, batches), None)
-            if rows is None or self.settings.columns:
-                return () if rows is None else self.settings.columns or ()
-            sample = [rows.cells(k).slice(0, _SAMPLE_ROWS) for k in range(len(rows.columns))]
-        first = list(rows.names or (column[0].strip() for column in sample))
+            if (rows := next(filter(len, batches), None)) is None:
+                return ()
+            if self.settings.columns:
+                return self.settings.columns
+            columns = [rows.cells(k) for k in range(len(rows.columns))]
+        while not rows.names and len(columns) > 2 and len(columns[-1].text) == len(rows):
+            columns.pop()  # it comes from a delimiter at the end of each line
+        sample = [[cell.strip() for cell in each_cell(column.slice(0, _SAMPLE_ROWS))] for column in columns]
+        first = list(rows.names or (cells[0].decode() for cells in sample))
         if len(first) == 1:
             raise InputError(f"{part} has one column: {_SHAPE}, with commas, semicolons or tabs between them")
-        if len(first) > 3 or not (rows.names or first[0]):
+        headed = bool(rows.names) or _has_header(sample, part)
+        count_first = headed and len(first) == 3 and any(map(_COUNT_TITLE.fullmatch, first[:2]))
+        if len(first) > 3 or count_first or not first[0]:
             shown = ", ".join(map(repr, first[:_SAMPLE_ROWS]))
             raise InputError(f"{part} has the columns {shown}: {_SHAPE}, so pick those with --columns")
-        if rows.names:
+        if headed:
             return first
-        # A header has text where counts belong, or above ids that are numbers.
-        numeric = [[not math.isnan(_number(cell)) for cell in each_cell(column)] for column in sample]
-        above_ids = any(not top and rest and all(rest) for top, *rest in numeric)
-        if _is_title(first[2]) if len(first) == 3 else above_ids:
-            return first
-        if len(first) == 2 and not any(column[0] for column in numeric):
+        if len(first) == 2 and all(math.isnan(_number(cells[0])) for cells in sample):
             self.doubtful = self.doubtful or first
             self.doubtful_rows += first == self.doubtful
         return [str(k + 1) for k in range(len(first))]
@@ -116,13 +118,22 @@ class PairTable:
         return NamedPairs(names.take(both), values[kept], size - int(good.sum()))
 
 
-def _is_title(cell: str) -> bool:
-    """Whether a cell names a column of counts. A missing or misspelled count does not."""
-    return (
-        bool(re.search(r"[^\W\d]", cell))
-        and math.isnan(_number(cell.encode()))
-        and cell.lower() not in _NULLS
-    )
+def _has_header(sample: list[list[bytes]], part: Path) -> bool:
+    """Whether the first row has a title where a count belongs, or else text above ids that are numbers."""
+    if len(sample) > 2:
+        top = sample[-1][0]
+        return math.isnan(_number(top)) and not _BAD_COUNT.fullmatch(top.decode())
+    for cells in sample:
+        texts = [row for row, cell in enumerate(cells) if cell and math.isnan(_number(cell))]
+        ids = [row for row, cell in enumerate(cells) if cell and row not in texts]
+        if texts and ids and texts[-1] < ids[0]:
+            if texts[-1]:
+                raise InputError(
+                    f"{part} has rows of text above its numbers: give --columns the names in its header,"
+                    " or 1,2 if it has none"
+                )
+            return True
+    return False
 
 
 def _number(cell: bytes) -> float:
