@@ -1,6 +1,7 @@
 """The public functions and objects, which join the stages."""
 
 from glove_ooc.api.corpora import count, vocab
+from glove_ooc.api.embedding import embed
 from glove_ooc.api.exchange import export_counts, import_counts, merge
 from glove_ooc.api.exporting import export
 from glove_ooc.api.inspecting import Counts, info
@@ -8,6 +9,7 @@ from glove_ooc.api.pipeline import fit, train
 from glove_ooc.api.querying import Vectors
 from glove_ooc.api.searching import neighbours
 from glove_ooc.counts.contexts import Context, Contexts
+from glove_ooc.queries.embedding import Embedded
 from glove_ooc.queries.evaluation import Score, Section
 from glove_ooc.queries.neighbours import Neighbour
 
@@ -15,11 +17,13 @@ __all__ = [
     "Context",
     "Contexts",
     "Counts",
+    "Embedded",
     "Neighbour",
     "Score",
     "Section",
     "Vectors",
     "count",
+    "embed",
     "export",
     "export_counts",
     "fit",

@@ -11,6 +11,7 @@ from glove_ooc.model.manifest import MANIFEST_NAME
 from glove_ooc.model.reader import Model, Rows, model_ranges, open_model
 from glove_ooc.runtime.budget import Share
 from glove_ooc.runtime.execution import Runtime
+from glove_ooc.settings import Errors
 from glove_ooc.storage.arrays import digest
 from glove_ooc.text import file_identity
 from glove_ooc.text.words import Words
@@ -50,12 +51,19 @@ class _FileDonor:
 
 
 @contextlib.contextmanager
-def open_donor(path: Path | None, runtime: Runtime) -> Iterator[Donor | None]:
+def open_donor(path: Path | None, runtime: Runtime, errors: Errors = "strict") -> Iterator[Donor | None]:
     if path is None:
         yield None
     elif (path / MANIFEST_NAME).exists():
         with open_model(path) as model:
             yield _ModelDonor(model)
     else:
-        with open_source(path, runtime.within(Share.DONOR)) as source:
+        with open_source(path, runtime.within(Share.DONOR), errors=errors) as source:
             yield _FileDonor(source)
+
+
+def vectors_identity(path: Path, runtime: Runtime) -> str:
+    """A digest that tells whether a model, a table or a vector file has changed."""
+    with open_donor(path, runtime) as donor:
+        assert donor
+        return donor.identity()

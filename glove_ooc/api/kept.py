@@ -18,7 +18,7 @@ from glove_ooc.settings import Errors, TextSettings
 from glove_ooc.text import LINE_END, Corpus, tokenize
 from glove_ooc.text.words import Words
 from glove_ooc.units import MIB
-from glove_ooc.vectors.opening import is_model, open_source, try_table
+from glove_ooc.vectors.opening import is_model, open_source, open_table, try_table
 from glove_ooc.vectors.source import Source
 from glove_ooc.vectors.table import Table, is_table
 from glove_ooc.vocabulary.phrases import Phrases
@@ -86,6 +86,16 @@ class Kept:
         else:
             with open_source(self.path, self._call.runtime, errors=self._errors) as source:
                 yield source
+
+    @contextlib.contextmanager
+    def whole_table(self) -> Iterator[Table]:
+        """The table, for work that cannot stream. If none is kept, opening one says why."""
+        with self._call.reading() as runtime:
+            if (table := self.table()) is not None:
+                yield table
+            else:
+                with open_table(self.path, runtime, self._errors) as table:
+                    yield table
 
     @contextlib.contextmanager
     def ranker(self) -> Iterator[Ranker]:

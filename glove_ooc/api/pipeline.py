@@ -126,5 +126,5 @@ class _Trainer:
 
 @contextlib.contextmanager
 def _trainer(call: Call, folder: Path, work: Path) -> Iterator[_Trainer]:
-    with open_donor(call.path("init_from"), call.runtime) as donor:
+    with open_donor(call.path("init_from"), call.runtime, call.options.get("errors", "strict")) as donor:
         yield _Trainer(call, folder, work, donor)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from glove_ooc.api.call import Call, checked_options
+from glove_ooc.api.embedding import embed_texts
 from glove_ooc.api.kept import Kept
 from glove_ooc.api.scoring import score_models
 from glove_ooc.api.surface import public, takes
@@ -18,7 +19,17 @@ from glove_ooc.plots.pictures import plot_history, plot_map
 from glove_ooc.queries.evaluation import Score
 from glove_ooc.queries.finding import find, normalised, rows_of, settled
 from glove_ooc.queries.neighbours import Neighbour, Term
-from glove_ooc.settings import Metric, PathName, ScoreSettings, Unknown, VectorsOptions, one_of, whole_number
+from glove_ooc.runtime.budget import Share
+from glove_ooc.settings import (
+    DocumentOptions,
+    Metric,
+    PathName,
+    ScoreSettings,
+    Unknown,
+    VectorsOptions,
+    one_of,
+    whole_number,
+)
 from glove_ooc.text.words import MISSING
 from glove_ooc.vectors.arithmetic import scale_to_unit
 from glove_ooc.vectors.source import Source
@@ -165,6 +176,17 @@ class Vectors:
         with self._kept.ranker() as ranker:
             names, vectors = ranker.vectors(terms, settled(ranker.source, self._unknown))
             return ranker.nearest(vectors, [{name} for name in names], n, metric)
+
+    def embed(self, texts: str | Iterable[str] | Iterable[Iterable[str]], **options: Any) -> Array:
+        """The vector of a text, or a row for each of several texts or lists of tokens, as `embed` gives.
+
+        The options are `word_weights`, `unknown`, `unit_length`, and those that say how text is read.
+        """
+        given, one = checked_options(options, DocumentOptions), isinstance(texts, str)
+        with self._kept.whole_table() as table:
+            runtime = self._call.runtime.less(table.nbytes).beside(Share.SKETCH)
+            rows = embed_texts(table, [texts] if one else texts, given, runtime)
+        return rows.reshape(-1) if one else rows
 
     def evaluate(
         self,

@@ -7,10 +7,23 @@ import click
 
 import glove_ooc
 from glove_ooc.cli import flags, printing
-from glove_ooc.settings import ScoreSettings, VectorFileOptions
+from glove_ooc.settings import EmbedOptions, ScoreSettings, VectorFileOptions
 
 if TYPE_CHECKING:
     from glove_ooc.queries.evaluation import Score, Section
+
+
+@flags.command()
+@flags.together(click.argument("vectors"), flags.corpus)
+@flags.together(
+    flags.output("FILE", "The .npy file to write, or - for standard output."), flags.of(EmbedOptions)
+)
+def embed(vectors: str, corpus: tuple[str, ...], output: str, **given: Any) -> None:
+    """Give each line or record of a corpus a vector, in order.
+
+    Unless they are given, --tokenizer, --lowercase and --unicode are those of the vectors' own corpus.
+    """
+    glove_ooc.embed(vectors, flags.paths(corpus), output, **flags.from_process_start(given))
 
 
 @flags.command("eval")

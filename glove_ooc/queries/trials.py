@@ -12,7 +12,6 @@ from glove_ooc.queries.sets import EvaluationSet
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.settings import ScoreSettings, TextSettings, UnknownWords
 from glove_ooc.text import LINE_END, Corpus, Tokens, tokenize
-from glove_ooc.text.words import Words
 from glove_ooc.units import MIB
 from glove_ooc.vectors.arithmetic import scale_to_unit
 from glove_ooc.vectors.source import Source
@@ -153,16 +152,9 @@ class _Examiner:
         text = TextSettings(
             tokenizer=given.tokenizer or own.tokenizer, lowercase=lowercase, unicode=own.unicode
         )
-        lines = [
-            tokenize(next(Corpus(iter([line]), text).pieces(MIB + 4 * len(line))), text) for line in sentences
-        ]
-        starts = np.cumsum([0] + [len(line.words) for line in lines])
-        ids = [np.append(line.ids[:-1] + start, LINE_END) for line, start in zip(lines, starts, strict=False)]
-        words, counts = (
-            Words.join([line.words for line in lines]),
-            np.concatenate([line.counts for line in lines]),
-        )
-        return Tokens(np.concatenate(ids).astype(np.uint32), words, counts, 0, 0)
+        corpus = Corpus(iter(sentences), text, one_line_each=True)
+        (piece,) = corpus.pieces(MIB + 4 * sum(map(len, sentences)))
+        return tokenize(piece, text)
 
 
 def _sections(content: EvaluationSet) -> dict[str, Array]:

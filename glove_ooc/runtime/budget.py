@@ -51,6 +51,7 @@ class Share(Enum):
     SKETCH = "3/4", "a byte for each number of a table, in the room that the table leaves"
     SHARDS = "1/2", "faiss indexes that stay in memory, beside the search in them"
     LISTED_WORDS = "1/2", "the words whose neighbours are wanted, beside the search for them"
+    DOCUMENT_TOKENS = "1/8", "the tokens of documents, on their way to being embedded"
     VECTOR_TEXT = "1/64", "one block of a vector file's lines"
 
     # Borrowing

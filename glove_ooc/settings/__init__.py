@@ -3,6 +3,8 @@
 from glove_ooc.settings.calls import (
     CountOptions,
     CountsFormat,
+    DocumentOptions,
+    EmbedOptions,
     ExportCountsOptions,
     ExportOptions,
     FitOptions,
@@ -16,6 +18,7 @@ from glove_ooc.settings.calls import (
 )
 from glove_ooc.settings.choices import Choices
 from glove_ooc.settings.declaration import PathName, flag, one_of, whole_number
+from glove_ooc.settings.embed_options import EmbedSettings
 from glove_ooc.settings.export_options import ExportSettings, VectorFormat
 from glove_ooc.settings.import_options import PairTableSettings
 from glove_ooc.settings.neighbour_options import Metric, NeighbourSettings, Unknown
@@ -34,6 +37,9 @@ __all__ = [
     "Choices",
     "CountOptions",
     "CountsFormat",
+    "DocumentOptions",
+    "EmbedOptions",
+    "EmbedSettings",
     "Errors",
     "ExportCountsOptions",
     "ExportOptions",

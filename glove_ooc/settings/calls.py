@@ -6,12 +6,13 @@ These classes are never made. They list the options, and declare those that no s
 from typing import Literal
 
 from glove_ooc.settings.declaration import PathName, Settings, option
+from glove_ooc.settings.embed_options import EmbedSettings
 from glove_ooc.settings.export_options import ExportSettings
 from glove_ooc.settings.import_options import PairTableSettings
 from glove_ooc.settings.neighbour_options import NeighbourSettings, Unknown
 from glove_ooc.settings.presets import PresetSettings
 from glove_ooc.settings.run_options import ResourceOptions, RunOptions, seconds
-from glove_ooc.settings.text_options import Errors, TextSettings
+from glove_ooc.settings.text_options import Errors, TextSettings, errors_option
 from glove_ooc.settings.train_options import TrainSettings
 from glove_ooc.settings.vocabulary_options import PhraseSettings, VocabularySettings, max_vocab_option
 from glove_ooc.settings.window_options import WindowSettings
@@ -47,7 +48,11 @@ class CountOptions(WindowSettings, _WordListOptions, VocabOptions, PresetSetting
     )
 
 
-class TrainOptions(RunOptions, TrainSettings, PresetSettings, stage="Training"):
+class _DonorOptions(Settings, stage="Reading"):
+    errors: Errors = errors_option()
+
+
+class TrainOptions(RunOptions, TrainSettings, _DonorOptions, PresetSettings, stage="Training"):
     init_from: PathName | None = option(
         None, "Start from this model or vector file, matched by word.", metavar="VECTORS"
     )
@@ -78,6 +83,14 @@ class NeighbourOptions(RunOptions, NeighbourSettings, VectorFileOptions, stage="
     of: PathName | None = option(
         None, "List the neighbours of these words, one a line.", metavar="WORDS", shown="all"
     )
+
+
+class DocumentOptions(EmbedSettings, TextSettings):
+    pass
+
+
+class EmbedOptions(RunOptions, DocumentOptions):
+    pass
 
 
 class MergeOptions(RunOptions, stage="Vocabulary"):

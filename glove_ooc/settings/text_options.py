@@ -34,14 +34,19 @@ def _globs(given: Any, flag: str) -> tuple[str, ...]:
     return globs
 
 
+def errors_option() -> Any:
+    """A corpus and the vector file of --init-from share this option."""
+    return option("strict", "What to do with undecodable bytes and bad records.")
+
+
 class TextSettings(Settings, stage="Reading"):
     tokenizer: Tokenizer = option(
         "whitespace", "`words` also drops punctuation, and `korean` also splits words into morphemes."
     )
-    lowercase: bool = option(False, "Lower-case every token.")
+    lowercase: bool = option(False, "Lower-case every token.", negatable=True)
     unicode: Literal["nfc", "none"] = option("nfc", "Unicode normalisation.")
     encoding: str = option("utf-8", "The text's encoding.", metavar="NAME", parse=encoding_name)
-    errors: Errors = option("strict", "What to do with undecodable bytes and bad records.")
+    errors: Errors = errors_option()
     json_field: str | None = option(
         None, "Read JSON Lines, and take the text from this field.", metavar="NAME"
     )

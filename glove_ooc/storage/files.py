@@ -54,6 +54,21 @@ def publishing(path: Path) -> Iterator[Output]:
         sync(path.parent)
 
 
+def can_move(finished: Path, path: Path) -> bool:
+    """Whether `move` can give a file another name, which takes one file system."""
+    return finished.stat().st_dev == path.resolve().parent.stat().st_dev
+
+
+def move(finished: Path, path: Path) -> None:
+    """Publish a file that was written under another name."""
+    path = path.resolve()
+    with explained("write", path):
+        sync(finished)
+        _take_mode(finished, path)
+        _despite_readers(lambda: finished.replace(path))
+        sync(path.parent)
+
+
 def _take_mode(partial: Path, replaced: Path, also: int = 0) -> None:
     """A private file stays private when it is written again."""
     with contextlib.suppress(OSError):  # it is new, or the file system has no modes

@@ -131,7 +131,7 @@ class Corpus:
         if not self.settings.group_by:
             yield runtime
             return
-        log = EventLog(scratch)
+        log = EventLog(scratch, self._one_line_each)
         if not self.rereadable:
             log.clear()
         if start.source < SHELVES:
@@ -169,7 +169,7 @@ class Corpus:
     def _passages(self, start: Cursor, scratch: Path | None, ahead: Ahead) -> Generator[Passage]:
         if self.settings.group_by:
             assert scratch, "an event log is read from the folder in which it was grouped"
-            yield from EventLog(scratch).passages(start, self.size)
+            yield from EventLog(scratch, self._one_line_each).passages(start, self.size)
             return
         with contextlib.closing(self._turns(start, scratch, ahead)) as turns:
             for turn in turns:

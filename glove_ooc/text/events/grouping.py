@@ -29,7 +29,7 @@ from glove_ooc.storage import files
 from glove_ooc.storage.arrays import CHUNK_ITEMS, ArrayFile, write_arrays
 from glove_ooc.storage.blocks import without_first
 from glove_ooc.storage.checked_json import Format
-from glove_ooc.text.events.keyed import KEY, Events, keyed_events
+from glove_ooc.text.events.keyed import KEY, Events, apart, keyed_events
 from glove_ooc.text.pieces import Cursor, Passage
 from glove_ooc.text.tables.table_rows import TableRows
 from glove_ooc.text.words import NEWLINE, Words
@@ -67,10 +67,10 @@ class _Tally:
 
 
 class EventLog:
-    """The sorted runs of an event log, in a scratch folder."""
+    """The sorted runs of an event log, in a scratch folder. They keep the groups' names if it is `named`."""
 
-    def __init__(self, folder: Path) -> None:
-        self._runs = RunFolder(folder, RUN_NAME)
+    def __init__(self, folder: Path, named: bool) -> None:
+        self._runs, self._named = RunFolder(folder, RUN_NAME), named
 
     def clear(self) -> None:
         self._runs.clear()
@@ -81,7 +81,9 @@ class EventLog:
         """Carry on until the whole log is in runs that are few enough to merge at once."""
         number, tally = self._finished()
         run_bytes = max(1, min(_LARGEST_RUN, Share.EVENT_RUN.of(runtime.room)))
-        loads = _loads(read(Cursor(**tally.after)), tally, run_bytes, size, runtime.within(Share.EVENT_ROWS))
+        loads = _loads(
+            read(Cursor(**tally.after)), self._named, tally, run_bytes, size, runtime.within(Share.EVENT_ROWS)
+        )
         if Cursor(**tally.after) != _END:
             sorting = runtime.beside(Share.EVENT_ROWS)
             for _ in sorting.map(self._store, enumerate(loads, number), 3 * run_bytes):
@@ -143,7 +145,8 @@ class EventLog:
 
         for shelf in range(start.source, SHELVES):
             at = start if shelf == start.source else Cursor(shelf)
-            text = _documents(_merged([_RunReader(run, shelf, shelf + 1) for run in runs], advance))
+            blocks = _merged([_RunReader(run, shelf, shelf + 1) for run in runs], advance)
+            text = _documents((apart(events)[1] for events in blocks) if self._named else blocks)
             yield Passage(
                 "the grouped events",
                 without_first(at.offset, text),
@@ -152,9 +155,25 @@ class EventLog:
                 lambda: size * done // max(1, total),
             )
 
+    def names(self, runtime: Runtime) -> Iterator[Words]:
+        """The names of the groups, in the order of their lines."""
+        runs, last = [ArrayFile(self._runs.path(span), _RUN) for span in self._runs.spans()], None
+        with runtime.report.progress("naming", sum(run.length("keys") for run in runs), "events") as advance:
+            for events in _merged([_RunReader(run, 0, SHELVES) for run in runs], advance, runtime.stop.check):
+                starts = (
+                    Events.join([last, events]).group_changes() if last else [True, *events.group_changes()]
+                )
+                yield apart(events.take(np.flatnonzero(starts)))[0]
+                last = events.take(np.array([len(events) - 1]))
+
 
 def _loads(
-    batches: Iterator[LoggedRows], tally: _Tally, run_bytes: int, size: int | None, runtime: Runtime
+    batches: Iterator[LoggedRows],
+    named: bool,
+    tally: _Tally,
+    run_bytes: int,
+    size: int | None,
+    runtime: Runtime,
 ) -> Iterator[tuple[list[Events], _Tally]]:
     """The events for each run, with the tally at its end."""
 
@@ -163,7 +182,7 @@ def _loads(
             return next(batches, None)
 
     def keyed(batch: LoggedRows) -> tuple[Any, ...]:
-        return batch.after, batch.position, batch.rows.place, *keyed_events(batch.rows, batch.first)
+        return batch.after, batch.position, batch.rows.place, *keyed_events(batch.rows, batch.first, named)
 
     parts, held = list[Events](), 0
     with runtime.report.progress("grouping", size, "B" if size else "events", tally.position) as advance:
@@ -260,3 +279,5 @@ def _documents(blocks: Iterable[Events]) -> Iterator[bytes]:
         for start in range(0, len(text) - 1, _BLOCK_TEXT):
             yield text[:-1][start : start + _BLOCK_TEXT].tobytes()
         last = events.take(np.array([len(events) - 1]))
+    if last:  # the last group has its line even if it has no token
+        yield b"\n"

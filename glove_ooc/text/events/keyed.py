@@ -11,13 +11,14 @@ from glove_ooc.native.jit import kernel
 from glove_ooc.sort.records import Records, sort
 from glove_ooc.text.events.moments import Moments, Scale, moments
 from glove_ooc.text.tables.table_rows import SKIPPED, TableRows, cells_of, each_cell
-from glove_ooc.text.words import Words
+from glove_ooc.text.words import NEWLINE, Words
 
 KEY = np.dtype("S24")
 # A group is known by a hash of 96 bits: among a billion, the chance that any two share it is 1e-11.
 _FIELDS = np.dtype([("group", ">u8"), ("check", ">u4"), ("coarse", ">u8"), ("fine", ">u4")])
 _TOKEN, _GROUP, _ORDER = range(3)  # the columns, as TextSettings.columns lists them
 _RADIX_BITS = 22
+_TAB, _SPACE = b"\t "
 
 
 @dataclass(frozen=True)
@@ -70,8 +71,11 @@ class Events:
         return changes
 
 
-def keyed_events(rows: TableRows, first: int) -> tuple[Events, int, frozenset[Scale]]:
-    """The events of the rows from `first` on, how many had no group, and what their order is by."""
+def keyed_events(rows: TableRows, first: int, named: bool) -> tuple[Events, int, frozenset[Scale]]:
+    """The events of the rows from `first` on, how many had no group, and what their order is by.
+
+    If they are `named`, each token comes after its group's name and a tab, which `apart` undoes.
+    """
     tokens, groups = rows.tokens(_TOKEN), rows.tokens(_GROUP)
     hashes, fields = np.empty((2, len(rows)), np.uint64), np.empty(len(rows), _FIELDS)
     _hash_groups(groups.text, groups.offsets, *hashes)
@@ -87,9 +91,22 @@ def keyed_events(rows: TableRows, first: int) -> tuple[Events, int, frozenset[Sc
             tokens = cells_of(
                 SKIPPED if b else token for b, token in zip(bad, each_cell(tokens), strict=True)
             )
-    events = Events(fields.view(KEY), tokens)
+    events = Events(fields.view(KEY), _together(groups, tokens) if named else tokens)
     kept = first + np.flatnonzero(np.diff(groups.offsets[first:]) > 1)
     return events if len(kept) == len(rows) else events.take(kept), len(rows) - first - len(kept), when.scales
+
+
+def _together(names: Words, tokens: Words) -> Words:
+    both = Words.join([names, tokens]).take(np.arange(2 * len(names)).reshape(2, -1).T.ravel())
+    both.text[both.text == _TAB] = _SPACE
+    both.text[both.offsets[1::2] - 1] = _TAB
+    return Words(both.text, both.offsets[::2].copy())
+
+
+def apart(events: Events) -> tuple[Words, Events]:
+    """The names that named events carry, and the events without them."""
+    both = Words.from_text(np.where(events.tokens.text == _TAB, np.uint8(NEWLINE), events.tokens.text))
+    return both.take(np.arange(0, len(both), 2)), Events(events.keys, both.take(np.arange(1, len(both), 2)))
 
 
 @kernel

@@ -1,0 +1,114 @@
+"""A matrix of float32 that grows in a scratch folder, row after row, and ends as a `.npy` file.
+
+`rows.npy` has space for NumPy's header, and then the rows. `rows.json` says how many of them are on disk for
+certain, with their digest and a note of the writer's. A resume drops whatever lies beyond those.
+"""
+
+import contextlib
+import io
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+import xxhash
+
+from glove_ooc.native import Array
+from glove_ooc.runtime.execution import Runtime
+from glove_ooc.storage import files
+from glove_ooc.storage.checked_json import Format, damaged, parsed, read_record, write_record
+from glove_ooc.storage.devices import is_device
+from glove_ooc.storage.inputs import compression
+from glove_ooc.storage.outputs import writing
+from glove_ooc.units import MIB
+
+GROWING_NAMES = (r"rows\.npy", r"rows\.json")
+_STORED = Format("stored rows", 1)
+_HEADER_BYTES = 128  # NumPy pads its header so that any number of rows fits
+_BLOCK_BYTES = 4 * MIB
+
+
+@dataclass(frozen=True)
+class _StoredRows:
+    rows: int
+    digest: str
+    note: dict[str, Any]
+
+
+class GrowingMatrix:
+    """Open one with `growing_matrix`. `note` is that of the last `store`, or None if this is a new start."""
+
+    def __init__(self, file: BinaryIO, path: Path, dim: int) -> None:
+        self._file, self._path, self._record, self._dim = file, path, path.with_suffix(".json"), dim
+        self._rows, self._digest = 0, xxhash.xxh3_64()
+        self.note: dict[str, Any] | None = None
+
+    def resume(self, runtime: Runtime) -> None:
+        if self._record.exists():
+            stored = parsed(_StoredRows, read_record(self._record, _STORED), self._record)
+            self._rows, self.note = stored.rows, stored.note
+            for block in self._blocks("checking", runtime):
+                self._digest.update(block)
+            if self._digest.hexdigest() != stored.digest:
+                raise damaged(self._path, "its rows fail their checksum")
+        self._file.truncate(self._file.seek(_HEADER_BYTES + 4 * self._dim * self._rows))
+
+    def _blocks(self, label: str, runtime: Runtime) -> Iterator[bytes]:
+        left = 4 * self._dim * self._rows
+        self._file.seek(_HEADER_BYTES)
+        with runtime.report.progress(label, left, "B") as advance:
+            while block := self._file.read(min(left, _BLOCK_BYTES)):
+                runtime.stop.check()
+                left -= len(block)
+                advance(len(block))
+                yield block
+
+    def append(self, rows: Array) -> None:
+        data = np.ascontiguousarray(rows, "<f4").reshape(-1).view(np.uint8).data
+        self._file.write(data)
+        self._digest.update(data)
+        self._rows += len(rows)
+
+    def store(self, note: Mapping[str, Any]) -> None:
+        """Make the rows so far survive a kill or a power cut."""
+        self._file.flush()
+        files.sync(self._path)
+        write_record(
+            self._record, _STORED, asdict(_StoredRows(self._rows, self._digest.hexdigest(), dict(note)))
+        )
+
+    def publish(self, output: Path | None, runtime: Runtime) -> None:
+        """Move the file to `output`, or copy it where it cannot be moved. None is standard output."""
+        header = io.BytesIO()
+        layout = {"descr": "<f4", "fortran_order": False, "shape": (self._rows, self._dim)}
+        np.lib.format.write_array_header_1_0(header, layout)
+        assert header.tell() == _HEADER_BYTES
+        if (
+            output
+            and not is_device(output)
+            and not compression(output)
+            and files.can_move(self._path, output)
+        ):
+            self._file.seek(0)
+            self._file.write(header.getvalue())
+            self._file.close()
+            files.move(self._path, output)
+            return
+        with writing([output]) as (write,):
+            write(header.getvalue())
+            for block in self._blocks("writing", runtime):
+                write(block)
+
+
+@contextlib.contextmanager
+def growing_matrix(folder: Path, dim: int, runtime: Runtime, *, afresh: bool) -> Iterator[GrowingMatrix]:
+    path = folder / "rows.npy"
+    if afresh or not path.exists():  # it may have been published just before a kill
+        files.remove(path.with_suffix(".json"))
+    with files.explained("write", path):
+        path.touch()
+        with path.open("r+b") as file:
+            matrix = GrowingMatrix(file, path, dim)
+            matrix.resume(runtime)
+            yield matrix
