@@ -39,3 +39,11 @@ def ceil_div(total: int, part: int) -> int:
 
 def round_up(size: int, unit: int) -> int:
     return ceil_div(size, unit) * unit
+
+
+def show_duration(seconds: float) -> str:
+    """A duration in the largest unit that leaves it at two or more."""
+    for unit, length in (("days", 86400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * length:
+            return f"{seconds / length:.{int(seconds < 10 * length)}f} {unit}"
+    return f"{seconds:.0f} s"

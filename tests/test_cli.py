@@ -38,7 +38,7 @@ def test_help_loads_nothing_heavy():
 
 
 def test_python_and_the_command_line_have_the_same_options():
-    assert {option.name for option in commands.fit.params} == {
+    assert {"on_epoch", *(option.name for option in commands.fit.params)} == {
         "corpus",
         "output",
         *FitOptions.options,

@@ -24,6 +24,7 @@ def fit(tmp_path, any_budget, partitioned, monkeypatch):
     corpus = write_lines(tmp_path / "corpus.txt", random_lines(3, lines=40, words=12))
     partitioned(4, 3, 1)
     monkeypatch.setattr(os, "fsync", lambda descriptor: None)
+    monkeypatch.setattr("glove_ooc.runtime.progress._STATUS_SECONDS", 1e9)  # the same calls in every run
     monkeypatch.setattr("glove_ooc.vocabulary.spool.piece_bytes", lambda *_: 800)
     monkeypatch.setattr("glove_ooc.counts.chunks._LARGEST_CHUNK", 500)
     monkeypatch.setattr("glove_ooc.sort.runs._LARGEST_BATCH", 40)

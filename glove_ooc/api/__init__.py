@@ -1,13 +1,15 @@
 """The public functions and objects, which join the stages."""
 
 from glove_ooc.api.corpora import count, vocab
+from glove_ooc.api.describing import info
 from glove_ooc.api.embedding import embed
 from glove_ooc.api.exchange import export_counts, import_counts, merge
 from glove_ooc.api.exporting import export
-from glove_ooc.api.inspecting import Counts, info
+from glove_ooc.api.inspecting import Counts
 from glove_ooc.api.pipeline import fit, train
 from glove_ooc.api.querying import Vectors
 from glove_ooc.api.searching import neighbours
+from glove_ooc.api.watching import checkpoint
 from glove_ooc.counts.contexts import Context, Contexts
 from glove_ooc.queries.embedding import Embedded
 from glove_ooc.queries.evaluation import Score, Section
@@ -22,6 +24,7 @@ __all__ = [
     "Score",
     "Section",
     "Vectors",
+    "checkpoint",
     "count",
     "embed",
     "export",

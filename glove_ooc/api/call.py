@@ -108,13 +108,14 @@ class Call:
             sources.add(path.resolve())
 
     @contextlib.contextmanager
-    def running(self, outputs: Iterable[Path] = (), folders: Iterable[Path] = ()) -> Iterator[None]:
+    def running(self, outputs: Iterable[Path] = (), folders: Sequence[Path] = ()) -> Iterator[None]:
         """Heed signals, be the only writer of the outputs, and have the folders, which are created."""
         with contextlib.ExitStack() as stack:
             stack.enter_context(self.runtime.stop.on_signals())
             stack.enter_context(self.reading())
             held = {path: stack.enter_context(locked(path)) for path in outputs if not is_device(path)}
             held |= {path: stack.enter_context(own_folder(path)) for path in folders}
+            stack.enter_context(self.runtime.report.posting(folders))
             if unlocked := [path for path in held if not held[path]]:
                 self.runtime.report.warn(
                     f"the file system of {unlocked[0]} has no locks: see that no other glove-ooc writes there"

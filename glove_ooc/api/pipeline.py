@@ -9,9 +9,11 @@ from glove_ooc.api.call import Call, output_path, stored_path
 from glove_ooc.api.donors import open_donor
 from glove_ooc.api.exporting import Exporter
 from glove_ooc.api.surface import takes
+from glove_ooc.api.watching import origin_of, watch_of
 from glove_ooc.counts.matrix import CountsFile
 from glove_ooc.counts.stages import Counting
 from glove_ooc.errors import InputError, UsageError
+from glove_ooc.model.manifest import Origin
 from glove_ooc.model.reader import model_files, model_ranges, open_model
 from glove_ooc.model.shape import Shape
 from glove_ooc.runtime.allocator import return_freed_memory
@@ -22,7 +24,7 @@ from glove_ooc.settings import (
     TrainSettings,
 )
 from glove_ooc.storage import files
-from glove_ooc.storage.locks import locked, own_folder
+from glove_ooc.storage.locks import locked
 from glove_ooc.text import CorpusSource
 from glove_ooc.training.run import Training, resumed_choices
 from glove_ooc.training.warm_start import Donor
@@ -41,7 +43,7 @@ def train(counts: PathName, output: PathName, **options: Any) -> Path:
     with call.reading():
         source = CountsFile(Path(counts))
     call.follow(source.header.recipe)
-    with call.reading(), _trainer(call, folder, work) as trainer:
+    with call.reading(), _trainer(call, folder, work, origin_of(call, "train", counts, output)) as trainer:
         call.announce_preset(trainer.chosen)
         if call.dry_run:
             trainer.prepare(source)
@@ -64,9 +66,14 @@ def fit(corpus: CorpusSource, output: PathName, **options: Any) -> Path:
     call = Call(options, FitOptions)
     work, report = call.work_folder(output_path(output)), call.runtime.report
     counts_path, folder = work / "counts.h5", work / "model"
-    inputs = [*map(call.path, ("vocab", "phrase_list", "init_from")), counts_path, *model_files(folder)]
+    inputs = [
+        *map(call.path, ("vocab", "phrase_list", "init_from")),
+        *map(Path, call.options.get("eval", ())),
+        counts_path,
+        *model_files(folder),
+    ]
     exporter = Exporter(call, output, inputs)
-    with call.reading(), _trainer(call, folder, work) as trainer:
+    with call.reading(), _trainer(call, folder, work, origin_of(call, "fit", corpus, output)) as trainer:
         counting = Counting(call.request(work, [counts_path, *exporter.paths]), corpus, counts_path)
         call.announce_preset(counting.chosen + trainer.chosen + exporter.chosen)
         call.runtime = call.runtime.less(counting.library_bytes)  # a library cannot be unloaded
@@ -79,7 +86,7 @@ def fit(corpus: CorpusSource, output: PathName, **options: Any) -> Path:
                 state = show_size(Shape.of(trainer.settings).word_bytes * 1_000_000)
                 report.say(f"plan: state {state} a million kept words; partitions follow from the counts")
             return work
-        with call.running(exporter.paths, [work]), locked(counts_path), own_folder(folder):
+        with call.running(exporter.paths, [work, folder]), locked(counts_path):
             counts = counting.run()
             del counting  # its list of files and words would take room from training
             trainer.run(counts, exporter.needs(counts.words, dim))
@@ -91,13 +98,14 @@ def fit(corpus: CorpusSource, output: PathName, **options: Any) -> Path:
 class _Trainer:
     """The training that a call asks for, before its counts exist."""
 
-    def __init__(self, call: Call, folder: Path, work: Path, donor: Donor | None) -> None:
+    def __init__(self, call: Call, folder: Path, work: Path, donor: Donor | None, origin: Origin) -> None:
         self._call, self._folder, self._work, self._donor = call, folder, work, donor
         self._choices = resumed_choices(call.choices, folder)
         self.chosen = self._choices.chosen(TrainSettings)
-        self.settings, self._every = (
+        self.settings, self._watch, self._origin = (
             self._choices.settings(TrainSettings),
-            call.options.get("checkpoint_every"),
+            watch_of(call),
+            origin,
         )
         if donor and donor.path.resolve() == folder.resolve():
             raise UsageError(f"--init-from {donor.path} is the model being written: choose another output")
@@ -110,7 +118,14 @@ class _Trainer:
     def prepare(self, counts: CountsFile, also_needed: dict[Path, int] | None = None) -> Training:
         call = self._call
         training = Training.prepare(
-            counts, self._folder, self._work, self._choices, self._donor, call.overwrite, call.runtime
+            counts,
+            self._folder,
+            self._work,
+            self._choices,
+            self._donor,
+            call.overwrite,
+            call.runtime,
+            self._origin,
         )
         training.announce(call.runtime, also_needed or {})
         return training
@@ -119,12 +134,12 @@ class _Trainer:
         """Returns whether there was anything left to do."""
         return_freed_memory()
         training = self.prepare(counts, also_needed)
-        training.run(self._every, self._call.runtime)
+        training.run(self._watch, self._call.runtime)
         return_freed_memory()
         return not training.manifest.finished
 
 
 @contextlib.contextmanager
-def _trainer(call: Call, folder: Path, work: Path) -> Iterator[_Trainer]:
+def _trainer(call: Call, folder: Path, work: Path, origin: Origin) -> Iterator[_Trainer]:
     with open_donor(call.path("init_from"), call.runtime, call.options.get("errors", "strict")) as donor:
-        yield _Trainer(call, folder, work, donor)
+        yield _Trainer(call, folder, work, donor, origin)

@@ -94,3 +94,13 @@ def export_counts(**given: Any) -> None:
 def import_counts(**given: Any) -> None:
     """Make a counts file from a table of pairs, Stanford's cooccurrence.bin or SciPy's .npz."""
     _call(glove_ooc.import_counts, **given)
+
+
+@flags.command()
+@click.argument("model")
+def checkpoint(model: str) -> None:
+    """Ask a running train or fit for a checkpoint, and wait for it.
+
+    MODEL is its model folder, or the work folder of fit.
+    """
+    glove_ooc.checkpoint(model)

@@ -36,7 +36,7 @@ class StagedCommand(click.Command):
 
 def of(group: type[Settings]) -> Decorator:
     """The flags of a group of options. One that is left out is passed on as None."""
-    return together(*map(_flag, group.options.values()))
+    return together(*(_flag(option) for option in group.options.values() if not option.python_only))
 
 
 def _flag(option: Option) -> Decorator:

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from glove_ooc.runtime.streams import printable, tell
 from glove_ooc.storage.devices import device_writer
-from glove_ooc.units import show_size
 
 if TYPE_CHECKING:
     from glove_ooc.counts.contexts import Contexts
@@ -60,35 +59,6 @@ def _aligned(rows: Callable[[], Iterable[Sequence[str]]]) -> Iterator[str]:
             " " * (width - _width(cell)) + cell for cell, width in zip(others, widths[1:], strict=False)
         )
         yield "  ".join([first + " " * (widths[0] - _width(first)), *numbers])
-
-
-def info_lines(info: dict[str, Any]) -> Iterator[str]:
-    def show_value(name: str, value: Any) -> str:
-        if isinstance(value, dict):
-            return ", ".join(
-                f"{key} {show_value(key, item)}" for key, item in value.items() if item is not None
-            )
-        if isinstance(value, bool):
-            return "yes" if value else "no"
-        if isinstance(value, int):
-            return show_size(value) if name.endswith("bytes") else f"{value:,}"
-        return f"{value:.4g}" if isinstance(value, float) else str(value)
-
-    for name, value in info.items():
-        if name != "history" and value not in (None, {}):
-            yield f"{name.replace('_', ' '):<16} {show_value(name, value)}"
-    rows = [
-        [
-            str(number),
-            f"{e['cost']:.5g}",
-            f"{e['seconds']:.1f}",
-            show_size(e["bytes_moved"]),
-            f"{e['disk_wait']:.1f}",
-        ]
-        for number, e in enumerate(info.get("history", []), 1)
-    ]
-    if rows:
-        yield from table([["epoch", "cost", "seconds", "moved", "disk wait"], *rows])
 
 
 def demo_lines(neighbours: dict[str, list[str]]) -> Iterator[str]:

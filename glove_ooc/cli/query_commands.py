@@ -6,14 +6,15 @@ import click
 
 import glove_ooc
 from glove_ooc.cli import flags, printing
+from glove_ooc.cli.info_lines import info_lines
 from glove_ooc.settings import NeighbourOptions, VectorsOptions
 
 
 @flags.command()
 @flags.together(click.argument("path"), flags.json)
 def info(path: str, as_json: bool) -> None:
-    """Describe a counts file, a table or a model, also while it trains."""
-    printing.show(glove_ooc.info(path), as_json, printing.info_lines)
+    """Describe counts, a model, a work folder or vectors, also during a run."""
+    printing.show(glove_ooc.info(path), as_json, info_lines)
 
 
 @flags.command()

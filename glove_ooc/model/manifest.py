@@ -20,6 +20,35 @@ SCHEDULE = "sweeps-1"  # the order of `training.schedule`; any other order needs
 
 
 @dataclass(frozen=True)
+class EpochScore:
+    """The score on a test set after an epoch. The fields mean what they do in `eval --json`."""
+
+    set: str
+    kind: str
+    score: float | None
+    covered: int
+    total: int
+
+    def __str__(self) -> str:
+        return "-" if self.score is None else f"{self.score:{'.1%' if self.is_share else '.3f'}}"
+
+    @property
+    def is_share(self) -> bool:
+        """Whether the score is a share of right answers, and not a correlation."""
+        return self.kind in ("analogy", "sessions")
+
+
+@dataclass(frozen=True)
+class Origin:
+    """How a model was started. This is for people: it has no part in the model's identity."""
+
+    version: str
+    date: str
+    command: str
+    inputs: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class Epoch:
     """What an epoch took, or has taken so far."""
 
@@ -28,6 +57,10 @@ class Epoch:
     updates: int = 0
     bytes_moved: int = 0
     disk_wait: float = 0.0
+    scores: tuple[EpochScore, ...] = ()
+
+    def as_json(self) -> dict[str, Any]:
+        return vars(self) | {"scores": [vars(score).copy() for score in self.scores]}
 
 
 @dataclass(frozen=True)
@@ -52,6 +85,7 @@ class Manifest:
     generation: int = 0  # checkpoints so far
     files: tuple[PartitionFile, ...] = ()  # a partition without one still has its starting values
     schedule: str = SCHEDULE  # the order in which `position` is a place
+    origin: Origin | None = None
     version: int = field(default=MODEL.version, compare=False)  # of the format that it was read from
 
     @property
@@ -102,7 +136,9 @@ class Manifest:
                 for start, r in zip(stops, self.ramps, strict=False)
             ),
             "history": len(self.history) <= stops[-1]
-            and all(0 <= number < 2**63 for epoch in epochs for number in vars(epoch).values()),
+            and all(
+                0 <= n < 2**63 for epoch in epochs for name, n in vars(epoch).items() if name != "scores"
+            ),
             "position": plan.possible
             and 0 <= position.visit < plan.visits
             and 0 <= position.pairs <= self.pairs,

@@ -1,7 +1,7 @@
 """Reading a model folder's latest checkpoint, also while training goes on."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -46,8 +46,15 @@ def stored_vocabulary(folder: Path, manifest: Manifest) -> StoredVocabulary:
 class Model:
     """An open checkpoint, whose words come in frequency order. Any number of threads may read at once."""
 
-    def __init__(self, path: Path, manifest: Manifest, closing: contextlib.ExitStack) -> None:
-        plan = manifest.plan
+    def __init__(
+        self,
+        path: Path,
+        manifest: Manifest,
+        closing: contextlib.ExitStack,
+        resident: Mapping[int, Array] | None = None,
+    ) -> None:
+        """`resident` has the rows of partitions that a trainer holds, which are newer than their files."""
+        plan, self._resident = manifest.plan, resident or {}
         self.path, self.manifest, self.history = path, manifest, manifest.history
         self.words, self.dim = plan.words, plan.shape.dim
         self.text = TextSettings.of_counts(manifest.counts_recipe)
@@ -73,6 +80,8 @@ class Model:
         return state
 
     def _partition_words(self, partition: int, start: int, stop: int) -> Array:
+        if partition in self._resident:
+            return self._resident[partition][start:stop].copy()
         if partition in self._readers:
             return self._readers[partition].words(start, stop)
         plan = self.manifest.plan
@@ -91,7 +100,7 @@ def open_model(path: Path) -> Iterator[Model]:
         manifest = Manifest.read(path)
         if not manifest.files:
             raise InputError(
-                f"{path} has no checkpoint yet: let it train longer, or lower --checkpoint-every"
+                f"{path} has no checkpoint yet: while it trains, `glove-ooc checkpoint {path}` makes one"
             )
         with contextlib.ExitStack() as closing:
             try:

@@ -15,6 +15,7 @@ from matplotlib.ticker import MaxNLocator
 from glove_ooc.model.reader import Model
 from glove_ooc.native import Array
 from glove_ooc.plots.placement import place_labels
+from glove_ooc.units import ceil_div
 
 # Dark enough for text on white, and distinct under the common kinds of colour blindness.
 _COLOURS = ("#0072b2", "#d55e00", "#008060", "#aa4499", "#997700", "#332288", "#882255", "#555555")
@@ -76,13 +77,21 @@ def draw_history(model: Model) -> Figure:
         "Million updates a second": [epoch.updates for epoch in history] / seconds / 1e6,
         "Waiting for disk, % of the epoch": [epoch.disk_wait for epoch in history] / seconds * 100,
     }
-    figure = _ShownFigure((12, 3.6), layout="constrained")
-    for axes, (title, values), colour in zip(figure.subplots(1, 3), curves.items(), _COLOURS, strict=False):
+    rates = list(curves)[1:]
+    for number, epoch in enumerate(history):
+        for each in epoch.scores:
+            curves.setdefault(f"Score on {each.set[-30:]}", np.full(len(history), np.nan))[number] = (
+                each.score
+            )
+    rows = ceil_div(len(curves), 3)
+    figure = _ShownFigure((12, 3.6 * rows), layout="constrained")
+    for place, (title, values) in enumerate(curves.items()):
+        axes, colour = figure.add_subplot(rows, 3, place + 1), _COLOURS[place % len(_COLOURS)]
         marker = "o" if len(history) <= 40 else ""
         axes.plot(range(1, len(history) + 1), values, color=colour, marker=marker, ms=4, clip_on=False)
-        axes.set_title(title, loc="left")
+        axes.set_title(title, loc="left", parse_math=False)
         axes.set(xlabel="epoch", xlim=(0.5, len(history) + 0.5))
-        if title != "Cost":  # from zero, so that noise does not look like a trend
+        if title in rates:  # from zero, so that noise does not look like a trend
             axes.set_ylim(0, max(1.15 * values.max(), 1))
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
         axes.grid(axis="y", alpha=0.3)

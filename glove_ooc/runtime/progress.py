@@ -1,16 +1,19 @@
-"""Messages and progress on standard error: a bar on a terminal, occasional plain lines in a log."""
+"""Messages and progress: a bar on a terminal, occasional lines in a log, and a status for `info`."""
 
 import contextlib
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 
 from tqdm import tqdm
 
+from glove_ooc.runtime.status import Status, posted
 from glove_ooc.runtime.streams import printable, tell
 
 _FIRST_LINE_SECONDS = 5
 _LONGEST_SILENCE = 300
+_STATUS_SECONDS = 1.0
 
 
 def _on_terminal() -> bool:
@@ -22,42 +25,85 @@ class Reporter:
 
     def __init__(self, quiet: bool) -> None:
         self.quiet = quiet
+        self._folders: Sequence[Path] = ()  # that have a status
 
     def say(self, message: str) -> None:
-        if not self.quiet:
-            with tqdm.external_write_mode(sys.stderr) if _on_terminal() else contextlib.nullcontext():
+        if self.quiet:
+            return
+        if _on_terminal():
+            with tqdm.external_write_mode(sys.stderr):
                 tell(printable(message))
+        else:
+            tell(f"{time.strftime('%Y-%m-%d %H:%M:%S')} {printable(message)}")
 
     def warn(self, message: str) -> None:
         self.say(f"warning: {message}")
+
+    @contextlib.contextmanager
+    def posting(self, folders: Sequence[Path]) -> Iterator[None]:
+        """Also keep the progress in a file in each of these folders."""
+        with posted(folders):
+            try:
+                self._folders = folders
+                yield
+            finally:
+                self._folders = ()
 
     @contextlib.contextmanager
     def progress(
         self, label: str, total: int | None, unit: str, done: int = 0
     ) -> Iterator[Callable[[int], object]]:
         """Yield a function that takes the amount just finished. `total` is None if unknown."""
-        if self.quiet or not _on_terminal():
-            yield self._log_lines(label, total, unit, done)
+        drawn = not self.quiet and _on_terminal()
+        step = _Step(label, total, unit, done, None if drawn else self.say, self._folders)
+        if not drawn:
+            yield step.advance
             return
         with tqdm(
             desc=label, total=total, initial=done, unit=f" {unit}", unit_scale=True, leave=False, delay=0.3
         ) as bar:
-            yield bar.update
 
-    def _log_lines(self, label: str, total: int | None, unit: str, before: int) -> Callable[[int], None]:
-        started, done, due = time.monotonic(), before, float(_FIRST_LINE_SECONDS)
+            def advance(amount: int) -> None:
+                bar.update(amount)
+                step.advance(amount)
 
-        def advance(amount: int) -> None:
-            nonlocal done, due
-            done += amount
-            elapsed = time.monotonic() - started
-            if elapsed < due or done == before:
-                return
-            due = elapsed + min(elapsed, _LONGEST_SILENCE)
-            rate = (done - before) / elapsed
-            line = f"{label}: {tqdm.format_sizeof(done)} {unit}, {tqdm.format_sizeof(rate)} {unit}/s"
-            if total:
-                line += f", {done / total:.0%}, {tqdm.format_interval(max(0, total - done) / rate)} left"
-            self.say(line)
+            yield advance
 
-        return advance
+
+class _Step:
+    """The progress of one step. Its lines come ever more rarely, so that a log of days stays short."""
+
+    def __init__(
+        self,
+        label: str,
+        total: int | None,
+        unit: str,
+        done: int,
+        say: Callable[[str], None] | None,
+        folders: Sequence[Path],
+    ) -> None:
+        self._label, self._total, self._unit, self._say, self._folders = label, total, unit, say, folders
+        self._started, self._before, self._done = time.monotonic(), done, done
+        self._line_due, self._status_due = float(_FIRST_LINE_SECONDS), _STATUS_SECONDS
+
+    def advance(self, amount: int) -> None:
+        self._done += amount
+        elapsed = time.monotonic() - self._started
+        if elapsed <= min(self._line_due, self._status_due) or self._done == self._before:
+            return
+        rate = (self._done - self._before) / elapsed
+        fraction = self._done / self._total if self._total else None
+        left = max(0, self._total - self._done) / rate if self._total else None
+        if elapsed > self._status_due:
+            self._status_due = elapsed + _STATUS_SECONDS
+            Status(self._label, fraction, left).post(self._folders)
+        if elapsed > self._line_due:
+            self._line_due = elapsed + min(elapsed, _LONGEST_SILENCE)
+            unit = self._unit
+            line = (
+                f"{self._label}: {tqdm.format_sizeof(self._done)} {unit}, {tqdm.format_sizeof(rate)} {unit}/s"
+            )
+            if self._say:
+                self._say(
+                    line if left is None else f"{line}, {fraction:.0%}, {tqdm.format_interval(left)} left"
+                )

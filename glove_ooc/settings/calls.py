@@ -3,8 +3,11 @@
 These classes are never made. They list the options, and declare those that no stage stores.
 """
 
-from typing import Literal
+import os
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, Literal
 
+from glove_ooc.errors import UsageError
 from glove_ooc.settings.declaration import PathName, Settings, option
 from glove_ooc.settings.embed_options import EmbedSettings
 from glove_ooc.settings.export_options import ExportSettings
@@ -18,6 +21,19 @@ from glove_ooc.settings.vocabulary_options import PhraseSettings, VocabularySett
 from glove_ooc.settings.window_options import WindowSettings
 
 CountsFormat = Literal["stanford", "npz"]
+
+
+def _paths(value: Any, flag: str) -> list[PathName]:
+    paths = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    if not all(isinstance(path, str | os.PathLike) for path in paths):
+        raise UsageError(f"{flag} takes a path or a list of paths, not {value!r}")
+    return paths
+
+
+def _function(value: object, flag: str) -> object:
+    if not callable(value):
+        raise UsageError(f"{flag} must be a function, not {value!r}")
+    return value
 
 
 class VectorFileOptions(ResourceOptions, stage="Reading"):
@@ -62,6 +78,16 @@ class TrainOptions(RunOptions, TrainSettings, _DonorOptions, PresetSettings, sta
         metavar="DURATION",
         shown="10m or more",
         parse=seconds,
+    )
+    eval: PathName | Sequence[PathName] | None = option(
+        None,
+        "Score this test set after each epoch. May be repeated.",
+        metavar="SET",
+        repeated=True,
+        parse=_paths,
+    )
+    on_epoch: Callable[[dict[str, Any]], object] | None = option(
+        None, "Call this after each epoch, with its item of the history.", python_only=True, parse=_function
     )
 
 

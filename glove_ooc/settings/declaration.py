@@ -52,6 +52,7 @@ class Option:
     parse: Callable[[Any, str], Any] | None = None  # checks a value in place of its type, given the flag
     negatable: bool = False  # whether --no-NAME turns off a switch that a preset turns on
     repeated: bool = False  # whether the flag may be given several times
+    python_only: bool = False  # whether there is no flag for it
     name: str = ""
     annotation: Any = None
     stage: Stage = "Running"

@@ -204,6 +204,13 @@ class _Stored:
         return _Stored(dtype, length, step, table)
 
 
+def is_foreign(path: Path) -> bool:
+    """Whether a file is sound HDF5 that another program wrote."""
+    with contextlib.suppress(Exception), h5py.File(path, "r", locking=False) as file:
+        return "glove_ooc" not in file.attrs and "chunks" not in file
+    return False
+
+
 class ArrayFile:
     """A file that `write_arrays` published. Everything read from it is checked."""
 

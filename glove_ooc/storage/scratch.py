@@ -122,3 +122,8 @@ class Scratch:
                 files.sync(self.folder)
         files.remove_matching(self.folder, self._names)
         files.remove_if_empty(self.folder)
+
+
+def unfinished_stages(work: Path) -> list[str]:
+    """The names of the scratch folders in a work folder."""
+    return sorted(recipe.parent.name for recipe in work.glob("*/recipe.json"))

@@ -16,33 +16,15 @@ from glove_ooc.model.partitioning import LAYOUT_BYTES_PER_PAIR
 from glove_ooc.runtime.execution import Runtime, in_order
 from glove_ooc.runtime.stop import Stop
 from glove_ooc.training import batches, schedule
+from glove_ooc.training.checkpoints import CheckpointClock
 from glove_ooc.training.engine import Engine, open_engine
 from glove_ooc.training.layout import Layout
 from glove_ooc.training.store import Store, diverged, open_store
 from glove_ooc.training.updates import Rule
-from glove_ooc.units import MIB, show_size
+from glove_ooc.training.watch import Watch
+from glove_ooc.units import show_size
 
 _EXPLOSION = 100
-_SHORTEST_INTERVAL, _INTERVAL_PER_WRITE = 600, 40
-_CAUTIOUS_DISK_SPEED = 200 * MIB  # a second; assumed until a checkpoint has been timed
-
-
-class CheckpointClock:
-    """Says when a checkpoint is due, and how long one may take."""
-
-    def __init__(self, every: float | None, resident_bytes: int) -> None:
-        self._every, self._last = every, time.monotonic()
-        self._took = 0.0
-        self.margin = 0.25 + resident_bytes / _CAUTIOUS_DISK_SPEED  # what stopping may take
-
-    def due(self) -> bool:
-        default = max(_SHORTEST_INTERVAL, _INTERVAL_PER_WRITE * self._took)
-        return time.monotonic() - self._last >= (default if self._every is None else self._every)
-
-    def written(self, started: float) -> None:
-        self._last = time.monotonic()
-        self._took = self._last - started
-        self.margin = 0.25 + 2 * self._took
 
 
 def make_rule(manifest: Manifest, counts: CountsFile) -> Rule:
@@ -61,7 +43,7 @@ def run_epochs(
     manifest: Manifest,
     counts: CountsFile,
     layout: Layout,
-    every: float | None,
+    watch: Watch,
     runtime: Runtime,
 ) -> Manifest:
     """Train from the checkpoint `manifest` to the end, or to a stop."""
@@ -70,13 +52,13 @@ def run_epochs(
         open_store(folder, manifest, runtime.threads) as store,
         open_engine(store, rule, runtime.threads) as engine,
     ):
-        epochs = _Epochs(
-            manifest, counts, layout, store, engine, CheckpointClock(every, plan.resident_bytes), runtime
-        )
+        clock = CheckpointClock(folder, watch.checkpoint_every, plan.resident_bytes)
+        epochs = _Epochs(manifest, counts, layout, store, engine, clock, runtime)
         done = len(manifest.history) * counts.pairs + manifest.position.so_far.updates
         with runtime.report.progress("training", manifest.epochs * counts.pairs, "updates", done) as advance:
             while not epochs.manifest.finished:
                 epochs.run_epoch(advance)
+                epochs.show(watch)
         epochs.checkpoint()
     return epochs.manifest
 
@@ -175,6 +157,25 @@ class _Epochs:
             f" {epoch.seconds:.1f} s, {epoch.updates / max(epoch.seconds, 1e-6) / 1e6:.1f}M updates/s,"
             f" moved {show_size(epoch.bytes_moved)}, waited {epoch.disk_wait:.1f} s for disk"
         )
+
+    def show(self, watch: Watch) -> None:
+        """Score the epoch that has just ended, and tell the caller. If either raises, the epoch is stored."""
+        *earlier, epoch = self.manifest.history
+        if watch.score:
+            self.engine.finish_swaps()
+        try:
+            if watch.score:
+                with self.store.as_model(self.manifest) as model:
+                    scores = watch.score(model, self.runtime.less(self.manifest.plan.resident_bytes))
+                epoch = replace(epoch, scores=scores)
+                self.manifest = replace(self.manifest, history=(*earlier, epoch))
+            if watch.on_epoch:
+                watch.on_epoch({"epoch": len(earlier) + 1, **epoch.as_json()})
+        except BaseException:
+            self.checkpoint()
+            raise
+        if watch.score or watch.on_epoch:
+            self._noted = time.monotonic()  # their time is not the next epoch's
 
     def checkpoint(self) -> None:
         started = time.monotonic()

@@ -9,7 +9,7 @@ from typing import Any
 from glove_ooc.counts.matrix import CountsFile
 from glove_ooc.errors import ConflictError, DamagedFileError, InputError
 from glove_ooc.model import partitions
-from glove_ooc.model.manifest import DONOR, MANIFEST_NAME, SCHEDULE, Manifest, Position
+from glove_ooc.model.manifest import DONOR, MANIFEST_NAME, SCHEDULE, Manifest, Origin, Position
 from glove_ooc.model.partitioning import LAYOUT_BYTES_PER_PAIR, Plan
 from glove_ooc.model.ramps import extended
 from glove_ooc.model.reader import VOCABULARY, VOCABULARY_NAME, stored_vocabulary
@@ -31,6 +31,7 @@ from glove_ooc.training.layout import lay_out
 from glove_ooc.training.plan import fits, make_plan
 from glove_ooc.training.store import remove_unnamed
 from glove_ooc.training.warm_start import Donor, gather, warm_start
+from glove_ooc.training.watch import Watch
 from glove_ooc.units import show_size
 
 _SCRATCH_NAMES = (r"(layout|start)\.h5", RunFolder.names("pairs"))
@@ -58,6 +59,7 @@ class Training:
         donor: Donor | None,
         overwrite: bool,
         runtime: Runtime,
+        origin: Origin | None = None,
     ) -> "Training":
         settings, scratch = choices.settings(TrainSettings), Scratch(work / "layout", _SCRATCH_NAMES)
         recipe = _recipe(choices) | {"counts": counts.identity(), DONOR: donor and donor.identity()}
@@ -78,7 +80,7 @@ class Training:
                 return Training(counts, folder, scratch, manifest, plan, True, donor)
         plan = make_plan(counts.words, counts.stored, Shape.of(settings), runtime.room)
         ramps = extended((), settings.epochs)
-        manifest = Manifest(recipe, counts.header.recipe, "", counts.pairs, plan, ramps)
+        manifest = Manifest(recipe, counts.header.recipe, "", counts.pairs, plan, ramps, origin=origin)
         return Training(counts, folder, scratch, manifest, plan, False, donor)
 
     def announce(self, runtime: Runtime, also_needed: dict[Path, int]) -> None:
@@ -118,7 +120,7 @@ class Training:
         if not self.resuming and files.free_disk(self.folder) < layout + 2 * state:
             runtime.report.warn("the disk has room for one checkpoint only: a second one would stop the run")
 
-    def run(self, every: float | None, runtime: Runtime) -> None:
+    def run(self, watch: Watch, runtime: Runtime) -> None:
         """Train to the last epoch. The caller must hold the model folder's lock."""
         remove_matching(self.folder, _PARTIALS)
         if self.manifest.finished:
@@ -132,7 +134,7 @@ class Training:
             layout = lay_out(self.counts, self.plan, folder, runtime)
             self.counts.forget_rows()
             return_freed_memory()
-            run_epochs(self.folder, manifest, self.counts, layout, every, runtime)
+            run_epochs(self.folder, manifest, self.counts, layout, watch, runtime)
 
     def _begin(self, scratch: Path, runtime: Runtime) -> Manifest:
         if not self.donor:

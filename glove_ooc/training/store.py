@@ -18,6 +18,7 @@ from glove_ooc.errors import DivergenceError
 from glove_ooc.model import partitions
 from glove_ooc.model.manifest import Manifest
 from glove_ooc.model.partitions import PartitionFile
+from glove_ooc.model.reader import Model
 from glove_ooc.model.start import start_rows
 from glove_ooc.native import Array
 from glove_ooc.storage import files
@@ -65,6 +66,14 @@ class Store:
         """A slot's state, in the shape (words, 2, width)."""
         size = self.plan.partition_words * self.plan.shape.word_bytes
         return self._memory[slot, :size].view(np.float32).reshape(-1, 2, self.plan.shape.width)
+
+    @contextlib.contextmanager
+    def as_model(self, manifest: Manifest) -> Iterator[Model]:
+        """The state as it is now, to be read like a checkpoint. No kernel or swap may be running."""
+        resident = {partition: self.words(slot) for slot, partition in self._occupants.items()}
+        stored = tuple(file for partition, file in self._files.items() if partition not in resident)
+        with contextlib.ExitStack() as closing:
+            yield Model(self._folder, dataclasses.replace(manifest, files=stored), closing, resident)
 
     def swap(self, slot: int, partition: int) -> None:
         """Put a partition in a slot, and store the one that was there."""
