@@ -25,7 +25,7 @@ from glove_ooc.runtime.execution import Runtime
 from glove_ooc.runtime.extras import require_extra
 from glove_ooc.settings import Metric
 from glove_ooc.storage.arrays import ArrayFile, Format, write_arrays
-from glove_ooc.storage.lazy import AnyArray
+from glove_ooc.storage.lazy import REUSED_BYTES, AnyArray
 from glove_ooc.units import MIB, ceil_div, round_up
 
 SHARD_NAMES = r"shard-\d+\.h5"
@@ -189,7 +189,7 @@ class Shards:
         pairs = pairs[(rows >= 0) & (rows != own[:, None]) & targets.any(axis=1, keepdims=True)]
         pairs.sort()
         targets, heaps = prepared(targets, self._metric), np.full((len(rows), n), NO_KEY)
-        for start in range(0, len(pairs), self._table.rows_at_once):
-            some = pairs[start : start + self._table.rows_at_once]
+        step = max(1, REUSED_BYTES // (4 * self._table.dim))
+        for some in (pairs[start : start + step] for start in range(0, len(pairs), step)):
             offer(heaps, targets, some & 0xFFFFFFFF, some >> 32, self._table.take(some >> 32), self._metric)
         return best_of([heaps], n)

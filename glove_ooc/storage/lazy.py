@@ -14,6 +14,7 @@ from numpy.typing import DTypeLike
 from glove_ooc.native import Array
 from glove_ooc.units import KIB, MIB, ceil_div
 
+REUSED_BYTES = 240 * KIB  # under a small budget, a larger array takes fresh pages, which is slow
 _GAP_BYTES = 16 * KIB  # reading this much in passing costs no more than another read
 _READ_BYTES = MIB
 
@@ -38,7 +39,7 @@ class LazyArray:
             if rising[0] < 0 or rising[-1] >= len(self):
                 raise IndexError(f"an index is outside the {len(self)} rows")
             apart = np.diff(rising) > rows_in(_GAP_BYTES, self)
-            cuts = np.flatnonzero(apart | (np.diff(rising // rows_in(_READ_BYTES, self)) > 0)) + 1
+            cuts = np.flatnonzero(apart | (np.diff(rising // rows_in(REUSED_BYTES, self)) > 0)) + 1
             for low, high in zip([0, *cuts.tolist()], [*cuts.tolist(), len(which)], strict=True):
                 first = int(rising[low])
                 out[order[low:high]] = self._read(first, int(rising[high - 1]) + 1)[rising[low:high] - first]
