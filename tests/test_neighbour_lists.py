@@ -55,6 +55,7 @@ def small_steps(monkeypatch):
 @pytest.fixture
 def small_shards(monkeypatch):
     monkeypatch.setattr(approximate, "_SHARD_BYTES", 12_000)
+    monkeypatch.setattr(approximate, "_CANDIDATE_ROWS", 0)
     monkeypatch.setattr(neighbour_lists, "_WORTH_AN_INDEX", 0)
     monkeypatch.setattr(neighbour_lists, "SAMPLE", 200)
 

@@ -154,3 +154,19 @@ def test_a_refused_conversion_leaves_nothing(tmp_path, name, options, error, mes
     with pytest.raises(error, match=message):
         glove_ooc.export(tmp_path / "v.txt", tmp_path / name, **options)
     assert [path.name for path in tmp_path.iterdir()] == ["v.txt"]
+
+
+@pytest.mark.parametrize("name", ["v.txt", "v.bin", "v.npy"])
+def test_a_table_converts_to_what_its_model_would_export(model, tmp_path, name):
+    glove_ooc.export(model, tmp_path / "t.gvt")
+    for source, output in ((model, name), (tmp_path / "t.gvt", f"again-{name}")):
+        glove_ooc.export(source, tmp_path / output, top=40, unit_length=True)
+    assert (tmp_path / name).read_bytes() == (tmp_path / f"again-{name}").read_bytes()
+
+
+def test_a_converted_file_counts_its_distinct_words(tmp_path):
+    (tmp_path / "v.txt").write_text("3 1\na 1\na 2\nb c 3\n")
+    glove_ooc.export(tmp_path / "v.txt", tmp_path / "w.txt")
+    assert (tmp_path / "w.txt").read_text() == "2 1\na 1\nb c 3\n"
+    with pytest.raises(InputError, match="space in 'b c'"):
+        glove_ooc.export(tmp_path / "v.txt", tmp_path / "w.bin")

@@ -7,9 +7,16 @@ from glove_ooc.errors import UsageError
 from glove_ooc.settings import ExportOptions, ExportSettings, PathName, RunOptions, flag
 from glove_ooc.storage import files
 from glove_ooc.units import show_size
-from glove_ooc.vectors.formats.naming import export_bytes, export_paths, format_of
+from glove_ooc.vectors.export import compressor_bytes, convert_vectors
+from glove_ooc.vectors.formats.naming import (
+    export_bytes,
+    export_paths,
+    format_of,
+    metadata_path,
+    word_list_path,
+)
 from glove_ooc.vectors.opening import open_source
-from glove_ooc.vectors.table_export import convert_to_table
+from glove_ooc.vectors.source import likely_rows
 
 _WITHOUT_A_MODEL = {"format", "dtype", "top", "unit_length", "errors", *RunOptions.options}
 
@@ -19,16 +26,19 @@ def convert(call: Call, path: Path, name: PathName) -> None:
         if option not in _WITHOUT_A_MODEL and value != ExportOptions.options[option].default:
             raise UsageError(f"{flag(option)} needs a model folder, and {path} holds finished vectors")
     output, settings = output_path(name), call.choices.settings(ExportSettings)
-    if output is None or format_of(output, settings) != "table":
-        raise UsageError(f"{path} is not a model folder, so it can only become a table: give -o NAME.gvt")
-    call.check_outputs(export_paths(output, settings), [path])
-    errors = call.options.get("errors", "strict")
-    with call.reading() as runtime, open_source(path, runtime, errors=errors) as source:
-        size = export_bytes(source.rows, source.dim, output, settings) if source.rows else path.stat().st_size
-        files.require_disk({output: size})
+    if format_of(output, settings) == "fasttext":
+        raise UsageError(f"--format fasttext needs a model folder, and {path} holds finished vectors")
+    paths, errors = export_paths(output, settings), call.options.get("errors", "strict")
+    call.check_outputs(paths, [path, word_list_path(path), metadata_path(path)], devices=True)
+    with (
+        call.reading() as runtime,
+        open_source(path, runtime.less(compressor_bytes(paths)), errors=errors) as source,
+    ):
+        size = export_bytes(likely_rows(source), source.dim, output, settings)
+        files.require_disk(dict.fromkeys(paths[:1], size))
         if call.dry_run:
             runtime.report.say(f"plan: disk needed about {show_size(size)}")
             return
-        with call.running([output]):
-            rows = convert_to_table(source, output, settings, runtime)
-    runtime.report.say(f"wrote {rows:,} vectors to {output}")
+        with call.running(paths):
+            rows = convert_vectors(source, output, settings, runtime)
+    runtime.report.say(f"wrote {rows:,} vectors to {output or 'standard output'}")

@@ -26,7 +26,7 @@ from glove_ooc.vectors.transforms import require_transforms
 def export(model: PathName, output: PathName, **options: Any) -> None:
     """Write the word vectors of a model's latest checkpoint, the most frequent word first.
 
-    `model` may also be anyone's vector file, to be made into a table.
+    `model` may also be a table or anyone's vector file, which is converted.
     """
     call = Call(options, ExportOptions)
     if Path(model).exists() and not is_model(Path(model)):

@@ -22,7 +22,7 @@ from glove_ooc.storage.scratch import Scratch
 from glove_ooc.units import show_size
 from glove_ooc.vectors.formats.naming import export_bytes
 from glove_ooc.vectors.opening import is_model, open_source
-from glove_ooc.vectors.source import Source
+from glove_ooc.vectors.source import Source, likely_rows
 from glove_ooc.vectors.table import Table
 from glove_ooc.vectors.table_export import convert_to_table
 
@@ -61,7 +61,7 @@ class _Job:
         self._call, self._file, self._work, self._name = call, file, work, source.path
         self._settings = settings = call.choices.settings(NeighbourSettings)
         self._scratch = Scratch(work / "neighbours", SCRATCH_NAMES)
-        rows = source.rows or 1 + source.path.stat().st_size // (8 * source.dim)  # about 8 bytes a number
+        rows = likely_rows(source)
         n, libraries = min(settings.n, rows), file.nbytes
         self._least = 2 * job_bytes(source.dim, 1, n)
         if settings.approximate:

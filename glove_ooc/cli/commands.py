@@ -59,7 +59,7 @@ def train(**given: Any) -> None:
 def export(**given: Any) -> None:
     """Write a model's word vectors, also while it trains.
 
-    MODEL may also be anyone's vector file, to be made into a table: -o NAME.gvt.
+    MODEL may also be a table or anyone's vector file, to convert: -o NAME.gvt makes a table of it.
     """
     _call(glove_ooc.export, **given)
 

@@ -38,6 +38,7 @@ _TRAINING_BYTES, _TRAINING_ROWS = 8 * MIB, 24  # of vectors; and for each list
 _BLOCK_VALUES = 1 << 15  # of the targets in one call to faiss
 _BLOCK_BYTES = 4 * MIB  # what such a call takes, beside its candidates
 _CANDIDATE_BYTES = 48
+_CANDIDATE_ROWS = 300  # that exact search scores in the time that one candidate takes
 _WAVE_BLOCKS = 8  # for each thread: they pay for loading the shards
 
 
@@ -49,6 +50,10 @@ class Effort(NamedTuple):
 
     def kept(self, n: int) -> int:
         return self.candidates * max(n, 5)
+
+    def pays(self, rows: int, n: int) -> bool:
+        """Whether this is less work than scoring all the rows. A code costs about as much as a row."""
+        return self.lists * rows + _CANDIDATE_ROWS * self.kept(n) < rows
 
 
 EFFORTS = [

@@ -23,7 +23,7 @@ _TUNING_NAME = "tuning.json"
 SCRATCH_NAMES = [_PART_NAMES.pattern, re.escape(_TUNING_NAME), SHARD_NAMES]
 _PART, _TUNING = Format("neighbour lists", 1), Format("neighbour tuning", 1)
 SAMPLE = 1000  # words that choose the effort, and as many others that measure the recall
-_WORTH_AN_INDEX = 10_000  # words in the table, and again words to look up
+_WORTH_AN_INDEX = 5000  # words to look up; fewer are done by the time that it is built and tuned
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class NeighbourLists:
         search, targets, metric = self._search, self._targets, self._settings.metric
         runtime, rows, tuning = search.runtime, len(search.table), Tuning()
         best = partial(search.best, n=self.n, metric=metric)
-        if self._settings.approximate and min(rows, len(targets)) >= _WORTH_AN_INDEX:
+        if self._settings.approximate and len(targets) >= _WORTH_AN_INDEX and EFFORTS[0].pays(rows, self.n):
             shards = Shards(search, metric, self._folder)
             if (tuning := self._tuning(shards)).effort is not None:
                 best = partial(shards.best, n=self.n, effort=EFFORTS[tuning.effort])
@@ -95,7 +95,8 @@ class NeighbourLists:
             return lambda effort: _recall(shards.best(vectors, own, self.n, EFFORTS[effort], int), *floors)
 
         recall = recall_on(places[:SAMPLE])
-        effort = next((k for k in range(len(EFFORTS)) if recall(k) >= self._settings.recall), None)
+        paying = (k for k, effort in enumerate(EFFORTS) if effort.pays(rows, self.n))
+        effort = next((k for k in paying if recall(k) >= self._settings.recall), None)
         return Tuning() if effort is None else Tuning(effort, recall_on(places[SAMPLE:])(effort))
 
     def read(self, step: int) -> Generator[Found]:

@@ -48,7 +48,7 @@ class Share(Enum):
     VECTOR_BATCHES = "1/4", "batches of vectors on their way, and again the work on them"
     SEEN_WORDS = "1/2", "hashes of a vector file's words, which find duplicates"
     TABLE = "1/2", "a table that is mapped or kept in memory, or the sorting of a new one's index"
-    SKETCH = "3/4", "a byte for each number of a table, in the room that the table leaves"
+    SKETCH = "1/2", "a byte for each number of a table, in the room that the table leaves"
     SHARDS = "1/2", "faiss indexes that stay in memory, beside the search in them"
     LISTED_WORDS = "1/2", "the words whose neighbours are wanted, beside the search for them"
     DOCUMENT_TOKENS = "1/8", "the tokens of documents, on their way to being embedded"

@@ -6,10 +6,11 @@ from collections.abc import Callable, Iterable
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from glove_ooc.errors import UsageError
+from glove_ooc.errors import InputError, UsageError
 from glove_ooc.model.reader import Model
 from glove_ooc.native import Array
 from glove_ooc.runtime.execution import Runtime
@@ -20,8 +21,10 @@ from glove_ooc.vectors.borrowing.borrowed import Borrowed
 from glove_ooc.vectors.formats.encoding import VALUE_BYTES, binary_rows, tab_rows, text_rows
 from glove_ooc.vectors.formats.fasttext import write_fasttext
 from glove_ooc.vectors.formats.naming import export_paths, format_of
-from glove_ooc.vectors.table_export import export_table
-from glove_ooc.vectors.transforms import ModelBatch, ModelSource
+from glove_ooc.vectors.source import Source, scan
+from glove_ooc.vectors.table import Table
+from glove_ooc.vectors.table_export import as_they_are, convert_to_table, export_table
+from glove_ooc.vectors.transforms import ModelSource
 
 
 @dataclass(frozen=True)
@@ -29,7 +32,7 @@ class _Content:
     """What one file holds: a header, then some bytes for each batch."""
 
     header: bytes = b""
-    encode: Callable[[ModelBatch], Array | bytes] = lambda batch: b""
+    encode: Callable[[Any], Array | bytes] = lambda batch: b""
 
 
 def write_vectors(
@@ -77,6 +80,30 @@ def write_vectors(
             for write, part in zip(writers, parts, strict=True):
                 write(part)
             advance(done)
+    return rows
+
+
+def convert_vectors(source: Source, output: Path | None, settings: ExportSettings, runtime: Runtime) -> int:
+    """Write a table's or a vector file's rows in another format. Returns their number."""
+    paths, format = export_paths(output, settings), format_of(output, settings)
+    if output and format == "table":
+        return convert_to_table(source, output, settings, runtime)
+    if isinstance(source, Table):
+        rows = min(len(source), settings.top or len(source))
+    else:  # a header may count words that are repeated
+        rows = sum(len(batch.words) for batch in scan(source, "counting words", runtime, settings.top))
+    contents = _contents(format, rows, source.dim, paths)
+    with writing([*paths] if output else [None]) as writers:
+        for write, content in zip(writers, contents, strict=True):
+            write(content.header)
+        for batch in as_they_are(source, settings, runtime):
+            if format == "word2vec-binary" and ord(" ") in batch.words.text:
+                word = next(word for word in batch.words if " " in word)
+                raise InputError(
+                    f"--format {format} cannot hold the space in {word!r}: choose another format"
+                )
+            for write, content in zip(writers, contents, strict=True):
+                write(content.encode(batch))
     return rows
 
 

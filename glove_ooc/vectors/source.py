@@ -43,6 +43,11 @@ class Source(Protocol):
         """The phrases that were joined in the corpus, as far as that is known, with spaces in them."""
 
 
+def likely_rows(source: Source) -> int:
+    """The rows that a source declares, or else those of a text file with 8 bytes for each number."""
+    return source.rows or 1 + source.path.stat().st_size // (8 * source.dim)
+
+
 def scan(source: Source, label: str, runtime: Runtime, limit: int | None = None) -> Generator[Batch]:
     """A pass over the first `limit` rows, with progress."""
     total = min(source.rows, limit) if source.rows and limit else source.rows

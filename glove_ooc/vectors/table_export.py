@@ -41,7 +41,7 @@ def export_table(
 
 
 def convert_to_table(source: Source, output: Path, settings: ExportSettings, runtime: Runtime) -> int:
-    """Write finished vectors as they are, but for `--top`, `--unit-length` and `--dtype`."""
+    """Write finished vectors as a table. Another table passes on all that it knows."""
     header: dict[str, Any] = table_header(source.text)
     arrays: dict[str, Streamed] = {}
     if isinstance(source, Table):
@@ -49,15 +49,18 @@ def convert_to_table(source: Source, output: Path, settings: ExportSettings, run
         arrays = {n: Streamed.of(a) for n, a in source.arrays.items() if n not in ("vectors", *WORD_ARRAYS)}
     steps = {"--top": settings.top, "--unit-length": settings.unit_length, "--dtype": settings.dtype}
     header["made"] = header["made"] | {"conversion": steps}
+    return write_table(
+        output, as_they_are(source, settings, runtime), source.dim, settings.dtype, header, arrays, runtime
+    )
 
-    def batches() -> Iterator[Batch]:
-        batch = None
-        with closing(scan(source, "exporting", runtime, settings.top)) as read:
-            for batch in read:
-                if settings.unit_length:
-                    scale_to_unit(batch.values)
-                yield batch
-        if batch is None:
-            raise InputError(f"{source.path} has no vectors")
 
-    return write_table(output, batches(), source.dim, settings.dtype, header, arrays, runtime)
+def as_they_are(source: Source, settings: ExportSettings, runtime: Runtime) -> Iterator[Batch]:
+    """A pass over finished vectors, changed only by `--top` and `--unit-length`."""
+    batch = None
+    with closing(scan(source, "exporting", runtime, settings.top)) as batches:
+        for batch in batches:
+            if settings.unit_length:
+                scale_to_unit(batch.values)
+            yield batch
+    if batch is None:
+        raise InputError(f"{source.path} has no vectors")

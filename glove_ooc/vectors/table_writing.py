@@ -18,7 +18,7 @@ from glove_ooc.storage.files import explained
 from glove_ooc.storage.lazy import LazyArray
 from glove_ooc.storage.mapped import Streamed, write_mapped
 from glove_ooc.vectors.hash_index import build_index, hashes_of
-from glove_ooc.vectors.source import Batch
+from glove_ooc.vectors.source import Batch, CountedBatch
 from glove_ooc.vectors.table import TABLE, WORD_ARRAYS, encoded
 
 
@@ -67,7 +67,7 @@ def write_table(
 
         def vectors() -> Iterator[Array]:
             for batch in batches:
-                counts = getattr(batch, "counts", np.zeros(len(batch.words), np.int64))
+                counts = batch.counts if isinstance(batch, CountedBatch) else np.zeros(len(batch.words))
                 file.header["tokens"] += int(counts.sum())
                 spills["word_counts"].append(counts)
                 spills["word_offsets"].append(batch.words.offsets[1:] + spills["words"].length)

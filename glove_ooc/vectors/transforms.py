@@ -23,7 +23,7 @@ from glove_ooc.vectors.arithmetic import (
     whitening,
 )
 from glove_ooc.vectors.ngrams import Ngrams
-from glove_ooc.vectors.source import Batch
+from glove_ooc.vectors.source import Batch, CountedBatch
 from glove_ooc.vocabulary.vocabulary import Vocabulary
 
 Result = TypeVar("Result")
@@ -38,9 +38,8 @@ _BATCH_BYTES = 48 * MIB  # larger batches read no faster, and leave threads idle
 
 
 @dataclass(frozen=True)
-class ModelBatch(Batch):
+class ModelBatch(CountedBatch):
     biases: Array  # float32 [len(words), 2]: as a word and as a context
-    counts: Array
     start: int  # the id of the first word; `<unk>`, if it is added, has the one after the last
 
 
@@ -135,7 +134,7 @@ class ModelSource:
             raise DivergenceError(
                 f"{self.path} holds values that are not finite: train again with a lower --learning-rate"
             )
-        return ModelBatch(vocabulary.words, values, biases, vocabulary.counts, start)
+        return ModelBatch(vocabulary.words, values, vocabulary.counts, biases, start)
 
     def _adjust(self, batch: ModelBatch) -> ModelBatch:
         if self._center is not None:
@@ -177,5 +176,5 @@ class ModelSource:
         )
         mean = np.vstack(list(rarest)).mean(axis=0, keepdims=True, dtype=np.float64).astype(np.float32)
         return ModelBatch(
-            Words.of([UNKNOWN]), mean[:, :-2].copy(), mean[:, -2:].copy(), np.zeros(1, np.int64), words
+            Words.of([UNKNOWN]), mean[:, :-2].copy(), np.zeros(1, np.int64), mean[:, -2:].copy(), words
         )

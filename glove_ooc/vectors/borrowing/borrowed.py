@@ -57,7 +57,7 @@ class _BorrowedSource(ModelSource):
         if self._reads_biases:  # they are all that the model's large files would be read for
             biases[:, 0], biases[:, 1] = self._model.rows(start, stop)[2:]
         values = np.ascontiguousarray(values[:, : self.dim])
-        return ModelBatch(vocabulary.words, values, biases, vocabulary.counts, start)
+        return ModelBatch(vocabulary.words, values, vocabulary.counts, biases, start)
 
 
 @dataclass(frozen=True)
