@@ -101,15 +101,14 @@ def test_ngrams_are_those_of_gensim(lengths):
 
 
 def test_spelling_converges_on_the_ridge_regression(model, tmp_path, monkeypatch):
-    monkeypatch.setattr(spelling, "_SWEEPS", 200)
+    monkeypatch.setattr(spelling, "_SWEEPS", 60)
     words, counts = words_and_counts(model)
-    hashes = [ft_ngram_hashes(word, 2, 4, 500) for word in words]
-    means = np.array([np.bincount(own, minlength=500) / len(own) for own in hashes])
-    weighted, penalty = means.T * np.log1p(counts), 30 / np.mean(list(map(len, hashes))) ** 2
+    sums = np.array([np.bincount(ft_ngram_hashes(word, 2, 4, 500), minlength=500) for word in words])
+    weighted = sums.T * np.log1p(counts)
     u = unit(exported(model, tmp_path, center=True))
-    rows = np.linalg.solve(weighted @ means + penalty * np.eye(500), weighted @ u)
+    rows = np.linalg.solve(weighted @ sums + 50 * np.eye(500), weighted @ u)
     ours = exported(model, tmp_path, subwords=True, subword_weight=2, ngrams="2-4", buckets=500)
-    assert_allclose(ours, unit(u + 2 * unit(means @ rows)), atol=1e-4)
+    assert_allclose(ours, unit(u + 2 * unit(sums @ rows)), atol=1e-4)
 
 
 @pytest.mark.parametrize("options", [{}, BOTH, {"subwords": True, "ngrams": "1-3", "top": 30, "unk": True}])

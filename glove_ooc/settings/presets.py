@@ -11,12 +11,15 @@ from glove_ooc.settings.declaration import Settings, option
 
 PRESETS: Mapping[str, Mapping[str, Any]] = {
     "words": {
+        "tokenizer": "words",
+        "lowercase": True,
         "window": 30,
         "subsample": 3e-4,
         "x_max": 100.0,
-        "epochs": 12,
+        "epochs": 8,
         "unseen_weight": 3.0,
-        "whiten": 0.35,
+        "smooth": True,
+        "whiten": 0.6,
         "center_power": 1.0,
     },
     "sessions": {"min_count": 1, "epochs": 20, "unseen_weight": 3.0},

@@ -33,7 +33,6 @@ class IndexPart(NamedTuple):
     first: int
     ends: Array
     words: Array  # int32; a word that has the n-gram twice is listed twice
-    features: Array  # float32: what the n-gram's row is multiplied by, in this word's equation
 
 
 def word_parts(model: Model, stop: int) -> Iterator[Words]:
@@ -49,66 +48,54 @@ def _cuts(ends: Array, size: int) -> list[int]:
     return sorted({0, *ends.searchsorted(np.arange(0, ends[-1], size)).tolist(), len(ends) - 1})
 
 
-def index_room(words: int, buckets: int) -> int:
-    return Share.INDEX_ENTRIES.room_for(16 * _COMMONEST) + 12 * buckets + 8 * words + 3 * HASHING_BYTES
+def index_room(buckets: int) -> int:
+    return Share.INDEX_ENTRIES.room_for(8 * _COMMONEST) + 12 * buckets + 3 * HASHING_BYTES
 
 
-def write_index(path: Path, model: Model, scheme: NgramScheme, scales: Array, runtime: Runtime) -> None:
-    """Index as many words as there are `scales`. A word's features are its scale over its number of n-grams.
+def write_index(path: Path, model: Model, scheme: NgramScheme, fitted: int, runtime: Runtime) -> None:
+    """Index the first `fitted` words.
 
     The words are hashed once to count, and again for each range of buckets whose entries fit in memory.
     """
 
     def hashed() -> Iterator[tuple[int, Hashes]]:
-        first, parts = 0, word_parts(model, len(scales))
+        first, parts = 0, word_parts(model, fitted)
         for hashes in runtime.beside(Share.INDEX_ENTRIES).map(scheme.hashes, parts, HASHING_BYTES):
             yield first, hashes
             first += len(hashes.offsets) - 1
 
-    runtime = runtime.less(12 * scheme.buckets + 2 * scales.nbytes + HASHING_BYTES)
+    runtime = runtime.less(12 * scheme.buckets + HASHING_BYTES)
     ends = np.zeros(scheme.buckets + 1, np.int64)
     for _, hashes in hashed():
         np.add.at(ends[1:], hashes.buckets, 1)
     ngrams = int(ends.sum())
     ends[ends > _COMMONEST] = 0
     np.cumsum(ends, out=ends)
-    most = max(1, Share.INDEX_ENTRIES.of(runtime.room) // 8 - _COMMONEST)
+    most = max(1, Share.INDEX_ENTRIES.of(runtime.room) // 4 - _COMMONEST)
     with (
-        write_arrays(path, _INDEX, {"cuts": "<i8", "ends": "<i8", "words": "<i4", "features": "<f4"}) as out,
+        write_arrays(path, _INDEX, {"cuts": "<i8", "ends": "<i8", "words": "<i4"}) as out,
         runtime.report.progress("indexing n-grams", int(ends[-1]), "n-grams") as advance,
     ):
-        out.header = {"usual": max(1.0, ngrams / len(scales))}
+        out.header = {"usual": max(1.0, ngrams / fitted)}
         out.append(cuts=np.union1d(_cuts(ends, _COMMONEST), np.arange(0, scheme.buckets, _PART_BUCKETS)))
         out.append(ends=ends)
         for low, high in pairwise(_cuts(ends, most)):
-            size, filled = ends[high] - ends[low], np.zeros(high - low, np.int32)
-            words, features = np.empty(size, np.int32), np.empty(size, np.float32)
+            words, filled = np.empty(ends[high] - ends[low], np.int32), np.zeros(high - low, np.int32)
             for first, hashes in hashed():
-                _fill(hashes, first, scales, low, ends[low : high + 1], filled, words, features)
-            out.append(words=words, features=features)
+                _fill(hashes, first, low, ends[low : high + 1], filled, words)
+            out.append(words=words)
             advance(len(words))
-            del words, features, filled
+            del words, filled
 
 
 @kernel
-def _fill(
-    hashes: Hashes,
-    first: int,
-    scales: Array,
-    low: int,
-    ends: Array,
-    filled: Array,
-    words: Array,
-    features: Array,
-) -> None:
+def _fill(hashes: Hashes, first: int, low: int, ends: Array, filled: Array, words: Array) -> None:
     """Enter the words from `first` on in the buckets from `low` on, which have `filled` entries so far."""
     for word in range(len(hashes.offsets) - 1):
-        start, stop = hashes.offsets[word], hashes.offsets[word + 1]
-        for k in range(start, stop):
+        for k in range(hashes.offsets[word], hashes.offsets[word + 1]):
             bucket = hashes.buckets[k] - low
             if 0 <= bucket < len(filled) and ends[bucket] < ends[bucket + 1]:
-                at = ends[bucket] - ends[0] + filled[bucket]
-                words[at], features[at] = first + word, scales[first + word] / (stop - start)
+                words[ends[bucket] - ends[0] + filled[bucket]] = first + word
                 filled[bucket] += 1
 
 
@@ -121,5 +108,4 @@ class NgramIndex:
         read = self._file.read
         for low, high in pairwise(read("cuts").tolist()):
             ends = read("ends", low, high + 1)
-            start, stop = int(ends[0]), int(ends[-1])
-            yield IndexPart(low, ends - start, read("words", start, stop), read("features", start, stop))
+            yield IndexPart(low, ends - ends[0], read("words", int(ends[0]), int(ends[-1])))

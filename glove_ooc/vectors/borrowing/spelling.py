@@ -1,13 +1,16 @@
-"""Borrowing from spelling: rows for n-grams, such that the mean of a word's rows comes near its vector.
+"""Borrowing from spelling: rows for n-grams, such that the sum of a word's rows comes near its vector.
 
 This is ridge regression (after Zhao et al. 2018). With u a word's unit vector and z an n-gram's row, it
 minimises
 
-    sum over words of log(1 + count) * |u - mean of its z|^2  +  penalty * sum of |z|^2
+    sum over words of log(1 + count) * |u - sum of its z|^2  +  penalty * sum of |z|^2
 
 by coordinate descent: each n-gram in turn takes the row that is best while the others stand still. That
 needs in memory only the rows and what is left to explain of each word, its residual. Each column is a
 problem of its own, so a thread takes as many columns as fit, and no cut changes a result.
+
+fastText takes the mean of a word's rows, which has the direction of their sum. The rows are therefore stored
+times the usual number of n-grams in a word, so that the mean has about the right length too.
 """
 
 import itertools
@@ -42,7 +45,7 @@ from glove_ooc.vectors.ngrams import NgramScheme, mean_rows
 from glove_ooc.vectors.transforms import UNKNOWN
 
 FITTED_WORDS = 1_000_000  # rarer words have little to teach; they only borrow
-_PENALTY = 30.0  # where a word's rows are summed, not averaged, and it has the usual number of them
+_PENALTY = np.float32(50)
 _SWEEPS = 4
 _AHEAD = 24  # entries between asking for a residual and using it
 _STEP = 1 << 16  # words whose counts are read at once
@@ -51,7 +54,7 @@ _STEP = 1 << 16  # words whose counts are read at once
 def spelling_room(words: int, buckets: int) -> int:
     """The least room, which is that of one thread with the narrowest strip."""
     fitted = min(words, FITTED_WORDS)
-    return max(index_room(fitted, buckets), 4 * fitted + _strip_bytes(fitted, buckets, LANES))
+    return max(index_room(buckets) + 4 * fitted, 4 * fitted + _strip_bytes(fitted, buckets, LANES))
 
 
 def _strip_bytes(fitted: int, buckets: int, columns: int) -> int:
@@ -78,20 +81,19 @@ class Spelling:
         self._model, self._scheme, self._vectors, self._runtime = model, scheme, vectors, runtime
         fitted, trust = min(model.words, FITTED_WORDS), Trust(model)
         counts = (trust.counts(start, min(start + _STEP, fitted)) for start in range(0, fitted, _STEP))
-        # Both sides of a word's equation are multiplied by the root of its weight.
-        self._scales = np.concatenate([np.sqrt(np.log1p(some), dtype=np.float32) for some in counts])
+        self._weights = np.concatenate([np.log1p(some).astype(np.float32) for some in counts])
 
     def fit(self, folder: Path, out: Strips) -> None:
         """Store the columns that `out` still lacks."""
-        runtime, buckets, fitted = self._runtime, self._scheme.buckets, len(self._scales)
+        runtime, buckets, fitted = self._runtime, self._scheme.buckets, len(self._weights)
         if not (folder / INDEX_NAME).exists():
-            write_index(folder / INDEX_NAME, self._model, self._scheme, self._scales, runtime)
+            write_index(folder / INDEX_NAME, self._model, self._scheme, fitted, runtime.less(4 * fitted))
             runtime.stop.progressed = True
             return_freed_memory()
         index, lock = NgramIndex(folder / INDEX_NAME), Lock()
         width = spelling_width(fitted, buckets, out.width, runtime)
         missing, keeps_rows = out.missing(width), out.rows > self._model.words + 1
-        at_once = (runtime.room - self._scales.nbytes) // _strip_bytes(fitted, buckets, width)
+        at_once = (runtime.room - self._weights.nbytes) // _strip_bytes(fitted, buckets, width)
 
         def fit_strip(columns: range) -> None:
             rows = self._solve(index, columns, step)
@@ -107,15 +109,15 @@ class Spelling:
             replace(runtime, threads=max(1, min(runtime.threads, at_once))).each(fit_strip, missing)
 
     def _solve(self, index: NgramIndex, columns: range, swept: Callable[[], None]) -> Array:
-        rows, residuals = (zeros(size, len(columns)) for size in (self._scheme.buckets, len(self._scales)))
+        rows, residuals = (zeros(size, len(columns)) for size in (self._scheme.buckets, len(self._weights)))
         self._vectors.read_into(residuals, 0, columns.start)
-        residuals *= self._scales[:, None]
-        penalty, change = np.float32(_PENALTY / index.usual**2), np.empty((1, len(columns)), np.float32)
+        change = np.empty((1, len(columns)), np.float32)
         for _ in range(_SWEEPS):
             for part in index.parts():
                 self._runtime.stop.check()
-                _sweep(part, penalty, rows, residuals, change)
+                _sweep(part, self._weights, rows, residuals, change)
             swept()
+        rows *= np.float32(index.usual)
         return rows
 
     def _means(self, rows: Array) -> Iterator[Array]:
@@ -126,22 +128,25 @@ class Spelling:
 
 
 @kernel
-def _sweep(part: IndexPart, penalty: np.float32, rows: Array, residuals: Array, change: Array) -> None:
+def _sweep(part: IndexPart, weights: Array, rows: Array, residuals: Array, change: Array) -> None:
     """Give each n-gram of the part its best row, and keep the residuals in step."""
-    width, words, features = rows.shape[1], part.words, part.features
+    width, words = rows.shape[1], part.words
     for k in range(len(part.ends) - 1):
         start, stop = part.ends[k], part.ends[k + 1]
         if start == stop:
             continue
         for column in range(width):
-            change[0, column] = -penalty * rows[part.first + k, column]
-        curvature, run = penalty, np.float32(0)
+            change[0, column] = -_PENALTY * rows[part.first + k, column]
+        curvature, odd = _PENALTY, 1
         for at in range(start, stop):
-            prefetch(residuals, width * signed(words[min(at + _AHEAD, len(words) - 1)]))
-            add_row(change, 0, residuals, signed(words[at]), features[at])
-            # A word listed m times has the feature m * f, whose square is f^2 * (1 + 3 + ... + (2m - 1)).
-            run = run + features[at] if at > start and words[at] == words[at - 1] else features[at]
-            curvature += features[at] * (run + run - features[at])
-        add_row(rows, part.first + k, change, 0, np.float32(1) / curvature)
+            later = signed(words[min(at + _AHEAD, len(words) - 1)])
+            prefetch(weights, later)
+            prefetch(residuals, width * later)
+            add_row(change, 0, residuals, signed(words[at]), weights[words[at]])
+            # A word that is listed m times adds its weight m^2 times, and m^2 = 1 + 3 + ... + (2m - 1).
+            odd = odd + 2 if at > start and words[at] == words[at - 1] else 1
+            curvature += np.float32(odd) * weights[words[at]]
+        step = np.float32(1) / curvature
+        add_row(rows, part.first + k, change, 0, step)
         for at in range(start, stop):
-            add_row(residuals, signed(words[at]), change, 0, -features[at] / curvature)
+            add_row(residuals, signed(words[at]), change, 0, -step)

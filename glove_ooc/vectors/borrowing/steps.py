@@ -2,7 +2,10 @@
 
 Each step turns matrices in a scratch folder into another, and then removes those that are spent:
 
-    vectors0 -> contexts1 -> vectors1 -> contexts2 -> vectors2 ... -> spelled
+    vectors0 -> contexts1 -> vectors1 -> contexts2 -> vectors2 ...
+            `-> spelled
+
+The n-grams are fitted to the vectors before smoothing, so that the two borrowings err independently.
 """
 
 import contextlib
@@ -18,6 +21,7 @@ from glove_ooc.native import Array
 from glove_ooc.runtime.allocator import return_freed_memory
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.settings import ExportSettings, flag
+from glove_ooc.storage import files
 from glove_ooc.storage.scratch import Scratch
 from glove_ooc.units import round_up
 from glove_ooc.vectors.borrowing.borrowed import Borrowed
@@ -33,7 +37,7 @@ from glove_ooc.vectors.transforms import ModelSource, require_transforms, vector
 
 _SCRATCH_NAMES = (r"(vectors\d+|contexts\d+|spelled)-\d+-\d+\.h5", INDEX_NAME)
 _WRITING_ONLY = ("format", "dtype", "unit_length", "popularity", "top", "unk", "subword_weight")
-_INDEX_WORD_BYTES = 320  # on disk, for a long word's n-grams
+_INDEX_WORD_BYTES = 160  # on disk, for a long word's n-grams
 
 
 @dataclass(frozen=True)
@@ -86,9 +90,11 @@ class Borrowing:
         """About how much disk the steps take at most."""
         row = 4 * round_up(vector_dim(dim, self.settings), LANES)
         buckets = ngram_buckets(words, self.settings)
-        spelling = row * (2 * words + buckets * self.keeps_ngrams) + 8 * buckets
-        spelling += _INDEX_WORD_BYTES * min(words, FITTED_WORDS)
-        return max(3 * row * words * bool(self.steps), spelling * self.spells)
+        smoothing = 2 * row * words * bool(self.steps)
+        if not self.spells:
+            return row * words + smoothing
+        index = 8 * buckets + _INDEX_WORD_BYTES * min(words, FITTED_WORDS)
+        return row * (2 * words + buckets * self.keeps_ngrams) + max(index, smoothing)
 
     @contextlib.contextmanager
     def done(
@@ -98,8 +104,9 @@ class Borrowing:
         scratch = Scratch(work / "borrowing", _SCRATCH_NAMES)
         with scratch.making(self._recipe(model), overwrite=True, cheap=True) as folder:
             steps = _Steps(self, model, folder, runtime)
-            vectors = steps.smooth(counts)
-            spelled = steps.spell(vectors) if self.spells else None
+            step = steps.begin()
+            spelled = steps.spell() if self.spells else None
+            vectors = steps.smooth(step, counts)
             return_freed_memory()
             yield Borrowed(vectors, spelled, steps.scheme if self.keeps_ngrams else None)
 
@@ -122,14 +129,29 @@ class _Steps:
         dim = vector_dim(self._model.dim, self._settings)
         return Strips(self._folder, name, self._model.words + more_rows, dim)
 
-    def smooth(self, counts: CountsFile | None) -> Strips:
-        """The unit vectors after all steps of smoothing, if there are any."""
-        last, runtime = self._borrowing.steps, self._runtime
-        done = max((k for k in range(last + 1) if self._matrix(f"vectors{k}").complete), default=None)
-        if done is not None:
-            runtime.report.say(f"resuming the export from {self._folder}")
-        vectors = self._store(0, self._units()) if done is None else self._matrix(f"vectors{done}")
-        for step in range((done or 0) + 1, last + 1):
+    def begin(self) -> int:
+        """Store the model's unit vectors, unless some are stored. Returns the steps of smoothing so far."""
+        for step in range(self._borrowing.steps, -1, -1):
+            if self._matrix(f"vectors{step}").complete:
+                self._runtime.report.say(f"resuming the export from {self._folder}")
+                return step
+        self._store(0, self._units())
+        return 0
+
+    def spell(self) -> Strips:
+        spelled = self._matrix("spelled", 1 + self.scheme.buckets * self._borrowing.keeps_ngrams)
+        if not spelled.complete:
+            Spelling(self._model, self.scheme, self._matrix("vectors0"), self._runtime).fit(
+                self._folder, spelled
+            )
+        files.remove(self._folder / INDEX_NAME)
+        return_freed_memory()
+        return spelled
+
+    def smooth(self, done: int, counts: CountsFile | None) -> Strips:
+        """The vectors after the remaining steps, if there are any."""
+        runtime, vectors = self._runtime, self._matrix(f"vectors{done}")
+        for step in range(done + 1, self._borrowing.steps + 1):
             assert counts
             contexts, earlier = self._matrix(f"contexts{step}"), vectors
             multiply(counts, self._settings.smooth_power, earlier, contexts, runtime)
@@ -151,22 +173,16 @@ class _Steps:
             yield from (batch.values for batch in batches)
 
     def _store(self, step: int, batches: Generator[Array]) -> Strips:
-        """Store the vectors after a step, in the strips that the next one reads."""
+        """Store the vectors after a step, in the strips that the next ones read."""
         words, runtime, vectors = self._model.words, self._runtime, self._matrix(f"vectors{step}")
+        strip = vectors.width
         if step < self._borrowing.steps:
             strip = ProductPlan.of(words, vectors.width, runtime).columns
-        elif self._borrowing.spells:
-            strip = spelling_width(words, self.scheme.buckets, vectors.width, runtime)
-        else:
-            strip = vectors.width
+        if step == 0 and self._borrowing.spells:
+            strip = min(strip, spelling_width(words, self.scheme.buckets, vectors.width, runtime))
         return_freed_memory()
         with contextlib.closing(batches):
             vectors.write(range(vectors.width), batches, strip)
         runtime.stop.progressed = True
         return_freed_memory()
         return vectors
-
-    def spell(self, vectors: Strips) -> Strips:
-        spelled = self._matrix("spelled", 1 + self.scheme.buckets * self._borrowing.keeps_ngrams)
-        Spelling(self._model, self.scheme, vectors, self._runtime).fit(self._folder, spelled)
-        return spelled
