@@ -47,3 +47,8 @@ def show_duration(seconds: float) -> str:
         if seconds >= 2 * length:
             return f"{seconds / length:.{int(seconds < 10 * length)}f} {unit}"
     return f"{seconds:.0f} s"
+
+
+def show_rough(number: float) -> str:
+    """A number that is only a guess, to two digits."""
+    return f"{float(f'{number:.2g}'):,.0f}"

@@ -30,7 +30,7 @@ def count(corpus: CorpusSource, output: PathName, **options: Any) -> Path:
         counting = Counting(call.request(work, [path]), corpus, path)
         call.announce_preset(counting.chosen)
         if call.dry_run:
-            counting.announce()
+            counting.announce(dry_run=True)
             return path
     with call.running([path], [work]):
         counting.run(verify=True)
@@ -44,7 +44,7 @@ def vocab(corpus: CorpusSource, output: PathName, **options: Any) -> None:
     outputs, work = [path] if path else [], call.work_folder(path)
     call.check_outputs(outputs, [call.path("phrase_list")], devices=True)
     reader = CorpusReader(call.request(work, outputs), corpus)
-    reader.announce(reader.corpus.size or 0)
+    reader.announce()
     if call.dry_run:
         return
     with call.running(outputs, [work]), reader.making():

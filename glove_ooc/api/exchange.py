@@ -80,7 +80,7 @@ def import_counts(file: PathName, output: PathName, **options: Any) -> Path:
     def make(folder: Path) -> None:
         interchange.import_counts(source, vocabulary, recipe, folder, path, call.runtime)
 
-    return _make_counts(call, path, recipe, source.stat().st_size // RECORD_BYTES, make)
+    return _make_counts(call, path, recipe, interchange.entry_count(source), make)
 
 
 @takes(ExportCountsOptions)
@@ -142,7 +142,7 @@ def _announce(call: Call, pairs: int, work: Path, output: Path, output_bytes_per
     scratch = RECORD_BYTES * pairs if 2 * RECORD_BYTES * pairs > call.runtime.room else 0
     written = output_bytes_per_pair * pairs
     call.runtime.report.say(
-        f"plan: sort about {pairs:,} pairs; disk needed up to {show_size(scratch + written)}"
+        f"plan: sort about {pairs:,} pairs; disk needed about {show_size(scratch + written)}"
     )
     if not (work / "sorting").exists():
         files.require_disk({work: scratch, output: written})

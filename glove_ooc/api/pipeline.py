@@ -10,6 +10,7 @@ from glove_ooc.api.donors import open_donor
 from glove_ooc.api.exporting import Exporter
 from glove_ooc.api.surface import takes
 from glove_ooc.api.watching import origin_of, watch_of
+from glove_ooc.counts.forecast import Forecast
 from glove_ooc.counts.matrix import CountsFile
 from glove_ooc.counts.stages import Counting
 from glove_ooc.errors import InputError, UsageError
@@ -26,9 +27,11 @@ from glove_ooc.settings import (
 from glove_ooc.storage import files
 from glove_ooc.storage.locks import locked
 from glove_ooc.text import CorpusSource
+from glove_ooc.training.duration import training_seconds
+from glove_ooc.training.plan import make_plan
 from glove_ooc.training.run import Training, resumed_choices
 from glove_ooc.training.warm_start import Donor
-from glove_ooc.units import show_size
+from glove_ooc.units import show_duration, show_size
 
 
 @takes(TrainOptions)
@@ -80,8 +83,10 @@ def fit(corpus: CorpusSource, output: PathName, **options: Any) -> Path:
         dim = trainer.settings.dim
         exporter.needs(1, dim)  # what the dimension alone rules out is refused before counting
         if call.dry_run:
-            if counts := counting.announce():
+            if counts := counting.announce(dry_run=True):
                 trainer.prepare(counts, exporter.needs(counts.words, dim))
+            elif counting.expected:
+                trainer.foresee(counting.expected)
             else:
                 state = show_size(Shape.of(trainer.settings).word_bytes * 1_000_000)
                 report.say(f"plan: state {state} a million kept words; partitions follow from the counts")
@@ -114,6 +119,19 @@ class _Trainer:
                 f"--init-from {donor.path} has {donor.dim} dimensions and --dim is {self.settings.dim}:"
                 " they must be the same"
             )
+
+    def foresee(self, expected: Forecast) -> None:
+        """Say what training would take for counts that do not exist yet."""
+        runtime, settings = self._call.runtime, self.settings
+        plan = make_plan(expected.words, expected.stored, Shape.of(settings), runtime.room)
+        seconds = training_seconds(
+            plan, expected.stored, expected.pairs, settings, settings.epochs, runtime.threads
+        )
+        place = "streaming" if plan.swapped_bytes else "in memory"
+        runtime.report.say(
+            f"plan: state about {show_size(plan.state_bytes)}, {place};"
+            f" counting and training take about {show_duration(expected.seconds(runtime.threads) + seconds)}"
+        )
 
     def prepare(self, counts: CountsFile, also_needed: dict[Path, int] | None = None) -> Training:
         call = self._call

@@ -13,7 +13,7 @@ from numpy.lib import format as npy
 
 from glove_ooc.counts.matrix import CountsFile, Header, Pairs, write_counts
 from glove_ooc.counts.pairs import add_real, pair_keys, split_keys
-from glove_ooc.counts.sparse_archives import Entries, npz_entries, read_items
+from glove_ooc.counts.sparse_archives import Entries, npz_entries, npz_size, read_items
 from glove_ooc.errors import InputError
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.settings import CountsFormat
@@ -99,6 +99,11 @@ def _write_npz(batches: Iterable[Records], counts: CountsFile, file: Output, fol
         for name, array in ((name, np.asarray(value)) for name, value in small.items()):
             with member(name, array.dtype.str, array.shape) as stream:
                 stream.write(array.data)
+
+
+def entry_count(path: Path) -> int:
+    """The entries of a matrix that is to be imported."""
+    return npz_size(path) if path.suffix.lower() == ".npz" else _stanford_entries(path).total
 
 
 def import_counts(

@@ -2,6 +2,7 @@
 
 import contextlib
 import lzma
+import math
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -83,6 +84,12 @@ class _Member:
 
     def read(self, start: int, stop: int) -> Array:
         return read_items(self._path, self._dtype, start, stop)
+
+
+def npz_size(path: Path) -> int:
+    """The number of entries, which the size of a compressed matrix does not tell."""
+    with _understood(path), zipfile.ZipFile(path) as archive, archive.open("data.npy") as stream:
+        return math.prod(read_header(stream)[0])
 
 
 def npz_entries(path: Path, words: int, folder: Path, runtime: Runtime) -> Entries:

@@ -10,6 +10,7 @@ from typing import Any
 import h5py
 
 from glove_ooc.counts.counting import PAIR_NAMES, SCRATCH_NAMES, count_pairs
+from glove_ooc.counts.forecast import Forecast, forecast
 from glove_ooc.counts.matrix import LISTED, CountsFile
 from glove_ooc.errors import ConflictError, DamagedFileError, InputError, UsageError
 from glove_ooc.runtime import cluster
@@ -34,7 +35,7 @@ from glove_ooc.storage.request import Request
 from glove_ooc.storage.scratch import Scratch
 from glove_ooc.text import Corpus, CorpusSource, korean
 from glove_ooc.text.words import Words
-from glove_ooc.units import show_size
+from glove_ooc.units import MIB, show_size
 from glove_ooc.vocabulary.collocations import require_room
 from glove_ooc.vocabulary.joining import Phrasing
 from glove_ooc.vocabulary.lists import read_list
@@ -43,8 +44,7 @@ from glove_ooc.vocabulary.phrases import Phrases
 from glove_ooc.vocabulary.reading import DERIVED_NAMES, Reading, corpus_read, holds_corpus, read_corpus
 
 _DISK_PER_BYTE = 0.5  # of text, at the least: its spooled ids
-_USUAL_DISK_PER_WINDOW = 0.5  # for each byte of text and step of the window: sorted runs and counts
-_DISK_FOR_PHRASES = 1  # for each byte of text: the joined pieces, or before them the pairs of neighbours
+_WORTH_A_SAMPLE = 256 * MIB  # a smaller corpus is counted too soon for a forecast to matter
 _PHRASES_LISTED = "list for --phrase-list"  # the recipe's key for its digest
 # The recipe's keys that the pieces do not depend on.
 _WORD_KEYS = {*VocabularySettings().recipe(), *PhraseSettings().recipe(), LISTED, _PHRASES_LISTED}
@@ -142,14 +142,15 @@ class CorpusReader:
         with self.runtime.stop.waiting():
             return {"corpus": self.corpus.identity()}
 
-    def announce(self, usual_disk: float) -> None:
+    def announce(self, expected: Forecast | None = None) -> None:
+        """Say the plan, and refuse a disk that cannot even take the pieces."""
         runtime, size = self.request.runtime, self.corpus.size
-        usual_disk += _DISK_FOR_PHRASES * (size or 0) * self.phrasing.wanted
-        disk = f"; disk needed about {show_size(usual_disk)} for plain text" if size else ""
         runtime.report.say(
             f"plan: read {'a stream' if size is None else show_size(size)} within"
-            f" {show_size(RESERVE + runtime.room)} of memory on {runtime.threads} threads{disk}"
+            f" {show_size(RESERVE + runtime.room)} of memory on {runtime.threads} threads"
         )
+        for line in expected.lines(runtime, self.phrasing.wanted) if expected else ():
+            runtime.report.say(f"plan: {line}")
         if size and not self.scratch.folder.exists():
             files.require_disk({self.scratch.folder: int(_DISK_PER_BYTE * size)})
 
@@ -205,6 +206,7 @@ class Counting:
 
     def __init__(self, request: Request, corpus: CorpusSource, output: Path) -> None:
         self._request, self._output = request, output
+        self.expected: Forecast | None = None  # once the plan is announced, if a sample was read for it
         self._reader = CorpusReader(request, corpus, output)
         self.library_bytes = self._reader.corpus.library_bytes
         self._window = self._reader.choices.settings(WindowSettings)
@@ -212,7 +214,7 @@ class Counting:
             request.runtime.report.warn("--unordered pairs the whole line: --window is ignored")
         self.chosen = self._reader.choices.chosen(TextSettings, VocabularySettings, WindowSettings)
 
-    def announce(self) -> CountsFile | None:
+    def announce(self, dry_run: bool = False) -> CountsFile | None:
         """Say the plan, or return the counts if they are finished. This reads no stream."""
         reader, overwrite, report = self._reader, self._request.overwrite, self._reader.runtime.report
         counts = finished_counts(self._output, reader.recipe, overwrite, report)
@@ -221,7 +223,9 @@ class Counting:
             return counts
         if counts:
             report.warn(f"--overwrite discards {self._output}, unless the stream is the one counted there")
-        reader.announce((reader.corpus.size or 0) * (1 + _USUAL_DISK_PER_WINDOW * self._window.window))
+        if not report.quiet and (dry_run or (reader.corpus.size or 0) >= _WORTH_A_SAMPLE):
+            self.expected = forecast(reader.corpus, reader.keep, self._window, reader.runtime)
+        reader.announce(self.expected)
         return None
 
     def run(self, verify: bool = False) -> CountsFile:

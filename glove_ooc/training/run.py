@@ -26,13 +26,14 @@ from glove_ooc.storage.files import remove_matching
 from glove_ooc.storage.recipes import resuming, reusable
 from glove_ooc.storage.scratch import Scratch
 from glove_ooc.training import filling
+from glove_ooc.training.duration import training_seconds
 from glove_ooc.training.epochs import run_epochs
 from glove_ooc.training.layout import lay_out
 from glove_ooc.training.plan import fits, make_plan
 from glove_ooc.training.store import remove_unnamed
 from glove_ooc.training.warm_start import Donor, gather, warm_start
 from glove_ooc.training.watch import Watch
-from glove_ooc.units import show_size
+from glove_ooc.units import show_duration, show_size
 
 _SCRATCH_NAMES = (r"(layout|start)\.h5", RunFolder.names("pairs"))
 _PARTIALS = re.compile(rf"\.(manifest\.json|vocabulary\.h5)\.\w+{re.escape(files.PARTIAL)}")
@@ -110,6 +111,13 @@ class Training:
             f" ({show_size(layout + max(sorting, 2 * state))} with checkpoints on the way); I/O per epoch"
             f" {show_size(LAYOUT_BYTES_PER_PAIR * stored + plan.swapped_bytes)} read,"
             f" {show_size(plan.swapped_bytes)} written"
+        )
+        left = self.manifest.epochs - self.manifest.epochs_done
+        seconds = training_seconds(
+            plan, stored, self.counts.pairs, self.manifest.settings, left, runtime.threads
+        )
+        runtime.report.say(
+            f"plan: training takes about {show_duration(seconds)}, give or take a factor of two"
         )
         ours = partitions.partition_files(self.folder)
         named = {file.name for file in self.manifest.files}
