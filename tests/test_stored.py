@@ -9,7 +9,7 @@ from support import DIM, naive_pairs, naive_vocabulary, pairs_of, words_of
 import glove_ooc
 
 
-@pytest.fixture(params=sorted(Path(__file__).parent.glob("stored/*")), ids=lambda path: path.name)
+@pytest.fixture(params=sorted(Path(__file__).parent.glob("stored/version-*")), ids=lambda path: path.name)
 def stored(request, tmp_path):
     return shutil.copytree(request.param, tmp_path / "stored")
 
@@ -29,3 +29,17 @@ def test_the_half_trained_model_resumes_to_what_it_would_have_become(stored):
     assert glove_ooc.Vectors(model).lookup(words) == pytest.approx(
         expected, abs=1e-5
     )  # CPUs round differently
+
+
+def test_the_table_of_version_1_opens_whole():
+    folder = Path(__file__).parent / "stored/tables"
+    vectors = glove_ooc.Vectors(folder / "version-1.gvt")
+    ((words, expected),) = glove_ooc.Vectors(folder / "version-1.txt").batches()
+    assert list(vectors) == words and vectors.rows(words).tolist() == list(range(39))
+    assert vectors[words] == pytest.approx(expected, rel=1e-5)
+    assert vectors["w1é"] == pytest.approx(
+        [-0.33104, -0.11613, 0.11483, 0.18709], abs=1e-5
+    )  # from its n-grams
+    assert vectors.tokenize("W0 w1 w2") == ["w0_w1", "w2"]
+    found = glove_ooc.info(folder / "version-1.gvt")
+    assert (found["tokens"], found["phrases"], found["subwords"]["buckets"]) == (441, 1, 64)

@@ -6,12 +6,14 @@ The vectors are trained once and stay in `--folder`. With its CPU time once they
     similar       simplewiki's vectors, beside gensim's most_similar         1 minute
     approximate   about 600,000 real words, beside exact search              4 minutes at the default --share
     large         both searches under 320M, in a table four times that       4 minutes, and 2 GB of disk
+    examples      the `py` examples of the docs; --python must have torch    seconds
 """
 
 import argparse
 import csv
 import json
 import re
+import shutil
 import statistics
 import subprocess
 import sys
@@ -100,8 +102,14 @@ def true_rows(table: Path, rows: np.ndarray) -> np.ndarray:
 
 
 class Bench:
-    def __init__(self, data: Path, folder: Path, threads: int, share: float) -> None:
-        self.data, self.folder, self.threads, self.share = data, folder, threads, share
+    def __init__(self, given: argparse.Namespace, folder: Path) -> None:
+        self.data, self.threads, self.share, self.python = (
+            given.data,
+            given.threads,
+            given.share,
+            given.python,
+        )
+        self.folder = folder
         self.random = np.random.default_rng(1)
 
     def trained(self, name: str, corpora: list[str], **options: object) -> Path:
@@ -166,18 +174,23 @@ class Bench:
             paths = [table, binary, self.folder / "simplewiki.gvt.work/model"]
             opened = [glove_ooc.Vectors(path, threads=self.threads) for path in paths]
             gensim, *times = medians(words, theirs.most_similar, *(each.similar for each in opened))
-        for path, vectors, seconds in zip(paths, opened, times, strict=True):
-            same = sum([near.word for near in vectors.similar(word)] == true[word] for word in words)
-            print(
-                f"{path.name}: {1e3 * seconds:.2f} ms, gensim {1e3 * gensim:.2f}; {same} of 1000 lists alike"
+
+        def alike(found: dict[str, list[str]]) -> str:
+            unlike = [(w, a, b) for w in words for a, b in zip(found[w], true[w], strict=True) if a != b]
+            gap = max(
+                (abs(theirs.similarity(w, a) - theirs.similarity(w, b)) for w, a, b in unlike), default=0
             )
+            return (
+                f"{len({w for w, _, _ in unlike})} of {len(words)} lists differ, by cosines {gap:.0e} apart"
+            )
+
+        for path, vectors, seconds in zip(paths, opened, times, strict=True):
+            found = {word: [near.word for near in vectors.similar(word)] for word in words}
+            print(f"{path.name}: {1e3 * seconds:.2f} ms, gensim {1e3 * gensim:.2f}; {alike(found)}")
         self.neighbours(table, "--of", self.listed(words))  # so that its kernels are compiled
         run, output = self.neighbours(table)
-        same, loop = (
-            sum(found == true[w] for w, found in read_lists(output, words).items()),
-            gensim * len(theirs),
-        )
-        print(f"neighbours of {len(theirs):,} words: {shown(run)}; {same} of 1000 lists alike")
+        print(f"neighbours of {len(theirs):,} words: {shown(run)}; {alike(read_lists(output, words))}")
+        loop = gensim * len(theirs)
         print(
             f"gensim's median for each of them: {loop:.0f} s, which is {loop / run.seconds:.1f} times as long"
         )
@@ -223,19 +236,28 @@ class Bench:
         print(f"recall {recall(read_lists(output, true), true):.1%} on the words that NumPy searched")
         table.unlink()
 
+    def examples(self) -> None:
+        """The tests leave these out, since PyTorch is too large to install for them."""
+        shutil.copy(self.trained("simplewiki.gvt", ["simplewiki.txt.xz"]), self.folder / "vectors.gvt")
+        for page in sorted(Path(__file__).parent.parent.glob("docs/*.md")):
+            for code in re.findall(r"^```py\n(.*?)^```", page.read_text("utf-8"), re.MULTILINE | re.DOTALL):
+                subprocess.run([self.python, "-c", code], cwd=self.folder, check=True)
+                print(f"{page.name}: ran the example with {', '.join(re.findall(r'import (.*)', code))}")
+
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path, help="the folder with simplewiki.txt.xz and german/")
-    parser.add_argument("parts", nargs="+", choices=["lookup", "similar", "approximate", "large"])
+    parser.add_argument("parts", nargs="+", choices=["lookup", "similar", "approximate", "large", "examples"])
     parser.add_argument("--folder", type=Path, help="keeps the trained vectors for another run")
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--share", type=float, default=0.02, help="of the words that are searched exactly")
+    parser.add_argument("--python", default=sys.executable, help="one with torch and scikit-learn")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:
         (folder := given.folder or Path(temporary)).mkdir(exist_ok=True)
         for part in given.parts:
-            getattr(Bench(given.data, folder, given.threads, given.share), part)()
+            getattr(Bench(given, folder), part)()
 
 
 if __name__ == "__main__":

@@ -116,6 +116,8 @@ def _table_info(table: Table) -> dict[str, Any]:
         "dim": table.dim,
         "dtype": str(table.vectors.dtype),
         "tokens": table.tokens,
+        "phrases": len(table.phrases()),
+        "subwords": table.header.get("subwords"),
         "file_bytes": table.path.stat().st_size,
         "epochs_done": made.get("epochs_done"),
         "export_settings": _options(made.get("export", {})),

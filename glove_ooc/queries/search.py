@@ -18,7 +18,7 @@ from glove_ooc.native import Array
 from glove_ooc.native.jit import inline, kernel, signed
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.settings import Metric
-from glove_ooc.storage.lazy import AnyArray
+from glove_ooc.storage.lazy import REUSED_BYTES, AnyArray
 from glove_ooc.units import MIB, ceil_div
 from glove_ooc.vectors.arithmetic import one_blas_thread
 from glove_ooc.vectors.table import Table
@@ -31,6 +31,7 @@ _TILE_BYTES = 2 * MIB  # of the rows
 _WORKING_BYTES = 3 * _TILE_BYTES + 3 * MIB  # a tile as read and as converted, its products, and BLAS's copies
 _JOB_TARGETS, _JOB_VALUES = 4096, 1 << 38  # enough to pay for reading the table; and seconds of work
 _THREAD_VALUES = 1 << 23  # fewer are not worth a thread
+_FEW_TARGETS = 16  # with no more, reading a table that is not mapped takes longer than the products
 _SIFTED = 64  # products that are compared at once
 
 
@@ -86,7 +87,8 @@ class Search:
         self.table, self._budget, self.runtime = table, runtime, runtime.less(table.nbytes)
 
     def _tile_rows(self, targets: int) -> int:
-        return max(1, min(_TILE_BYTES // (4 * self.table.dim), _TILE_PRODUCTS // min(targets, _TILE_TARGETS)))
+        size = _TILE_BYTES if self.table.nbytes or targets > _FEW_TARGETS else REUSED_BYTES
+        return max(1, min(size // (4 * self.table.dim), _TILE_PRODUCTS // min(targets, _TILE_TARGETS)))
 
     def best(
         self, targets: AnyArray, own: AnyArray, n: int, metric: Metric, advance: Advance

@@ -47,34 +47,35 @@ class LazyArray:
 
 
 class PreparedArray:
-    """An array for which `prepare(start, stop)` is called before a block of `step` rows is first used.
+    """An array whose blocks of `step` rows are prepared before their first use: checked, say, or filled.
 
-    That may check the block, or fill it. Two threads that come together may both prepare it.
+    `prepare(start, stop)` gets the rows of one block or a few. Two threads may both prepare a block.
     """
 
     def __init__(self, array: Array | LazyArray, step: int, prepare: Callable[[int, int], None]) -> None:
         self.shape, self.dtype = array.shape, array.dtype
         self._array, self._step, self._prepare = array, step, prepare
         self._ready = bytearray(ceil_div(len(array), step))
+        self._together = max(1, rows_in(REUSED_BYTES, array) // step)
 
     def __len__(self) -> int:
-        return len(self._array)
+        return self.shape[0]
 
     def __getitem__(self, which: slice | Array) -> Array:
         if isinstance(which, slice):
             start, stop, _ = which.indices(self.shape[0])
             block, end = start // self._step, (stop - 1) // self._step + 1
             while (block := self._ready.find(0, block, end)) >= 0:
-                self._make_ready(block)
+                self._make_ready(block, min(block + self._together, end))
         elif 0 in self._ready:
             blocks = which // self._step
             for block in np.unique(blocks[~np.frombuffer(self._ready, bool)[blocks]]).tolist():
-                self._make_ready(block)
+                self._make_ready(block, block + 1)
         return self._array[which]
 
-    def _make_ready(self, block: int) -> None:
-        self._prepare(block * self._step, min((block + 1) * self._step, len(self)))
-        self._ready[block] = True
+    def _make_ready(self, first: int, end: int) -> None:
+        self._prepare(first * self._step, min(end * self._step, self.shape[0]))
+        self._ready[first:end] = b"\1" * (end - first)
 
 
 AnyArray: TypeAlias = Array | LazyArray | PreparedArray

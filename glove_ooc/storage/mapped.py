@@ -128,7 +128,7 @@ class _OpenFile:
 
     def array(self, dataset: h5py.Dataset) -> Array | LazyArray:
         shape, dtype, offset = dataset.shape, dataset.dtype, dataset.id.get_offset() or 0
-        each, rest = dtype.itemsize * math.prod(shape[1:]), (-1, *shape[1:])
+        each, rest = dtype.itemsize * math.prod(shape[1:]), shape[1:]
         if dtype.kind not in "fiu" or not each or offset + shape[0] * each > self.size:
             raise ValueError(f"{dataset.name} is not an array of numbers inside the file")
         if self.mapped:
@@ -141,7 +141,7 @@ class _OpenFile:
                 raise ResourceError(f"cannot read {self.path}: {error.strerror}") from error
             if len(data) < (stop - start) * each:
                 raise damaged(self.path, "it was truncated while it was open")
-            return np.frombuffer(data, dtype).reshape(rest)
+            return np.ndarray((stop - start, *rest), dtype, data)
 
         return LazyArray(shape, dtype, read)
 
@@ -152,7 +152,8 @@ class _OpenFile:
             raise ValueError(f"{name} lacks checksums")
 
         def check(start: int, stop: int) -> None:
-            if digest(array[start:stop]) != digests[start // step : start // step + 1].item():
+            rows, expected = array[start:stop], digests[start // step : ceil_div(stop, step)].tolist()
+            if [digest(rows[k : k + step]) for k in range(0, len(rows), step)] != expected:
                 raise damaged(self.path, f"a checksum of its {name} fails")
 
         return PreparedArray(array, step, check)
