@@ -1,5 +1,7 @@
 """Presets: what they choose, who inherits them, and what happens when their values change."""
 
+import re
+
 import pytest
 from support import DIM, pairs_of, state_of
 
@@ -29,7 +31,7 @@ def test_stages_take_the_preset_of_their_input_and_say_what_it_chose(words, corp
     counts = glove_ooc.count(corpus, tmp_path / "counts.h5", preset="words", quiet=False)
     model = glove_ooc.train(counts, tmp_path / "model", dim=DIM, quiet=False)
     glove_ooc.export(model, tmp_path / "staged.txt", quiet=False)
-    assert [line for line in capsys.readouterr().err.splitlines() if "preset " in line] == [
+    assert re.findall("preset words: .*", capsys.readouterr().err) == [
         "preset words: --min-count 1 --window 3",
         "preset words: --epochs 2 --x-max 4",
         "preset words: --center",

@@ -50,7 +50,7 @@ def timed_batches(counts: CountsFile, dim: int, runtime: Runtime, folder: Path) 
         return time.thread_time() - started
 
     orders = batches.orders(layout, manifest, batches.sizes(manifest, runtime)[1])
-    for batch in map(batches.loader(layout, manifest, runtime.threads), orders):
+    for batch in map(batches.loader(layout, manifest, 1.0, runtime.threads), orders):
         tiles = batch.tiles
         strata = (batch.partitions * plan.strata + tiles["clock"]).tolist()
         tiles["base"] += (batch.partitions * rows[: plan.partition_words].size).astype(np.uint64)

@@ -140,13 +140,17 @@ class CountsFile:
             raise damaged(self.path, "it has a value that is no count")
         return Pairs(rows, columns, data)
 
-    def sole_value(self) -> float | None:
-        """The X that nearly all pairs have, if there is one. It goes by a sample from all over the file."""
+    def median(self) -> tuple[float, float]:
+        """The median X and the share of pairs that have it, going by a sample from all over the file."""
         starts = np.unique(np.linspace(0, self.stored - 1, 16, dtype=np.int64) // CHUNK_ITEMS * CHUNK_ITEMS)
         sample = np.concatenate([self.file.read("data", k, k + CHUNK_ITEMS) for k in starts.tolist()])
         middle = np.partition(sample, len(sample) // 2)[len(sample) // 2]
-        alike = np.count_nonzero(sample == middle) >= NEARLY_ALL * len(sample)
-        return float(middle / (self.header.scale or 1.0)) if alike else None
+        return float(middle / (self.header.scale or 1.0)), float(np.mean(sample == middle))
+
+    def sole_value(self) -> float | None:
+        """The X that nearly all pairs have, if there is one."""
+        median, share = self.median()
+        return median if share >= NEARLY_ALL else None
 
     def values(self, pairs: Pairs) -> Array:
         """X, as float64."""

@@ -64,8 +64,11 @@ class SetGatherer:
 
     def add(self, ids: Array, word_ids: Array, position: int) -> None:
         """Take a piece's local ids, which follow `position` tokens of the corpus."""
-        state = self._present, self._chances, self._seed, self._head, self._filled
-        self._head, self._filled = _gather(ids, word_ids, position, *self._sets, *state)
+        tokens, heads = self._sets
+        self._head, self._filled = _gather(
+            ids, word_ids, position, tokens, heads,
+            self._present, self._chances, self._seed, self._head, self._filled,
+        )  # fmt: skip
 
     def finish(self, scale: int) -> tuple[Sets, int]:
         """The sets of the lines that have ended, and the sum of their pairs' weights."""

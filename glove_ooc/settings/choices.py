@@ -71,7 +71,7 @@ class Choices:
             for name in group.options
             if name in self._preset_values and name not in self.given
         )
-        return [key if value is True else f"{key} {_typed(value)}" for key, value in values if value]
+        return [_typed(key, value) for key, value in values if value not in (None, default_of(key))]
 
     def settings(self, group: type[Group]) -> Group:
         values = {**self._preset_values, **self.kept, **self.given}
@@ -110,8 +110,10 @@ class Choices:
         return replace(self, kept=newer | kept)
 
 
-def _typed(value: object) -> str:
-    return f"{value:g}" if isinstance(value, float) else str(value)
+def _typed(key: str, value: object) -> str:
+    if isinstance(value, bool):
+        return key if value else f"--no-{key[2:]}"
+    return f"{key} {value:g}" if isinstance(value, float) else f"{key} {value}"
 
 
 def _defaulted(recipe: Mapping[str, Any]) -> list[str]:

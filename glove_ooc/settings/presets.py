@@ -22,8 +22,31 @@ PRESETS: Mapping[str, Mapping[str, Any]] = {
         "whiten": 0.6,
         "center_power": 1.0,
     },
-    "sessions": {"min_count": 1, "epochs": 20, "unseen_weight": 3.0},
-    "baskets": {"min_count": 1, "unordered": True, "epochs": 20, "unseen_weight": 3.0},
+    "sessions": {
+        "min_count": 1,
+        "epochs": 20,
+        "x_max": 20.0,
+        "unseen_weight": 30.0,
+        "relative": True,
+        "smooth": True,
+        "smooth_steps": 2,
+        "smooth_power": 0.75,
+        "smooth_map": False,
+        "center_power": 0.0,
+        "whiten": 0.5,
+        "popularity": 0.05,
+    },
+    "baskets": {
+        "min_count": 1,
+        "unordered": True,
+        "epochs": 10,
+        "x_max": 20.0,
+        "unseen_weight": 25.0,
+        "relative": True,
+        "center_power": 0.0,
+        "whiten": 0.5,
+        "popularity": 0.09,
+    },
 }
 
 

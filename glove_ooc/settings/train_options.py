@@ -25,6 +25,9 @@ class TrainSettings(Settings, stage="Training"):
     unseen_weight: float | None = option(
         None, "Also hold down pairs that never occur, such as by 3: better, slower.", least=0, most=1000
     )
+    relative: bool = option(
+        False, "Divide the counts by their median, and hold unseen pairs under that.", negatable=True
+    )
     seed: int = seed_option()
 
     def __post_init__(self) -> None:

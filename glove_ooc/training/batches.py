@@ -92,9 +92,10 @@ def orders(layout: Layout, manifest: Manifest, size: int) -> Iterator[Order]:
         yield Order(number, done, parts)
 
 
-def loader(layout: Layout, manifest: Manifest, threads: int) -> Callable[[Order], PairBatch]:
+def loader(layout: Layout, manifest: Manifest, unit: float, threads: int) -> Callable[[Order], PairBatch]:
+    """The function that loads this epoch's batches. Training sees the counts divided by `unit`."""
     settings, plan, epoch = manifest.settings, manifest.plan, len(manifest.history)
-    unseen = Unseen(layout, manifest) if settings.unseen_weight else None
+    unseen = Unseen(layout, manifest, unit) if settings.unseen_weight else None
     each = 2 if unseen else 1  # pairs for a stored one
 
     def tiles_of(part: Part, offset: int) -> tuple[Array, Array]:
@@ -121,6 +122,8 @@ def loader(layout: Layout, manifest: Manifest, threads: int) -> Callable[[Order]
                 layout.read(part.start, part.stop, own)
             tables.append(tiles_of(part, offset))
             offset += len(own)
+        if unit != 1:
+            pairs["log_x"] -= np.float32(np.log(unit))
         weights = pairs["log_x"] - np.float32(np.log(settings.x_max))
         weights *= np.float32(settings.alpha)
         np.exp(np.minimum(weights, 0, out=weights), out=weights)

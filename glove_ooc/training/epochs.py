@@ -78,6 +78,7 @@ class _Epochs:
     ) -> None:
         self.manifest = manifest  # how far the kernels have come; on disk only after a checkpoint
         self.counts, self.layout, self.store, self.engine = counts, layout, store, engine
+        self.unit = counts.median()[0] if manifest.settings.relative else 1.0
         self.clock, self.runtime = clock, runtime
         self._noted = time.monotonic()
 
@@ -91,7 +92,7 @@ class _Epochs:
         with ThreadPoolExecutor(loaders) as pool:
             loaded = in_order(
                 pool,
-                batches.loader(self.layout, start, self.runtime.threads),
+                batches.loader(self.layout, start, self.unit, self.runtime.threads),
                 orders,
                 loaders + 1,
                 Stop(),

@@ -28,12 +28,12 @@ _BELOW_EQUAL_COUNTS = 10  # if all counts are alike, unseen pairs are held this 
 class Unseen:
     """The unseen pairs of the current epoch. Each depends on the seed and its place, not on batches."""
 
-    def __init__(self, layout: Layout, manifest: Manifest) -> None:
+    def __init__(self, layout: Layout, manifest: Manifest, unit: float) -> None:
         plan, self._layout = manifest.plan, layout
         sample = layout.read(0, _SAMPLE)["log_x"]
-        self._least_log_x = sample.min()
-        if np.mean(sample == self._least_log_x) >= NEARLY_ALL:  # or seen and unseen would have one target
-            self._least_log_x -= np.log(_BELOW_EQUAL_COUNTS, dtype=np.float32)
+        self._log_bound = np.float32(np.log(unit)) if manifest.settings.relative else sample.min()
+        if np.mean(sample == self._log_bound) >= NEARLY_ALL:  # or seen and unseen would have one target
+            self._log_bound -= np.log(_BELOW_EQUAL_COUNTS, dtype=np.float32)
         self._stream = np.random.PCG64((manifest.settings.seed, len(manifest.history))).random_raw(1)[0]
         self._columns = plan.words // (plan.partitions * plan.strata)  # that every stratum has
 
@@ -43,7 +43,7 @@ class Unseen:
         around = self._layout.read(first, stop + 1)
         drawn = around.copy()
         _draw_columns(around, first, self._stream, self._columns, self._layout.symmetric, drawn)
-        drawn["log_x"] = self._least_log_x
+        drawn["log_x"] = self._log_bound
         own = slice(start - first, stop - first)
         return around[own], drawn[own]
 
