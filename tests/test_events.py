@@ -82,6 +82,8 @@ def test_any_format_budget_and_threads_give_the_naive_groups(tmp_path, small_ste
         ["2024-01-01T09:00:00+09:00", "2024-01-01T01:00:00Z", "2024-01-01 01:00:00.000000001 UTC"],
         ["1600-01-01", "2024-01-01 23:59", "9999-12-31"],
         ["2024/9/30 12:10 AM", "2024. 9. 30. 9:05", "2024-09-30 1:00 PM", "2024/10/1", ""],
+        ["31.12.2023 9:30", "1 Jan 2024", "February 3, 2024, 1:00 PM", "04-Feb-2024", "5.2.2024"],
+        ["9", "10", ""],
         ["9:30", "10:15:01.5"],
         [
             datetime.datetime(1969, 12, 31, 23, 59, 59, 5),
@@ -117,7 +119,7 @@ def test_what_cannot_be_ordered_or_grouped(tmp_path, capsys):
 
 
 def test_an_event_may_be_a_list(tmp_path):
-    log = pa.table({"user": [1, 1], "time": [2, 1], "item": [["c"], ["a", "b b"]]})
+    log = pa.table({"user": ["é", "e\u0301 "], "time": [2, 1], "item": [["c"], ["a", "b b"]]})
     assert grouped(log, tmp_path).lines == grouped(log.to_pylist(), tmp_path).lines == [["a", "b_b", "c"]]
 
 

@@ -85,7 +85,7 @@ def test_whatever_the_csv_module_writes_comes_back(tmp_path, seed, any_batch):
     ("name", "text", "column"),
     [
         ("a.csv", '\ufefftext;id\r\n"a, b";1\r\n;\r\n007;2', "text"),
-        ("a.csv", 'Reviews of May,\n\nsep=,\n id , text \n1, "a, b"\n\n2,007,,\n', "text"),
+        ("a.csv", 'Reviews of May,\n\nsep=,\n ID , Text \n1, "a, b"\n\n2,007,,\n', "text"),
         ("a.csv", 'id,text\n1,"a, b"\nid,text\n2,007\n', "text"),
         ("a.csv", 'text\na, b\n\n"007"\n', "text"),
         ("a.csv", "1;a, b\r2;007\r", "2"),
@@ -177,7 +177,7 @@ def test_json_as_python_and_spark_write_it(tmp_path):
     path = write(tmp_path / "a.jsonl", "\n".join(map(json.dumps, rows)))
     assert read(path, column="text", errors="replace").lines == [["a", "\ufffd"], ["b"]]
     assert read(path, json_field="text", errors="skip") == Reading([["b"]], bad_lines=2)
-    with pytest.raises(InputError, match=r"line 2 .*--errors replace"):
+    with pytest.raises(InputError, match=r"line 2 has half a character.*--errors replace"):
         read(path, column="text")
 
 

@@ -1,5 +1,6 @@
 """Events in memory: tokens, each with a key whose bytes sort as the events must."""
 
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -9,6 +10,7 @@ from glove_ooc.native import Array
 from glove_ooc.native.hashing import hash_bytes, mix
 from glove_ooc.native.jit import kernel
 from glove_ooc.sort.records import Records, sort
+from glove_ooc.text.decoding import from_utf8, to_utf8
 from glove_ooc.text.events.moments import Moments, Scale, moments
 from glove_ooc.text.tables.table_rows import SKIPPED, TableRows, cells_of, each_cell
 from glove_ooc.text.words import NEWLINE, Words
@@ -77,6 +79,9 @@ def keyed_events(rows: TableRows, first: int, named: bool) -> tuple[Events, int,
     If they are `named`, each token comes after its group's name and a tab, which `apart` undoes.
     """
     tokens, groups = rows.tokens(_TOKEN), rows.tokens(_GROUP)
+    if rows.settings.unicode == "nfc" and groups.text.max(initial=0) >= 0x80:
+        composed = to_utf8(unicodedata.normalize("NFC", from_utf8(groups.text.tobytes())))
+        groups = Words.from_text(np.frombuffer(bytearray(composed), np.uint8))
     hashes, fields = np.empty((2, len(rows)), np.uint64), np.empty(len(rows), _FIELDS)
     _hash_groups(groups.text, groups.offsets, *hashes)
     fields["group"], fields["check"] = hashes[0], hashes[1] >> np.uint64(32)

@@ -31,6 +31,11 @@ _TIME = re.compile(
     r" ?(?:Z|UTC|GMT)?(?:(?P<sign>[-+])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?",
     re.IGNORECASE,
 )
+_DAY_FIRST = re.compile(
+    r"(?P<day>\d\d?)[-. ]?(?P<month>(?<=\.)\d\d?(?=\.)|[A-Za-z]{3,9})[-. ]?(?P<year>\d{4}),?"
+)
+_MONTH_FIRST = re.compile(r"(?P<month>[A-Za-z]{3,9})\.? (?P<day>\d\d?),? (?P<year>\d{4}),?")
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _EPOCH = datetime.date(1970, 1, 1).toordinal()
 
 
@@ -47,24 +52,21 @@ def moments(rows: TableRows, column: int) -> Moments:
     if not isinstance(values, Words) and (typed := _of_typed(values)):
         return typed
     cells = rows.cells(column)
-    text = pyarrow("compute").ascii_trim_whitespace(arrow_text(cells))
-    if (first := _parsed(cells.slice(0, 1).text.tobytes())) and first[2]:
-        arrow = pyarrow()
-        if first[2] == "times":
-            text = pyarrow("compute").replace_substring(text, " UTC", "Z")
-        kinds = (
-            ["int64", "float64"]
-            if first[2] == "numbers"
-            else [arrow.timestamp("ns"), arrow.timestamp("ns", "UTC")]
-        )
-        # A cast is slow to fail, so the first value tries it. Floats would round the integers among them.
-        for kind in kinds:
-            with contextlib.suppress(arrow.ArrowInvalid):
-                text[:1].cast(kind)
-                found = _of_typed(text.cast(kind))
-                if found and (kind != "float64" or (np.abs(found.coarse) < 2.0**53).all()):
-                    return found
-    return _one_at_a_time(rows, cells)
+    return _of_text(cells) or _one_at_a_time(rows, cells)
+
+
+def _of_text(cells: Words) -> Moments | None:
+    """The moments of cells that are all integers, floats or ISO times; or else None."""
+    arrow, compute, known = pyarrow(), pyarrow("compute"), np.diff(cells.offsets) > 1
+    text = compute.replace_substring(compute.ascii_trim_whitespace(arrow_text(cells, known)), " UTC", "Z")
+    for kind in (arrow.int64(), arrow.float64(), arrow.timestamp("ns"), arrow.timestamp("ns", "UTC")):
+        with contextlib.suppress(arrow.ArrowInvalid):
+            text.slice(int(known.argmax()), 1).cast(kind)  # the whole column is slow to fail
+            found = _of_typed(text.cast(kind))
+            # A float would round any large integer among them.
+            if found and not (kind == arrow.float64() and (np.abs(found.coarse[known]) >= 2.0**53).any()):
+                return found
+    return None
 
 
 def _of_typed(values: Any) -> Moments | None:
@@ -110,12 +112,20 @@ def _parsed(cell: bytes) -> tuple[float, int, Scale | None] | None:
     if text.lower() in _NULLS:
         return math.inf, 0, None
     with contextlib.suppress(ValueError):
-        if (time := _TIME.fullmatch(text)) and (time["year"] or time["hour"]):
+        if (time := _TIME.fullmatch(_year_first(text))) and (time["year"] or time["hour"]):
             return *_seconds(time), "times"
         number = float(text) if "_" not in text else math.nan
         exact = abs(number) < 2.0**80 and text.lstrip("+-").isdigit()
         return None if math.isnan(number) else (number, int(text) - int(number) if exact else 0, "numbers")
     return None
+
+
+def _year_first(text: str) -> str:
+    """Reorder the dates that leave no doubt: 31.12.2024, 31 Dec 2024 and December 31, 2024."""
+    if not (date := _DAY_FIRST.match(text) or _MONTH_FIRST.match(text)):
+        return text
+    month = date["month"] if date["month"].isdigit() else _MONTHS.index(date["month"][:3].lower()) + 1
+    return f"{date['year']}-{month}-{date['day']} {text[date.end() :]}"
 
 
 def _seconds(time: re.Match[str]) -> tuple[float, int]:

@@ -231,20 +231,22 @@ def _scalar_cells(column: Any) -> Words:
 
 
 def _scalar(text: bytes) -> Any:
-    return arrow_text(Words(np.frombuffer(text, np.uint8), np.array([0, len(text)])), "large_binary")[0]
+    cell = Words(np.frombuffer(text, np.uint8), np.array([0, len(text)]))
+    return arrow_text(cell, np.ones(1, np.bool_)).cast("large_binary")[0]
 
 
-def arrow_text(cells: Words, kind: str = "large_string") -> Any:
-    """An Arrow array on the memory of `cells`. Each value keeps its newline."""
-    arrow = pyarrow()
-    buffers = [None, arrow.py_buffer(cells.offsets), arrow.py_buffer(cells.text)]
-    return arrow.Array.from_buffers(arrow.type_for_alias(kind), len(cells), buffers)
+def arrow_text(cells: Words, known: Array) -> Any:
+    """An Arrow array on the memory of `cells`, null where they are not `known`. Each keeps its newline."""
+    return _array(pyarrow().large_string(), known, cells.offsets, cells.text)
 
 
 def arrow_numbers(values: Array, known: Array) -> Any:
-    arrow = pyarrow()
-    buffers = [arrow.py_buffer(np.packbits(known, bitorder="little")), arrow.py_buffer(values)]
-    return arrow.Array.from_buffers(arrow.from_numpy_dtype(values.dtype), len(values), buffers)
+    return _array(pyarrow().from_numpy_dtype(values.dtype), known, values)
+
+
+def _array(kind: Any, known: Array, *data: Array) -> Any:
+    buffers = map(pyarrow().py_buffer, [np.packbits(known, bitorder="little"), *data])
+    return pyarrow().Array.from_buffers(kind, len(known), list(buffers))
 
 
 def valid(column: Any) -> Array:

@@ -24,6 +24,7 @@ from glove_ooc.text.tables.table_rows import (
     SKIP_ADVICE,
     SKIPPED,
     TableRows,
+    caseless,
     cells_of,
     is_number,
     missing_column,
@@ -114,22 +115,29 @@ class DelimitedTable:
 
     def _header(self, lines: list[str], wanted: Sequence[str]) -> tuple[int, _Dialect]:
         """The first line that has the wanted names, with the dialect in which it has them."""
-        names = {column for column in wanted if not is_number(column)}
+
+        def lacking(dialect: _Dialect) -> list[str]:
+            names = set(map(caseless, dialect.names))
+            return [column for column in wanted if not is_number(column) and caseless(column) not in names]
+
         ways = [
             (k, dialect)
             for k, line in enumerate(lines)
             if line.strip() and line != _LONG_LINE
             for dialect in self._dialects(line)
+            # Further down, a name alone on its line is more likely to be a word of some text.
+            if len(dialect.first_row) > 1 or not any(map(str.strip, lines[:k]))
         ]
         for start, dialect in ways:
-            # Further down, a name alone on its line is more likely to be a word of some text.
-            if names <= set(dialect.names) and (len(dialect.names) > 1 or start == ways[0][0]):
+            if not lacking(dialect):
                 return start, dialect
-        known = max(ways, key=lambda way: len(names & set(way[1].names)))[1].names if ways else []
+        if not ways:
+            raise self._too_long(0)
+        nearest = min((dialect for _, dialect in ways), key=lambda dialect: len(lacking(dialect)))
         advice = (
             ": name one, or give a number from 1 if there is no header; --include picks the files to read"
         )
-        raise missing_column(min(names - set(known) or names), known, self._name, advice)
+        raise missing_column(lacking(nearest)[0], nearest.names, self._name, advice)
 
     def _first_row(self, lines: list[str]) -> tuple[int, _Dialect]:
         """The first line that is not blank, with the delimiter that gives most lines as many fields."""

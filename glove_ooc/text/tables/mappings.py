@@ -49,7 +49,12 @@ def mapping_batches(
             row = _row(record, wanted, settings, listed)
             if isinstance(row, BadRecord):
                 if settings.errors != "skip":
-                    advice = "" if row.advised else f"; {SKIP_ADVICE}"
+                    advice = (
+                        ""
+                        if row.advised
+                        else f"; {SKIP_ADVICE}"
+                        + ", and --include picks the files to read" * (number == 1 and unit == "line")
+                    )
                     raise InputError(f"{name}, {unit} {number} {row.problem}{advice}")
                 row = [SKIPPED] * len(wanted)
             cells += row
@@ -109,7 +114,13 @@ def _row(
                 value = value_text(value)
             except TypeError as error:
                 return BadRecord(f"has {error} in {key!r}, not text, a number or a list of those")
-        row.append(to_utf8(value))
+        try:
+            row.append(value.encode())
+        except UnicodeEncodeError:
+            if settings.errors != "replace":
+                advice = "use --errors replace or --errors skip"
+                return BadRecord(f"has half a character in {key!r}, such as a cut emoji: {advice}", True)
+            row.append(to_utf8(value))
     return row
 
 

@@ -2,6 +2,7 @@
 
 import itertools
 import re
+import unicodedata
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -132,12 +133,19 @@ def positions_of(wanted: Sequence[str] | None, names: Sequence[str], table: str)
         return list(range(len(names)))
     positions = []
     for column in wanted:
-        if names.count(column) > 1:
-            raise InputError(f"{table} has {names.count(column)} columns named {column!r}: rename one")
-        if column not in names and not (is_number(column) and 1 <= int(column) <= len(names)):
+        found = [at for at, name in enumerate(names) if name == column]
+        found = found or [at for at, name in enumerate(names) if caseless(name) == caseless(column)]
+        if len(found) > 1:
+            raise InputError(f"{table} has {len(found)} columns named {column!r}: rename one")
+        if not found and not (is_number(column) and 1 <= int(column) <= len(names)):
             raise missing_column(column, names, table)
-        positions.append(names.index(column) if column in names else int(column) - 1)
+        positions.append(found[0] if found else int(column) - 1)
     return positions
+
+
+def caseless(name: str) -> str:
+    """The form in which a column is found when no name is exactly the one wanted."""
+    return unicodedata.normalize("NFC", name.casefold())
 
 
 def missing_column(column: str, names: Sequence[str], table: str, advice: str = "") -> InputError:

@@ -1,0 +1,189 @@
+"""Measure the reading of tables, event logs and Korean. Each part runs alone, as a whole process would.
+
+formats   a corpus as plain text, CSV, JSON Lines and Parquet: the same pairs, and at what speed
+events    a shuffled log in Parquet, grouped and counted in 1G
+memory    the peak memory for awkward files, each under the least budget that is accepted
+korean    `fit --tokenizer korean --preset words` on Korean Wikipedia, and its scores
+"""
+
+import argparse
+import csv
+import json
+import lzma
+import re
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.feather
+import pyarrow.parquet as pq
+import xxhash
+from measure import MIB, Measured, ours
+
+import glove_ooc
+
+LOG = ["--column", "item", "--group-by", "session", "--order-by", "time"]
+SESSION, ITEMS = 10, 1_000_000  # events in a session, and items in the shop
+_STRIDE = 2_654_435_761  # a prime, so that its multiples visit every event once
+
+
+def content(counts: Path) -> str:
+    """A digest of a counts file's words and pairs."""
+    opened, digests = glove_ooc.Counts(counts), [xxhash.xxh3_64() for _ in range(4)]
+    digests[0].update(repr(list(opened.words())).encode())
+    for batch in opened.batches():
+        for digest, array in zip(digests[1:], batch, strict=True):
+            digest.update(array.tobytes())
+    return "".join(digest.hexdigest() for digest in digests)
+
+
+def count(source: Path, *options: object) -> tuple[Measured, Path]:
+    (output := source.with_name("counts.h5")).unlink(missing_ok=True)
+    return ours("count", source, "-o", output, *options, watch=output.with_suffix(".h5.work")), output
+
+
+def row(*cells: object) -> None:
+    print(f"| {' | '.join(map(str, cells))} |", flush=True)
+
+
+def figures(run: Measured) -> list[str]:
+    return [f"{run.seconds:.1f} s", f"{run.cpu_seconds:.1f} s of CPU", f"{run.memory / MIB:,.0f} MiB"]
+
+
+def simplewiki(data: Path) -> list[str]:
+    return lzma.decompress((data / "simplewiki.txt.xz").read_bytes()).decode().split("\n")[:-1]
+
+
+def formats(folder: Path, arguments: argparse.Namespace) -> None:
+    lines, paths = (
+        simplewiki(arguments.data),
+        [folder / f"a.{end}" for end in ("txt", "parquet", "csv", "jsonl")],
+    )
+    paths[0].write_text("".join(f"{line}\n" for line in lines), "utf-8")
+    pq.write_table(pa.table({"id": range(len(lines)), "text": lines}), paths[1])
+    with paths[2].open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows([("id", "text"), *enumerate(lines)])
+    paths[3].write_text("".join(json.dumps({"id": k, "text": x}) + "\n" for k, x in enumerate(lines)))
+    runs, contents = {path: [] for path in paths}, {}
+    for _ in range(arguments.repeats):
+        for path in paths:
+            column = [] if path.suffix == ".txt" else ["--column", "text"]
+            run, counts = count(path, "--memory", "2G", "--threads", arguments.threads, *column)
+            runs[path].append(run)
+            contents[path] = contents.get(path) or content(counts)
+    seconds, cpu = (
+        {p: min(getattr(r, x) for r in runs[p]) for p in paths} for x in ("seconds", "cpu_seconds")
+    )
+    for path in paths:
+        same = "the same pairs" if contents[path] == contents[paths[0]] else "OTHER PAIRS"
+        speed = f"speed {seconds[paths[0]] / seconds[path]:.2f}, by CPU time {cpu[paths[0]] / cpu[path]:.2f}"
+        row(path.suffix, *figures(min(runs[path], key=lambda run: run.seconds)), speed, same)
+
+
+def items_of(events: np.ndarray) -> np.ndarray:
+    """Each session stays near one item, and the low items are the popular ones."""
+
+    def uniform(numbers: np.ndarray) -> np.ndarray:
+        bits = (numbers.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+        return ((bits ^ bits >> np.uint64(31)) * np.uint64(0xBF58476D1CE4E5B9)) / 2.0**64
+
+    return (ITEMS * uniform(events // SESSION) ** 3).astype(np.int64) + (30 * uniform(~events) ** 2).astype(
+        np.int64
+    )
+
+
+def shuffled(size: int, session: int = SESSION) -> Iterator[pa.Table]:
+    for start in range(0, size, 1 << 20):
+        events = (np.arange(start, min(size, start + (1 << 20)), dtype=np.uint64) * _STRIDE % size).astype(
+            np.int64
+        )
+        times = pa.array(1_700_000_000_000 + 61_003 * events, pa.timestamp("ms"))
+        yield pa.table({"session": events // session, "time": times, "item": items_of(events)})
+
+
+def write_log(path: Path, size: int, session: int = SESSION) -> Path:
+    with pq.ParquetWriter(path, next(shuffled(1)).schema) as writer:
+        for table in shuffled(size, session):
+            writer.write_table(table)
+    return path
+
+
+def events(folder: Path, arguments: argparse.Namespace) -> None:
+    size, options = int(arguments.events), ["--memory", "1G", "--threads", arguments.threads]
+    run, counts = count(write_log(folder / "log.parquet", size), *LOG, *options)
+    info = glove_ooc.info(counts)
+    row(
+        f"{info['tokens']:,} events",
+        f"{info['pairs']:,} pairs",
+        *figures(run),
+        f"{run.disk / MIB:,.0f} MiB of disk",
+    )
+    if arguments.check:
+        found = content(counts)
+        with (folder / "sessions.txt").open("w") as file:
+            for start in range(0, size, 100_000 * SESSION):
+                items = items_of(np.arange(start, min(size, start + 100_000 * SESSION))).tolist()
+                file.writelines(
+                    " ".join(map(str, items[k : k + SESSION])) + "\n" for k in range(0, len(items), SESSION)
+                )
+        same = content(count(folder / "sessions.txt", *options)[1]) == found
+        print("the sessions, written in order as text, give", "the same pairs" if same else "OTHER PAIRS")
+
+
+def memory(folder: Path, arguments: argparse.Namespace) -> None:
+    def least(name: str, path: Path, *options: str) -> None:
+        command = ["vocab", path, "-o", folder / "words.txt", "--threads", arguments.threads, *options]
+        try:
+            budget, run = "320", ours(*command, "--memory", "320M")
+        except RuntimeError as refusal:
+            budget = re.findall(r"needs --memory (\d+)M", str(refusal))[0]
+            run = ours(*command, "--memory", f"{budget}M")
+        row(name, f"--memory {budget}M", *figures(run))
+        path.unlink()
+
+    lines = pa.table({"text": simplewiki(arguments.data)})
+    large, column = pa.concat_tables([lines] * 5), ["--column", "text"]
+    pq.write_table(large, path := folder / "a", row_group_size=len(large))
+    least(f"Parquet, one row group of {large.nbytes // MIB} MiB", path, *column)
+    pq.write_table(lines, path, data_page_size=1 << 30, max_rows_per_page=1 << 30, use_dictionary=False)
+    least(f"Parquet, one page of {lines.nbytes // MIB} MiB", path, *column)
+    pq.write_table(pa.table({"text": ["a long text " * 9000] * 3000}), path)
+    least("Parquet, one long text 3,000 times, in a dictionary", path, *column)
+    pa.feather.write_feather(large.combine_chunks(), path, "uncompressed", chunksize=len(large))
+    least(f"Arrow, one batch of {large.nbytes // MIB} MiB", path, *column)
+    pa.feather.write_feather(lines, path)
+    least("Arrow, compressed", path, *column)
+    path.write_text("id,text\n" + '1,"ab"\n' * 3_000_000)
+    least("CSV, tiny quoted rows", path, *column)
+    least("a log of 10M events in one group", write_log(path, 10**7, 10**7), *LOG)
+
+
+def korean(folder: Path, arguments: argparse.Namespace) -> None:
+    sets, vectors = arguments.data / "eval", folder / "korean.bin"
+    options = ["--tokenizer", "korean", "--preset", "words", "--memory", "1G", "--threads", arguments.threads]
+    row("fit", *figures(ours("fit", arguments.data / "kowiki.txt.xz", "-o", vectors, *options)))
+    for score in glove_ooc.Vectors(vectors).evaluate(*sorted(sets.glob("kor_*"))):
+        print(score)
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (formats, events, memory, korean)}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("part", choices=parts)
+    parser.add_argument("data", type=Path, nargs="?", help="has simplewiki.txt.xz, kowiki.txt.xz and eval/")
+    parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument("--repeats", type=int, default=3, help="of which `formats` takes the best")
+    parser.add_argument("--events", type=float, default=1e8)
+    parser.add_argument("--check", action="store_true", help="count the log's sessions as text too")
+    parser.add_argument("--folder", type=Path, help="where the files go")
+    arguments = parser.parse_args()
+    if not arguments.data and arguments.part != "events":
+        parser.error(f"{arguments.part} needs the data folder")
+    with tempfile.TemporaryDirectory(dir=arguments.folder) as folder:
+        parts[arguments.part](Path(folder), arguments)
+
+
+if __name__ == "__main__":
+    main()
