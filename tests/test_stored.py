@@ -1,5 +1,6 @@
 """Files of every released format version still open and resume. Never write these samples again."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -43,3 +44,16 @@ def test_the_table_of_version_1_opens_whole():
     assert vectors.tokenize("W0 w1 w2") == ["w0_w1", "w2"]
     found = glove_ooc.info(folder / "version-1.gvt")
     assert (found["tokens"], found["phrases"], found["subwords"]["buckets"]) == (441, 1, 64)
+
+
+def test_the_sample_with_phrases_and_a_preset_opens_whole():
+    folder = Path(__file__).parent / "stored/version-2"
+    text = (folder / "corpus.txt").read_text("utf-8")
+    lines = re.sub(r"(?<!\S)w0 w1(?!\S)", "w0_w1", text).splitlines()
+    assert words_of(folder / "phrases.h5") == naive_vocabulary(lines)
+    assert pairs_of(folder / "phrases.h5") == pytest.approx(naive_pairs(lines, " ".join(lines).split(), 3))
+    model = glove_ooc.Vectors(folder / "phrases-model")
+    assert model.tokenize("w2 w0 w1") == ["w2", "w0_w1"] and len(model) == len(naive_vocabulary(lines))
+    for name in ("phrases.h5", "phrases-model"):
+        found = glove_ooc.info(folder / name)
+        assert (found["format_version"], found["settings"]["preset"]) == (2, "sessions")
