@@ -115,6 +115,8 @@ def test_of_takes_a_list_as_people_save_one(table, tmp_path, capsys, monkeypatch
     expected = [row for word in ("w99", "route 66", "서울") for row in true if row[0] == word]
     assert_same(read_tsv(tmp_path / "n.tsv"), expected)
     assert "such as 'absent'" in capsys.readouterr().err
+    glove_ooc.neighbours(path, tmp_path / "again.tsv", of=["w99", "route 66", "서울"], n=3)
+    assert (tmp_path / "again.tsv").read_bytes() == (tmp_path / "n.tsv").read_bytes()
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 """`neighbours`, which writes the nearest words of many words."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -38,7 +38,7 @@ def neighbours(vectors: PathName, output: PathName, **options: Any) -> float:
     """
     call, path, file = Call(options, NeighbourOptions), Path(vectors), NeighbourFile(output_path(output))
     outputs, work = [file.path] if file.path else [], call.work_folder(file.path)
-    listed, errors = call.path("of"), call.options.get("errors", "strict")
+    listed, errors = _list_file(call), call.options.get("errors", "strict")
     call.check_outputs(outputs, [path, listed, *(model_files(path) if is_model(path) else [])], devices=True)
     if work.exists():
         files.check_writable(work, folder=True)
@@ -52,6 +52,14 @@ def neighbours(vectors: PathName, output: PathName, **options: Any) -> float:
         with call.running(outputs, [work]), job.table(source) as table:
             stack.close()
             return job.run(table).recall
+
+
+def _list_file(call: Call) -> Path | None:
+    return None if isinstance(call.options.get("of"), list) else call.path("of")
+
+
+def _listed(call: Call) -> Iterable[str] | None:
+    return lines_of(path) if (path := _list_file(call)) else call.options.get("of")
 
 
 class _Job:
@@ -73,7 +81,7 @@ class _Job:
         call.runtime.require(libraries + self._least, f"finding {n:,} neighbours for each word")
         self._runtime = call.runtime.less(libraries)
 
-        targets = sum(1 for _ in lines_of(listed)) if (listed := call.path("of")) else rows
+        targets = rows if (listed := _listed(call)) is None else sum(1 for _ in listed)
         disk = _PAIR_BYTES * targets * n + settings.approximate * approximate_disk(rows, source.dim)
         if not isinstance(source, Table):
             disk += export_bytes(rows, source.dim, Path("copy.gvt"), _PLAIN)
@@ -106,8 +114,8 @@ class _Job:
 
     def _planned(self, table: Table) -> tuple[Targets, dict[str, Any]]:
         targets, runtime = Targets(table), self._runtime.less(table.nbytes + self._least // 2)
-        if listed := self._call.path("of"):
-            targets = listed_targets(table, lines_of(listed), str(listed), runtime)
+        if (listed := _listed(self._call)) is not None:
+            targets = listed_targets(table, listed, str(_list_file(self._call) or "--of"), runtime)
         inputs = {"vectors": table.header["digest"], "words for --of": targets.identity}
         return targets, self._settings.recipe() | inputs
 

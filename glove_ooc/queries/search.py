@@ -145,7 +145,8 @@ class Search:
             for start in range(0, len(targets), _TILE_TARGETS):
                 some = slice(start, start + _TILE_TARGETS)
                 products = space[: len(heaps[some]) * len(values)].reshape(-1, len(values))
-                np.matmul(targets[some], values.T, out=products)
+                with np.errstate(over="ignore"):  # an infinite product passes, to be scored in float64
+                    np.matmul(targets[some], values.T, out=products)
                 _sift(products, errors[some], targets[some], values, scales, first, own[some], heaps[some])
             advance(len(targets) * len(values))
         return best_of([heaps], n)

@@ -12,7 +12,7 @@ from glove_ooc.settings.declaration import PathName, Settings, option
 from glove_ooc.settings.embed_options import EmbedSettings
 from glove_ooc.settings.export_options import ExportSettings
 from glove_ooc.settings.import_options import PairTableSettings
-from glove_ooc.settings.neighbour_options import NeighbourSettings, Unknown
+from glove_ooc.settings.neighbour_options import NeighbourSettings, Unknown, file_or_words
 from glove_ooc.settings.presets import PresetSettings
 from glove_ooc.settings.run_options import ResourceOptions, RunOptions, seconds
 from glove_ooc.settings.text_options import Errors, TextSettings, errors_option
@@ -106,8 +106,12 @@ class FitOptions(_OutputOptions, TrainOptions, CountOptions):
 
 
 class NeighbourOptions(RunOptions, NeighbourSettings, VectorFileOptions, stage="Searching"):
-    of: PathName | None = option(
-        None, "List the neighbours of these words, one a line.", metavar="WORDS", shown="all"
+    of: PathName | Iterable[str] | None = option(
+        None,
+        "List the neighbours of these words, one a line.",
+        metavar="WORDS",
+        shown="all",
+        parse=file_or_words,
     )
 
 

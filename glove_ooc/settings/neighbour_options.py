@@ -1,11 +1,24 @@
 """The options that say which neighbours are listed."""
 
-from typing import Literal
+import os
+from collections.abc import Iterable
+from typing import Any, Literal
 
-from glove_ooc.settings.declaration import Settings, option
+from glove_ooc.errors import UsageError
+from glove_ooc.settings.declaration import PathName, Settings, option
 
 Metric = Literal["cosine", "dot"]
 Unknown = Literal["error", "zeros", "spelling"]
+
+
+def file_or_words(value: object, flag: str) -> PathName | list[str]:
+    """Parse an option that names a list of words, or from Python may be that list."""
+    if isinstance(value, str | os.PathLike):
+        return value
+    words: list[Any] = list(value) if isinstance(value, Iterable) else [value]
+    if all(isinstance(word, str) for word in words):
+        return words
+    raise UsageError(f"{flag} must be the name of a file, or words as strings, not {value!r:.60}")
 
 
 class NeighbourSettings(Settings, stage="Searching"):
