@@ -1,6 +1,6 @@
 """Scores of word vectors over whole test sets, and the fastText baseline, for `bench_words.py`.
 
-Unlike `glove-ooc eval`, similarity here counts every pair, and a word without a vector gives a cosine of 0.
+Unlike `glove-ooc eval`, `similarity` counts every pair, and a word without a vector gives a cosine of 0.
 """
 
 import lzma
@@ -60,13 +60,18 @@ class Scored:
         cosines = [units[ids[a]] @ units[ids[b]] if a in ids and b in ids else 0 for a, b, _ in pairs]
         return spearmanr(cosines, [float(rating) for *_, rating in pairs]).statistic
 
-    def analogy(self, questions: list[list[str]]) -> float:
+    def known_similarity(self, pairs: list[list[str]]) -> float:
+        """The same over the pairs of known words alone, as `glove-ooc eval` has it."""
+        known = set(self.words[: self.known])
+        return self.similarity([pair for pair in pairs if known.issuperset(pair[:2])])
+
+    def analogy(self, questions: list[list[str]], most: int | None = QUESTIONS) -> float:
         """The percentage answered rightly among all known words."""
         ids = np.array([[self.ids.get(word, self.known) for word in item] for item in questions])
         ids = ids[(ids < self.known).all(axis=1)]
-        ids = ids[np.linspace(0, len(ids) - 1, min(len(ids), QUESTIONS)).astype(int)]
+        ids = ids[np.linspace(0, len(ids) - 1, min(len(ids), most or len(ids))).astype(int)]
         units, right = self.units[: self.known], 0
-        for some in np.array_split(ids, 10):
+        for some in np.array_split(ids, len(ids) // 256 + 1):
             cosines = (units[some[:, 1]] - units[some[:, 0]] + units[some[:, 2]]) @ units.T
             np.put_along_axis(cosines, some[:, :3], -np.inf, axis=1)
             right += (cosines.argmax(axis=1) == some[:, 3]).sum()
