@@ -106,7 +106,7 @@ def test_spelling_converges_on_the_ridge_regression(model, tmp_path, monkeypatch
     sums = np.array([np.bincount(ft_ngram_hashes(word, 2, 4, 500), minlength=500) for word in words])
     weighted = sums.T * np.log1p(counts)
     u = unit(exported(model, tmp_path, center=True))
-    rows = np.linalg.solve(weighted @ sums + 50 * np.eye(500), weighted @ u)
+    rows = np.linalg.solve(weighted @ sums + 60 * np.eye(500), weighted @ u)
     ours = exported(model, tmp_path, subwords=True, subword_weight=2, ngrams="2-4", buckets=500)
     assert_allclose(ours, unit(u + 2 * unit(sums @ rows)), atol=1e-4)
 

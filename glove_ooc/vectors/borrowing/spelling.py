@@ -45,7 +45,7 @@ from glove_ooc.vectors.ngrams import NgramScheme, mean_rows
 from glove_ooc.vectors.transforms import UNKNOWN
 
 FITTED_WORDS = 1_000_000  # rarer words have little to teach; they only borrow
-_PENALTY = np.float32(50)
+_PENALTY = np.float32(60)
 _SWEEPS = 4
 _AHEAD = 24  # entries between asking for a residual and using it
 _STEP = 1 << 16  # words whose counts are read at once
