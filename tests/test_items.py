@@ -36,8 +36,7 @@ def imported(counts, folder, factor):
 
 def read(path):
     """The names and the vectors of an export to .npy."""
-    [names] = [each for each in path.parent.glob(f"{path.stem}.*") if each.suffix in (".txt", ".vocab")]
-    return names.read_text().split(), np.load(path)
+    return path.with_suffix(".words.txt").read_text().split(), np.load(path)
 
 
 def share_of_neighbours_in_the_group(names, vectors):
