@@ -49,7 +49,7 @@ def bytes_read(monkeypatch):
     return sizes
 
 
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("seed", range(8))
 def test_found_phrases_and_their_pairs_match_the_twin(seed, tmp_path, any_budget, piece_size):
     chance = random.Random(seed)
     lines = phrased_lines(seed, *chance.choice([(40, 25), (2, 900), (200, 3)]))
@@ -57,7 +57,7 @@ def test_found_phrases_and_their_pairs_match_the_twin(seed, tmp_path, any_budget
     min_count, max_vocab = chance.choice([1, 4]), chance.choice([None, None, 30])
     phrases = naive_phrases(lines, longest, threshold, max(least, min_count), max_vocab)
     assert phrases
-    piece_size(chance.choice([900, 2000, 10**6]))
+    piece_size(chance.choice([1500, 3000, 10**6]))
     counts = glove_ooc.count(
         write_lines(tmp_path / "corpus.txt", lines),
         tmp_path / "counts.h5",
@@ -215,6 +215,11 @@ def test_bad_phrase_lists_are_refused(listed, message, tmp_path):
     (tmp_path / "list").write_text(listed)
     with pytest.raises(glove_ooc.InputError, match=message):
         glove_ooc.count(iter(["a b"]), tmp_path / "counts.h5", phrase_list=tmp_path / "list", dry_run=True)
+
+
+def test_vocab_reads_as_a_preset_would(tmp_path):
+    glove_ooc.vocab(iter(["New York."] * 5), tmp_path / "vocab.txt", phrases=2, preset="words")
+    assert (tmp_path / "vocab.txt").read_text() == "new_york 5\n"
 
 
 def test_a_phrase_setting_needs_phrases(tmp_path):

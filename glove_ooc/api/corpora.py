@@ -9,7 +9,9 @@ from glove_ooc.counts.stages import CorpusReader, Counting
 from glove_ooc.settings import (
     CountOptions,
     PathName,
+    TextSettings,
     VocabOptions,
+    VocabularySettings,
 )
 from glove_ooc.storage.outputs import writing
 from glove_ooc.text import CorpusSource
@@ -44,6 +46,7 @@ def vocab(corpus: CorpusSource, output: PathName, **options: Any) -> None:
     outputs, work = [path] if path else [], call.work_folder(path)
     call.check_outputs(outputs, [call.path("phrase_list")], devices=True)
     reader = CorpusReader(call.request(work, outputs), corpus)
+    call.announce_preset(reader.choices.chosen(TextSettings, VocabularySettings))
     reader.announce()
     if call.dry_run:
         return

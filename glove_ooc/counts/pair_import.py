@@ -78,7 +78,8 @@ def _spool_table(table: PairTable, spool: Spool, runtime: Runtime) -> None:
     summaries = spool.summaries()
     if summaries and summaries[-1].after["ended"]:
         return
-    done, size = summaries[-1].after["batches"] if summaries else 0, 2 * piece_bytes(runtime, table.size)
+    done = summaries[-1].after["batches"] if summaries else 0
+    size = 2 * piece_bytes(dataclasses.replace(runtime, threads=1), table.size)  # one thread reads the rows
 
     def pieces() -> Iterator[tuple[list[NamedPairs], dict[str, Any]]]:
         held, number = list[NamedPairs](), 0

@@ -46,7 +46,9 @@ class VectorsOptions(VectorFileOptions, stage="Reading"):
     )
 
 
-class VocabOptions(RunOptions, PhraseSettings, VocabularySettings, TextSettings, stage="Vocabulary"):
+class VocabOptions(
+    RunOptions, PhraseSettings, VocabularySettings, TextSettings, PresetSettings, stage="Vocabulary"
+):
     phrase_list: PathName | None = option(
         None, "Join the phrases in this list, or those of this counts file.", metavar="FILE"
     )
@@ -58,7 +60,7 @@ class _WordListOptions(Settings, stage="Vocabulary"):
     )
 
 
-class CountOptions(WindowSettings, _WordListOptions, VocabOptions, PresetSettings, stage="Counting"):
+class CountOptions(WindowSettings, _WordListOptions, VocabOptions, stage="Counting"):
     scheduler: str | None = option(
         None, "Count on this Dask cluster, with --memory for each job.", metavar="ADDRESS"
     )
