@@ -146,5 +146,5 @@ def test_an_odd_npz_is_named(name, content, tmp_path):
             odd.writestr(member, content if member == f"{name}.npy" else good.read(member))
             odd.getinfo(member).flag_bits |= name == "encrypted"
     vocab = write_lines(tmp_path / "vocab.txt", "ab")
-    with pytest.raises(glove_ooc.InputError, match=r"x\.npz (is not a whole sparse|holds a) matrix"):
+    with pytest.raises(glove_ooc.InputError, match=r"x\.npz (.* is not a whole sparse|holds a) matrix"):
         glove_ooc.import_counts(tmp_path / "x.npz", tmp_path / "x.h5", vocab=vocab)

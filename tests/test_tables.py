@@ -141,6 +141,16 @@ def test_lists_and_ids(tmp_path, suffix, values, lines, any_batch):
 
 
 @pytest.mark.parametrize("suffix", ["parquet", "jsonl"])
+def test_lists_are_not_split_again(tmp_path, suffix):
+    paths = [written(tmp_path / f"{k}.{suffix}", {"x": [x]}) for k, x in enumerate(["U.S.", ["U.S."], "a-b"])]
+    assert read(paths, column="x", tokenizer="words", lowercase=True).lines == [
+        ["u", "s"],
+        ["u.s."],
+        ["a", "b"],
+    ]
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "jsonl"])
 def test_nested_values_are_refused(tmp_path, suffix):
     with pytest.raises(InputError, match="not text"):
         read(written(tmp_path / f"a.{suffix}", {"x": [[{"word": "a"}]]}), column="x")

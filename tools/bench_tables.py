@@ -135,6 +135,7 @@ def events(folder: Path, arguments: argparse.Namespace) -> None:
 def memory(folder: Path, arguments: argparse.Namespace) -> None:
     def least(name: str, path: Path, *options: str) -> None:
         command = ["vocab", path, "-o", folder / "words.txt", "--threads", arguments.threads, *options]
+        command += ["--max-vocab", 1000]
         try:
             budget, run = "320", ours(*command, "--memory", "320M")
         except RuntimeError as refusal:

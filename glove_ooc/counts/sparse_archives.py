@@ -1,11 +1,9 @@
 """Reading the entries of a matrix that `scipy.sparse.save_npz` wrote, in any amount of memory."""
 
 import contextlib
-import lzma
 import math
 import zipfile
-import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,22 +14,12 @@ from glove_ooc.errors import InputError
 from glove_ooc.native import Array
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.storage import files
+from glove_ooc.storage.compression import unpacking
 from glove_ooc.storage.npy import read_header
 from glove_ooc.units import MIB
 
 _INDEX_NAMES = {"csr": ("indptr", "indices"), "csc": ("indptr", "indices"), "coo": ("row", "col")}
 _WIDEST_ITEM = 64  # bytes, for the name of a format
-# zipfile reports an encrypted member, or an unknown compression, as a RuntimeError.
-_BAD_ZIP = (
-    zipfile.BadZipFile,
-    zlib.error,
-    lzma.LZMAError,
-    OSError,
-    EOFError,
-    KeyError,
-    ValueError,
-    RuntimeError,
-)
 
 
 class Entries(NamedTuple):
@@ -47,14 +35,8 @@ def read_items(path: Path, dtype: np.dtype[Any], start: int, stop: int) -> Array
         return np.fromfile(path, dtype, stop - start, offset=start * dtype.itemsize)
 
 
-@contextlib.contextmanager
-def _understood(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except _BAD_ZIP as error:
-        raise InputError(
-            f"{path} is not a whole sparse matrix from scipy.sparse.save_npz: {error!s:.200}"
-        ) from error
+def _understood(path: Path) -> contextlib.AbstractContextManager[None]:
+    return unpacking(path, "a whole sparse matrix from scipy.sparse.save_npz")
 
 
 class _Member:

@@ -37,18 +37,20 @@ class Runtime:
     report: Reporter = field(default_factory=lambda: Reporter(quiet=True))
     stop: Stop = field(default_factory=Stop)
     cluster: Cluster | None = None
+    aside: int = RESERVE  # the rest of the budget, which a refusal must add to the room that it asks for
 
     def require(self, room: int, purpose: str) -> None:
         """Refuse work that needs more room than there is."""
         if room > self.room:
             raise ResourceError(
-                f"{purpose} needs --memory {ceil_div(RESERVE + room, MIB)}M or more,"
-                f" and the budget is {show_size(RESERVE + self.room)}"
+                f"{purpose} needs --memory {ceil_div(self.aside + room, MIB)}M or more,"
+                f" and the budget is {show_size(self.aside + self.room)}"
             )
 
     def less(self, held: int) -> "Runtime":
         """The runtime for work done while the caller holds `held` bytes."""
-        return replace(self, room=max(self.room - held, 0))
+        held = min(held, self.room)
+        return replace(self, room=self.room - held, aside=self.aside + held)
 
     def within(self, share: Share) -> "Runtime":
         """The runtime for work that has only this share of the room."""

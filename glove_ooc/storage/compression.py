@@ -2,6 +2,7 @@
 
 import bz2
 import contextlib
+import errno
 import lzma
 import re
 from collections.abc import Callable, Generator, Iterator
@@ -34,7 +35,8 @@ def unpacking(name: object, kind: str = "") -> Iterator[None]:
     except (GloveError, MemoryError):
         raise
     except Exception as error:
-        if isinstance(error, OSError) and error.errno:
+        # EINVAL comes of seeking to an offset that is damaged.
+        if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
             raise InputError(f"cannot read {name}: {error.strerror}") from error
         cause, otherwise = " ".join(str(error).split())[:300], f", or is not {kind}" if kind else ""
         raise InputError(

@@ -162,9 +162,7 @@ class Corpus:
         if self.settings.tokenizer == "korean":
             piece_bytes = min(piece_bytes, korean.LARGEST_PIECE)
         with contextlib.closing(self._passages(start, scratch, ahead)) as passages:
-            yield from cut_pieces(
-                passages, piece_bytes, self.settings, self._already_split, self._one_line_each
-            )
+            yield from cut_pieces(passages, piece_bytes, self.settings, self._one_line_each)
 
     def _passages(self, start: Cursor, scratch: Path | None, ahead: Ahead) -> Generator[Passage]:
         if self.settings.group_by:
@@ -173,8 +171,15 @@ class Corpus:
             return
         with contextlib.closing(self._turns(start, scratch, ahead)) as turns:
             for turn in turns:
-                blocks = self._documents.text(turn.file, turn.start, scratch)
-                yield Passage(turn.file.name, blocks, turn.start, turn.after, turn.position)
+                blocks, listed = self._documents.text(turn.file, turn.start, scratch)
+                yield Passage(
+                    turn.file.name,
+                    blocks,
+                    turn.start,
+                    turn.after,
+                    turn.position,
+                    listed or self._already_split,
+                )
 
 
 def file_identity(path: Path) -> str:

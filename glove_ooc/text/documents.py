@@ -1,5 +1,6 @@
 """One file of a corpus to its text, or to rows if it is a table; with a word for a file that is misread."""
 
+import itertools
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -42,11 +43,18 @@ class Documents:
             return file.batches()
         return table_batches(file, self._settings.columns, self._settings, scratch, self._warn)
 
-    def text(self, file: CorpusFile, start: Cursor, scratch: Path | None) -> Iterator[bytes]:
-        """A file's text from `start` on. Only a plain UTF-8 file can go there without reading."""
+    def text(self, file: CorpusFile, start: Cursor, scratch: Path | None) -> tuple[Iterator[bytes], bool]:
+        """A file's text from `start` on, and whether it comes from lists of tokens.
+
+        Only a plain UTF-8 file can go to `start` without reading.
+        """
         settings, skipped = self._settings, 0
         if isinstance(file, PythonTable) or settings.columns:
-            return without_first(start.offset, self._cell_text(file, scratch))
+            batches = self.batches(file, scratch)
+            first = list(itertools.islice(batches, 1))
+            listed = any(rows.listed for rows in first)
+            blocks = self._cell_text(itertools.chain(iter(first), batches), file.name)  # `iter` lets it go
+            return without_first(start.offset, blocks), listed
         self.check_text(file)
         blocks = file.blocks()
         if not file.as_it_is and not decoding.is_utf8(settings):
@@ -55,14 +63,14 @@ class Documents:
             skipped = file.skip_to(start.line_offset if settings.errors == "skip" else start.offset)
         if settings.errors == "skip":
             blocks = decoding.blank_bad_lines(blocks, scratch)
-        return without_first(start.offset - skipped, blocks)
+        return without_first(start.offset - skipped, blocks), False
 
-    def _cell_text(self, file: CorpusFile, scratch: Path | None) -> Iterator[bytes]:
-        for rows in self.batches(file, scratch):
+    def _cell_text(self, batches: Iterator[TableRows], name: str) -> Iterator[bytes]:
+        for rows in batches:
             text = (on_one_line(rows.cells(0)) if self._one_line_each else rows.cells(0)).text
             if self._settings.tokenizer == "whitespace" and _WRITTEN_LIST.match(text[:4096].tobytes()):
                 self._warn(
-                    f"{file.name} seems to hold lists written as text, whose brackets and quotes stay in"
+                    f"{name} seems to hold lists written as text, whose brackets and quotes stay in"
                     " the tokens: add --tokenizer words, or save the table as Parquet or JSON Lines"
                 )
             for start in range(0, len(text), BLOCK_BYTES):

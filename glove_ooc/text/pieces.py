@@ -36,6 +36,7 @@ class Passage:
     start: Cursor
     after: Cursor
     position: Callable[[], int]  # the stored bytes that have been read so far, of all files
+    already_split: bool  # it is tokens between spaces, which no tokeniser may split further
 
 
 @dataclass(frozen=True)
@@ -66,22 +67,27 @@ def cut_pieces(
     passages: Iterable[Passage],
     piece_bytes: int,
     settings: TextSettings,
-    already_split: bool,
     one_line_each: bool,
 ) -> Iterator[Piece]:
     """The text of the passages, about `piece_bytes` at a time. Short ones share a piece."""
     text, origins, counted, position = bytearray(), list[Origin](), None, 0
-    cursor, inside_token = Cursor(), False
+    cursor, inside_token, already_split = Cursor(), False, False
 
-    def piece() -> Piece:
+    def finished() -> Piece:
+        nonlocal text, origins, counted, inside_token
         consumed = position - (counted or 0)
-        return Piece(text, tuple(origins), inside_token, already_split, cursor, consumed, one_line_each)
+        piece = Piece(text, tuple(origins), inside_token, already_split, cursor, consumed, one_line_each)
+        text, origins, counted, inside_token = bytearray(), [], position, cursor.inside_token
+        return piece
 
     for passage in passages:
         if counted is None:
             cursor, inside_token = passage.start, passage.start.inside_token
             counted = passage.position() if cursor.offset or cursor.member else 0
-        cutter = _Cutter(passage, settings)
+        if origins and passage.already_split != already_split:
+            yield finished()
+        already_split = passage.already_split
+        cutter = _Cutter(passage, replace(settings, tokenizer="whitespace") if already_split else settings)
         while cutter.cursor is not passage.after:
             room = max(1, piece_bytes - len(text) - _ORIGIN_BYTES * len(origins))
             origins.append(Origin(len(text), passage.name, cutter.cursor.line))
@@ -91,10 +97,9 @@ def cut_pieces(
                 text = cutter.take(room)
             cursor, position = cutter.cursor, passage.position()
             if cursor is not passage.after or len(text) + _ORIGIN_BYTES * len(origins) >= piece_bytes:
-                yield piece()
-                text, origins, counted, inside_token = bytearray(), [], position, cursor.inside_token
+                yield finished()
     if origins:
-        yield piece()
+        yield finished()
 
 
 class _Cutter:

@@ -153,6 +153,7 @@ class EventLog:
                 at,
                 Cursor(shelf + 1),
                 lambda: size * done // max(1, total),
+                already_split=True,
             )
 
     def names(self, runtime: Runtime) -> Iterator[Words]:

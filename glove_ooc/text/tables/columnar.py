@@ -4,6 +4,7 @@ Arrays are made from buffers here, since pyarrow imports pandas as soon as it co
 """
 
 import functools
+import itertools
 import mmap
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -23,6 +24,7 @@ from glove_ooc.units import MIB, ceil_div
 
 ARROW_FILE_MAGIC = b"ARROW1"
 _BUFFER_BYTES = MIB // 4  # without one, pyarrow reads a column's whole part of a row group at once
+_SAMPLE_ROWS = 16
 _MOST_ROWS = 1 << 15
 _MOST_TEXT_ROWS = 1024  # the rows of a text column may be far longer than their mean
 
@@ -52,9 +54,14 @@ def parquet_batches(
         distinct = list(dict.fromkeys(names))
 
         def batches() -> Iterator[Any]:
-            done = 0
+            # Long texts that repeat are stored once, so only a sample tells how large a batch becomes.
+            samples = itertools.islice(
+                opened.iter_batches(_SAMPLE_ROWS, None, distinct, use_threads=False), 1
+            )
+            done, row_bytes = 0, sum(sample.nbytes for sample in samples) // _SAMPLE_ROWS
+            del samples
             for number in range(metadata.num_row_groups):
-                rows = _batch_rows(metadata.row_group(number), distinct)
+                rows = _batch_rows(metadata.row_group(number), distinct, row_bytes)
                 for batch in opened.iter_batches(rows, [number], distinct, use_threads=False):
                     done += len(batch)
                     advance(done / metadata.num_rows)
@@ -69,11 +76,14 @@ def column_chunks(group: Any, names: Sequence[str]) -> list[Any]:
     return [c for c in chunks if any(f"{c.path_in_schema}.".startswith(f"{name}.") for name in names)]
 
 
-def _batch_rows(group: Any, names: Sequence[str]) -> int:
+def _batch_rows(group: Any, names: Sequence[str], row_bytes: int) -> int:
     chunks = column_chunks(group, names)
     stored = sum(max(chunk.total_uncompressed_size, 8 * chunk.num_values) for chunk in chunks)
     most = _MOST_TEXT_ROWS if any(chunk.physical_type == "BYTE_ARRAY" for chunk in chunks) else _MOST_ROWS
-    return max(1, min(most, table_rows.BATCH_BYTES * int(group.num_rows) // max(1, stored)))
+    return max(
+        1,
+        min(most, table_rows.BATCH_BYTES * int(group.num_rows) // max(1, stored, row_bytes * group.num_rows)),
+    )
 
 
 def ipc_batches(
