@@ -17,7 +17,7 @@ from support import DIM
 import glove_ooc
 from glove_ooc.api import embedding
 from glove_ooc.errors import ConflictError, DamagedFileError, Stopped, UsageError
-from glove_ooc.queries.embedding import Embedder
+from glove_ooc.queries.embedder import Embedder
 from glove_ooc.storage import files
 
 WORDS = ["the", "the", "the", "new york", "new", "city", "서울", "king", "queen", "river", "lake", "naïve"]

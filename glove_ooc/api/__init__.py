@@ -11,7 +11,7 @@ from glove_ooc.api.querying import Vectors
 from glove_ooc.api.searching import neighbours
 from glove_ooc.api.watching import checkpoint
 from glove_ooc.counts.contexts import Context, Contexts
-from glove_ooc.queries.embedding import Embedded
+from glove_ooc.queries.embedder import Embedded
 from glove_ooc.queries.evaluation import Score, Section
 from glove_ooc.queries.neighbours import Neighbour
 

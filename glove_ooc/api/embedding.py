@@ -14,7 +14,7 @@ from glove_ooc.api.donors import vectors_identity
 from glove_ooc.api.surface import takes
 from glove_ooc.errors import Stopped, UsageError
 from glove_ooc.native import Array
-from glove_ooc.queries.embedding import Bookmark, Embedded, Embedder
+from glove_ooc.queries.embedder import Bookmark, Embedded, Embedder
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.settings import EmbedOptions, EmbedSettings, PathName, TextSettings
 from glove_ooc.sort.runs import RunFolder
@@ -54,7 +54,7 @@ def embed(vectors: PathName, corpus: CorpusSource, output: PathName, **options: 
         runtime = documents.prepare(
             runtime.less(table.nbytes + COMPRESSOR_BYTES * bool(path and path.suffix != ".npy"))
         )
-        job = _Job(Embedder(table, documents.settings, settings, runtime), documents, table.dim)
+        job = _Filling(Embedder(table, documents.settings, settings, runtime), documents, table.dim)
         recipe = documents.settings.recipe() | settings.recipe()
         recipe["vectors"] = vectors_identity(Path(vectors), runtime)
         recipe["corpus"] = documents.identity() if documents.rereadable else "a stream"
@@ -113,7 +113,7 @@ def _checked(settings: EmbedSettings, table: Table) -> EmbedSettings:
     return replace(settings, unknown=settings.unknown or ("spelling" if table.subwords else "skip"))
 
 
-class _Job:
+class _Filling:
     """One corpus on its way to one matrix."""
 
     def __init__(self, embedder: Embedder, corpus: Corpus, dim: int) -> None:

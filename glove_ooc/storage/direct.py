@@ -87,8 +87,9 @@ class Output(io.RawIOBase):
     So a write may fail on behalf of an earlier one. Writing before the block waits for them.
     """
 
-    def __init__(self, path: Path) -> None:
-        self._path, self._file = path, io.FileIO(path, "x")
+    def __init__(self, path: Path, *, new: bool = True) -> None:
+        """A file that is not `new` must first be truncated to the part that is to stay."""
+        self._path, self._file = path, io.FileIO(path, "x" if new else "r+")
         self._position = self._size = 0
         self._start = _PLAIN_BYTES  # of the block in the file
         self._block: memoryview | None = None

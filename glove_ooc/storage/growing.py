@@ -9,7 +9,7 @@ import io
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 import xxhash
@@ -19,6 +19,7 @@ from glove_ooc.runtime.execution import Runtime
 from glove_ooc.storage import files
 from glove_ooc.storage.checked_json import Format, damaged, parsed, read_record, write_record
 from glove_ooc.storage.devices import is_device
+from glove_ooc.storage.direct import Output
 from glove_ooc.storage.inputs import compression
 from glove_ooc.storage.outputs import writing
 from glove_ooc.units import MIB
@@ -26,7 +27,7 @@ from glove_ooc.units import MIB
 GROWING_NAMES = (r"rows\.npy", r"rows\.json")
 _STORED = Format("stored rows", 1)
 _HEADER_BYTES = 128  # NumPy pads its header so that any number of rows fits
-_BLOCK_BYTES = 4 * MIB
+_BLOCK_BYTES = MIB
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class _StoredRows:
 class GrowingMatrix:
     """Open one with `growing_matrix`. `note` is that of the last `store`, or None if this is a new start."""
 
-    def __init__(self, file: BinaryIO, path: Path, dim: int) -> None:
+    def __init__(self, file: Output, path: Path, dim: int) -> None:
         self._file, self._path, self._record, self._dim = file, path, path.with_suffix(".json"), dim
         self._rows, self._digest = 0, xxhash.xxh3_64()
         self.note: dict[str, Any] | None = None
@@ -56,9 +57,9 @@ class GrowingMatrix:
 
     def _blocks(self, label: str, runtime: Runtime) -> Iterator[bytes]:
         left = 4 * self._dim * self._rows
-        self._file.seek(_HEADER_BYTES)
-        with runtime.report.progress(label, left, "B") as advance:
-            while block := self._file.read(min(left, _BLOCK_BYTES)):
+        with self._path.open("rb") as file, runtime.report.progress(label, left, "B") as advance:
+            file.seek(_HEADER_BYTES)
+            while block := file.read(min(left, _BLOCK_BYTES)):
                 runtime.stop.check()
                 left -= len(block)
                 advance(len(block))
@@ -72,8 +73,7 @@ class GrowingMatrix:
 
     def store(self, note: Mapping[str, Any]) -> None:
         """Make the rows so far survive a kill or a power cut."""
-        self._file.flush()
-        files.sync(self._path)
+        self._file.sync()
         write_record(
             self._record, _STORED, asdict(_StoredRows(self._rows, self._digest.hexdigest(), dict(note)))
         )
@@ -108,7 +108,7 @@ def growing_matrix(folder: Path, dim: int, runtime: Runtime, *, afresh: bool) ->
         files.remove(path.with_suffix(".json"))
     with files.explained("write", path):
         path.touch()
-        with path.open("r+b") as file:
+        with Output(path, new=False) as file:
             matrix = GrowingMatrix(file, path, dim)
             matrix.resume(runtime)
             yield matrix
