@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from collections import Counter
+from functools import partial
 
 import numpy as np
 import pytest
@@ -15,7 +16,6 @@ from scipy import stats
 from support import DIM
 
 import glove_ooc
-from glove_ooc.api import embedding
 from glove_ooc.errors import ConflictError, DamagedFileError, Stopped, UsageError
 from glove_ooc.queries.embedder import Embedder
 from glove_ooc.storage import files
@@ -128,11 +128,16 @@ def test_a_skipped_line_keeps_its_row(table, tmp_path):
     assert_allclose(np.load(tmp_path / "d.npy"), plain_rows(table, ["king", "", "lake"]), atol=1e-6)
 
 
-def test_the_groups_of_an_event_log_are_named(table, tmp_path):
+def test_the_groups_of_an_event_log_are_named(table, tmp_path, small_pieces):
     chance = random.Random(3)
     events = [(f"U{chance.randrange(150)}", chance.choice(["king", "lake", "city", ""])) for _ in range(400)]
     (tmp_path / "log.csv").write_text("user,item\n" + "".join(f"{user},{item}\n" for user, item in events))
-    rows = embedded(table, tmp_path / "log.csv", tmp_path, column="item", group_by="user")
+    read = partial(embedded, table, tmp_path / "log.csv", tmp_path, column="item", group_by="user")
+    small_pieces(100)
+    for _ in range(4):
+        with pytest.raises(Stopped):
+            read(max_time=0)
+    rows = read()
     names = (tmp_path / "d.words.txt").read_text().split()
     assert sorted(names) == sorted({user for user, _ in events})
     lines = [" ".join(item for user, item in events if user == name) for name in names]
@@ -161,7 +166,7 @@ def test_outputs_that_cannot_be_moved_into_place(table, documents, tmp_path, mon
 def test_each_stop_gets_further_to_the_same_bytes(table, documents, tmp_path, small_pieces):
     expected, stops = glove_ooc.embed(table, documents, tmp_path / "whole.npy"), 0
     while True:
-        small_pieces(120 + 7 * stops)
+        small_pieces(250 + 27 * stops)
         try:
             found = glove_ooc.embed(table, documents, tmp_path / "d.npy", max_time=0, threads=1 + stops % 2)
             break
@@ -217,7 +222,7 @@ def test_refusals_come_before_any_work(table, documents, tmp_path):
     ]:
         with pytest.raises(UsageError, match=message):
             glove_ooc.embed(vectors, documents, output, **options)
-    assert embedding.embed(model, documents, tmp_path / "d.npy", dry_run=True) == glove_ooc.Embedded()
+    assert glove_ooc.embed(model, documents, tmp_path / "d.npy", dry_run=True) == glove_ooc.Embedded()
     assert list(tmp_path.iterdir()) == [documents]
 
 

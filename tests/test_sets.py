@@ -131,7 +131,7 @@ def test_layouts_of_sentence_pairs(read, text, options):
         ("a\nb\n", "expected lines of four words"),
         (b"a b 1\n\xe9 b 2", "2.*UTF-8"),
         ("a b 1\n".encode("utf-16"), "UTF-16"),
-        (b"PK\3\4\0\0", "not text|archive"),
+        (b"a\0b\0", "not text"),
         (
             "ID,Word 1,Word 2,Rater 1,Rater 2\n1,a,b,2.5,6\n2,c,d,3,5\n",
             "several columns hold ratings.*4 'Rater 1'",

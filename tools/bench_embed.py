@@ -30,10 +30,10 @@ def quality(table: Path, ratings: Path) -> None:
         print(f"{ratings.name}, --unknown {unknown}: {score.score:.3f} ({low:.3f} to {high:.3f})")
 
 
-def write_sentences(corpus: Path, path: Path) -> tuple[int, int]:
+def write_sentences(corpus: Path, path: Path, lines: int | None) -> tuple[int, int]:
     sentences = tokens = 0
-    with corpus.open(encoding="utf-8") as lines, path.open("w", encoding="utf-8") as file:
-        for words in map(str.split, lines):
+    with corpus.open(encoding="utf-8") as text, path.open("w", encoding="utf-8") as file:
+        for words in map(str.split, itertools.islice(text, lines)):
             starts = range(0, len(words), SENTENCE_TOKENS)
             file.writelines(" ".join(words[k : k + SENTENCE_TOKENS]) + "\n" for k in starts)
             sentences, tokens = sentences + len(starts), tokens + len(words)
@@ -41,27 +41,28 @@ def write_sentences(corpus: Path, path: Path) -> tuple[int, int]:
 
 
 def speed(table: Path, corpus: Path, runs: int, folder: Path) -> None:
+    """Time the whole corpus with the table mapped, and its start with the table too large for that."""
     text, output = folder / "sentences.txt", folder / "documents.npy"
-    sentences, tokens = write_sentences(corpus, text)
-    print(f"{sentences:,} sentences of {tokens / sentences:.1f} tokens")
-    glove_ooc.Vectors(table).embed("the kernels are compiled beforehand, xqzzy")
-    for memory in ("2G", "320M"):
-        found = [
-            ours("embed", table, text, "-o", output, "--threads", 2, "--memory", memory) for _ in range(runs)
-        ]
+    print(f"the table has {table.stat().st_size / MIB:,.0f} MiB")
+    for budget, lines in (("2G", None), ("320M", 20_000)):
+        command = "embed", table, text, "-o", output, "--threads", 2, "--memory", budget
+        write_sentences(corpus, text, 100)
+        ours(*command)  # this compiles the kernels
+        sentences, tokens = write_sentences(corpus, text, lines)
+        found = [ours(*command) for _ in range(runs)]
         assert len(np.load(output, mmap_mode="r")) == sentences
-        seconds, cpu = (
-            statistics.median(getattr(run, name) for run in found) for name in ("seconds", "cpu_seconds")
-        )
+        seconds = statistics.median(run.seconds for run in found)
         print(
-            f"--threads 2 --memory {memory}: {sentences / seconds:,.0f} sentences a second, {seconds:.1f} s,"
-            f" {cpu:.1f} CPU-s, peak {max(run.memory for run in found) / MIB:,.0f} MiB"
+            f"--threads 2 --memory {budget}, {sentences:,} sentences of {tokens / sentences:.1f} tokens:"
+            f" {sentences / seconds:,.0f} a second, {seconds:.1f} s,"
+            f" {statistics.median(run.cpu_seconds for run in found):.1f} CPU-s,"
+            f" peak {max(run.memory for run in found) / MIB:,.0f} MiB"
         )
 
 
 def memory(table: Path, folder: Path) -> None:
     letters = string.ascii_lowercase + string.digits
-    words = ["".join(word) for word in itertools.islice(itertools.product(letters, repeat=4), 200_000)]
+    words = ["".join(word) for word in itertools.islice(itertools.product(letters, repeat=4), 60_000)]
     texts = {
         "empty lines": "\n" * 1_000_000,
         "new words, one a line": "\n".join(words),

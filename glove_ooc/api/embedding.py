@@ -1,6 +1,7 @@
 """`embed`, which gives each document of a corpus a vector."""
 
 import contextlib
+import json
 import time
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, replace
@@ -18,14 +19,14 @@ from glove_ooc.queries.embedder import Bookmark, Embedded, Embedder
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.settings import EmbedOptions, EmbedSettings, PathName, TextSettings
 from glove_ooc.sort.runs import RunFolder
-from glove_ooc.storage.checked_json import parsed
+from glove_ooc.storage.checked_json import digest, parsed
 from glove_ooc.storage.devices import is_device
 from glove_ooc.storage.growing import GROWING_NAMES, GrowingMatrix, growing_matrix
 from glove_ooc.storage.inputs import plain_name
 from glove_ooc.storage.outputs import COMPRESSOR_BYTES, writing
 from glove_ooc.storage.recipes import reusable
 from glove_ooc.storage.scratch import Scratch
-from glove_ooc.text import Corpus, CorpusSource, Piece
+from glove_ooc.text import Corpus, CorpusSource, Piece, korean
 from glove_ooc.text.events.grouping import RUN_NAME, EventLog
 from glove_ooc.units import show_size
 from glove_ooc.vectors.formats.naming import word_list_path
@@ -55,9 +56,7 @@ def embed(vectors: PathName, corpus: CorpusSource, output: PathName, **options: 
             runtime.less(table.nbytes + COMPRESSOR_BYTES * bool(path and path.suffix != ".npy"))
         )
         job = _Filling(Embedder(table, documents.settings, settings, runtime), documents, table.dim)
-        recipe = documents.settings.recipe() | settings.recipe()
-        recipe["vectors"] = vectors_identity(Path(vectors), runtime)
-        recipe["corpus"] = documents.identity() if documents.rereadable else "a stream"
+        recipe = _recipe(table, documents, runtime) | settings.recipe()
         scratch = Scratch(work / "embedding", [*GROWING_NAMES, RunFolder.names(RUN_NAME)])
         if stored := scratch.stored_recipe():
             reusable(f"the unfinished work in {scratch.folder}", stored, recipe, call.overwrite)
@@ -103,6 +102,17 @@ def _text_settings(table: Table, options: Mapping[str, Any]) -> TextSettings:
     return TextSettings.pick(
         {"tokenizer": own.tokenizer, "lowercase": own.lowercase, "unicode": own.unicode, **options}
     )
+
+
+def _recipe(table: Table, corpus: Corpus, runtime: Runtime) -> dict[str, Any]:
+    """What the rows depend on. A stream needs no identity, since it is never carried on."""
+    recipe = corpus.settings.recipe()
+    if corpus.settings.tokenizer == "korean":
+        recipe["version of kiwipiepy"] = korean.version()
+    # A table file has a digest of its arrays in its header.
+    stored = digest(json.dumps(table.header).encode()) if "digest" in table.header else None
+    recipe["vectors"] = f"{stored:016x}" if stored else vectors_identity(table.path, runtime)
+    return recipe | {"corpus": corpus.identity() if corpus.rereadable else "a stream"}
 
 
 def _checked(settings: EmbedSettings, table: Table) -> EmbedSettings:

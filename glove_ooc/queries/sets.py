@@ -19,7 +19,7 @@ from glove_ooc.vectors.formats.parsing import NUMBER, LineBlock, check_utf8, is_
 from glove_ooc.vectors.formats.readers import cells
 from glove_ooc.vectors.formats.recognition import SIZES
 
-_MEMORY_PER_BYTE = 40  # of a set's text, while its lines and fields are Python objects
+_MEMORY_PER_BYTE, _MEMORY_PER_LINE = 20, 420  # while a set's lines and cells are Python objects
 _SAMPLE_BYTES, _SAMPLE_LINES = 256 * KIB, 1000
 _SENTENCE_WORDS = 4  # the names of things mostly have fewer
 _NEXT_ITEM = re.compile(r"(next|target)([ _]?item)?", re.IGNORECASE)
@@ -98,7 +98,10 @@ def _text(path: Path, runtime: Runtime) -> str:
                 f"{path} is a vector file, not a test set: to score it too, give it to --compare"
             )
         data += stream.read(runtime.room // _MEMORY_PER_BYTE)
-    runtime.require(len(data) * _MEMORY_PER_BYTE, f"the test set {path}, if that is one,")
+    lines = max(data.count(b"\n"), data.count(b"\r"))
+    runtime.require(
+        len(data) * _MEMORY_PER_BYTE + lines * _MEMORY_PER_LINE, f"the test set {path}, if that is one,"
+    )
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise InputError(f"{path} is UTF-16: save the set as UTF-8")
     if b"\0" in data:

@@ -76,7 +76,9 @@ def _first_lines(sample: bytes) -> dict[int, bytes]:
     lines = sample.splitlines()
     if len(sample) > LONGEST_LINE // 2 and len(lines) > 1:
         del lines[-1]  # the sample may end within it
-    return dict(islice(((k, line) for k, line in enumerate(lines, 1) if line.strip(b" \t,;")), _SAMPLE_LINES))
+    return dict(
+        islice(((k, line) for k, line in enumerate(lines, 1) if line.strip(b" \t\v\f,;")), _SAMPLE_LINES)
+    )
 
 
 def _is_text(sample: bytes) -> bool:
