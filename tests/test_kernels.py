@@ -11,6 +11,8 @@ from glove_ooc.model.start import fill_uniform, start_rows
 from glove_ooc.training import schedule
 from glove_ooc.training.engine import Engine
 
+HALF_SLACK = 50  # the twin does not round, and a row here is rounded some hundred times
+
 
 def scheduled_updates(manifest, x, symmetric, epoch):
     """(i, j, the pace of i, the pace of j) in the order of one thread."""
@@ -40,7 +42,7 @@ class Twin:
         self.settings = settings = manifest.settings
         start = np.empty((manifest.plan.words, 2, manifest.plan.shape.width), np.float32)
         start_rows(start, 0, 1, settings)
-        self.vectors = start[:, :, : settings.dim].astype(float)
+        self.vectors = manifest.plan.shape.vectors(start)[:, :, : settings.dim].astype(float)
         self.biases = np.zeros(start.shape[:2])
         self.bias_sums = np.ones(start.shape[:2])
         self.sums = np.ones(self.vectors.shape if settings.optimizer == "classic" else start.shape[:2])
@@ -75,6 +77,8 @@ class Twin:
         ({}, "both", (1, 1, 5)),
         ({"dim": DIM - 2, "x_max": 3, "alpha": 0.5, "learning_rate": 0.1}, "both", (5, 3, 3)),
         ({"no_bias": True}, "left", (2, 2, 1)),
+        ({"precision": "half"}, "both", (1, 1, 5)),
+        ({"precision": "half", "dim": DIM - 2, "no_bias": True}, "left", (5, 3, 3)),
         ({"optimizer": "classic"}, "both", (1, 1, 11)),
         ({"optimizer": "classic", "no_bias": True, "dim": DIM - 2}, "right", (4, 3, 3)),
     ],
@@ -84,22 +88,27 @@ def test_training_matches_the_twin(options, context, cut, corpus, tmp_path, part
     partitioned(*cut)
     model = glove_ooc.train(counts, tmp_path / "model", **{"dim": DIM, "epochs": 2, **options})
     x, manifest = numbered_pairs(counts), Manifest.read(model)
-    twin = Twin(manifest)
+    twin, slack = Twin(manifest), HALF_SLACK if manifest.plan.shape.half else 1
     for epoch, record in enumerate(manifest.history):
         updates = list(scheduled_updates(manifest, x, context == "both", epoch))
         assert sorted(update[:2] for update in updates) == sorted(x), "every pair exactly once"
         costs = [twin.update(i, j, x[i, j], np.array(paces)) for i, j, *paces in updates]
-        assert record.cost == pytest.approx(np.mean(costs), rel=1e-4)
+        assert record.cost == pytest.approx(np.mean(costs), rel=1e-4 * slack)
     state, shape = state_of(model), manifest.plan.shape
-    assert state[:, :, : shape.dim] == pytest.approx(twin.vectors, abs=2e-4)
-    assert state[:, :, shape.padded] == pytest.approx(twin.biases, abs=2e-4)
-    assert state[:, :, shape.padded + 3] == pytest.approx(twin.bias_sums, rel=1e-3)
-    assert not state[:, :, shape.dim : shape.padded].any()
+    assert shape.vectors(state)[:, :, : shape.dim] == pytest.approx(twin.vectors, abs=2e-4 * slack)
+    assert state[:, :, shape.scalars] == pytest.approx(twin.biases, abs=2e-4 * slack)
+    assert state[:, :, shape.scalars + 3] == pytest.approx(twin.bias_sums, rel=1e-3 * slack)
+    assert not shape.vectors(state)[:, :, shape.dim :].any()
 
 
 @pytest.mark.parametrize(
     ("options", "context", "cut"),
-    [({}, "both", (1, 1, 3)), ({}, "left", (3, 3, 1)), ({"optimizer": "classic"}, "both", (2, 2, 1))],
+    [
+        ({}, "both", (1, 1, 3)),
+        ({}, "left", (3, 3, 1)),
+        ({"optimizer": "classic"}, "both", (2, 2, 1)),
+        ({"precision": "half"}, "both", (3, 3, 1)),
+    ],
 )
 def test_unseen_pairs_match_the_twin(options, context, cut, corpus, tmp_path, partitioned, monkeypatch):
     counts = glove_ooc.count(corpus, tmp_path / "counts.h5", window=2, min_count=1, context=context)
@@ -129,8 +138,10 @@ def test_unseen_pairs_match_the_twin(options, context, cut, corpus, tmp_path, pa
     assert not x.keys() & drawn
     assert len(set(drawn)) > len(drawn) / 4 > 100, "each epoch draws anew"
     assert len(costs) == 4 * len(x)
-    assert glove_ooc.info(model)["history"][-1]["cost"] == pytest.approx(np.mean(costs[-len(x) :]), rel=1e-4)
-    assert state_of(model)[:, :, :DIM] == pytest.approx(twin.vectors, abs=5e-4)
+    shape, cost = Manifest.read(model).plan.shape, glove_ooc.info(model)["history"][-1]["cost"]
+    slack = HALF_SLACK if shape.half else 1
+    assert cost == pytest.approx(np.mean(costs[-len(x) :]), rel=1e-4 * slack)
+    assert shape.vectors(state_of(model)) == pytest.approx(twin.vectors, abs=5e-4 * slack)
 
 
 def test_starting_values_are_uniform_and_depend_on_the_word_alone():

@@ -21,28 +21,28 @@ def imported(matrix, folder):
     return glove_ooc.import_counts(folder / "x.npz", folder / "x.h5", vocab=listed)
 
 
-@pytest.mark.parametrize("optimizer", ["rowwise", "classic"])
+@pytest.mark.parametrize("options", [{}, {"optimizer": "classic"}, {"precision": "half"}], ids=str)
 @pytest.mark.parametrize("cut", [(1, 1, 61), (9, 4, 7)])
-def test_the_same_bytes_on_any_threads(cut, optimizer, tmp_path, partitioned, monkeypatch):
+def test_the_same_bytes_on_any_threads(cut, options, tmp_path, partitioned, monkeypatch):
     monkeypatch.setattr("glove_ooc.runtime.limits.cores", lambda: 64)
     counts = glove_ooc.count(iter(random_lines(2, 4000, 1500)), tmp_path / "counts.h5", min_count=1)
     partitioned(*cut)
-    models = [train(counts, tmp_path / str(n), threads=n, optimizer=optimizer) for n in (1, 2, 7)]
+    models = [train(counts, tmp_path / str(n), threads=n, **options) for n in (1, 2, 7)]
     assert len({state_of(model).tobytes() for model in models}) == 1
     assert len({tuple(epoch["cost"] for epoch in glove_ooc.info(model)["history"]) for model in models}) == 1
     assert (
-        state_of(train(counts, tmp_path / "other", seed=2, optimizer=optimizer)).tobytes()
+        state_of(train(counts, tmp_path / "other", seed=2, **options)).tobytes()
         != state_of(models[0]).tobytes()
     )
 
 
-@pytest.mark.parametrize("unseen_weight", [None, 3])
+@pytest.mark.parametrize(
+    "options", [{}, {"unseen_weight": 3}, {"unseen_weight": 3, "precision": "half"}], ids=str
+)
 @pytest.mark.parametrize("cut", [(1, 1, 5), (7, 4, 3)])
-def test_stopping_again_and_again_changes_nothing(
-    cut, unseen_weight, counts, tmp_path, partitioned, any_budget
-):
+def test_stopping_again_and_again_changes_nothing(cut, options, counts, tmp_path, partitioned, any_budget):
     partitioned(*cut)
-    options = {"epochs": 2, "unseen_weight": unseen_weight}
+    options = {"epochs": 2, **options}
     expected, stops = state_of(train(counts, tmp_path / "whole", **options)), 0
     while True:
         try:
@@ -57,16 +57,18 @@ def test_stopping_again_and_again_changes_nothing(
     assert np.array_equal(state_of(tmp_path / "model"), expected)
 
 
-def test_a_smaller_budget_repartitions_and_says_so(tmp_path, any_budget, capsys, monkeypatch):
+@pytest.mark.parametrize("precision", ["single", "half"])
+def test_a_smaller_budget_repartitions_and_says_so(precision, tmp_path, any_budget, capsys, monkeypatch):
     counts = glove_ooc.count(iter(random_lines(2, 3000, 3000)), tmp_path / "counts.h5", min_count=1)
-    before = state_of(train(counts, tmp_path / "model"))
+    before = state_of(train(counts, tmp_path / "model", precision=precision))
+    later = {"epochs": 4, "memory": room(200_000), "precision": precision}
     with monkeypatch.context() as patch, pytest.raises(glove_ooc.Stopped):
         patch.setattr(Stop, "due", lambda stop, margin=0: stop.progressed)
-        train(counts, tmp_path / "model", epochs=4, memory=room(300_000), quiet=False)
+        train(counts, tmp_path / "model", quiet=False, **later)
     assert "the bytes will differ" in capsys.readouterr().err
     assert glove_ooc.info(tmp_path / "model")["partitions"] > 16
     assert np.array_equal(state_of(tmp_path / "model"), before)
-    assert glove_ooc.info(train(counts, tmp_path / "model", epochs=4, memory=room(300_000)))["finished"]
+    assert glove_ooc.info(train(counts, tmp_path / "model", **later))["finished"]
 
 
 def test_a_finished_model_trains_on_and_may_be_moved(counts, tmp_path):

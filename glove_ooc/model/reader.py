@@ -11,6 +11,7 @@ from glove_ooc.errors import DamagedFileError, GloveError, InputError
 from glove_ooc.model.manifest import MANIFEST_NAME, Manifest
 from glove_ooc.model.partitioning import CHECKED_BYTES
 from glove_ooc.model.partitions import PartitionReader, partition_files
+from glove_ooc.model.shape import Shape
 from glove_ooc.model.start import start_rows
 from glove_ooc.native import Array
 from glove_ooc.runtime.limits import open_file_limit
@@ -29,6 +30,12 @@ class Rows(NamedTuple):
     context: Array
     word_bias: Array
     context_bias: Array
+
+    @staticmethod
+    def of(state: Array, shape: Shape) -> "Rows":
+        """The vectors and biases in some words' state, as float32."""
+        vectors = shape.vectors(state)[:, :, : shape.dim].astype(np.float32, copy=False)
+        return Rows(vectors[:, 0], vectors[:, 1], state[:, 0, shape.bias], state[:, 1, shape.bias])
 
 
 def model_files(folder: Path) -> list[Path]:
@@ -59,7 +66,7 @@ class Model:
         self.words, self.dim = plan.words, plan.shape.dim
         self.text = TextSettings.of_counts(manifest.counts_recipe)
         self.vocabulary = stored_vocabulary(path, manifest).read
-        self.bytes_per_row = 2 * plan.shape.word_bytes
+        self.bytes_per_row = 2 * plan.shape.word_bytes + 8 * plan.shape.padded * plan.shape.half
         self.read_slack = 2 * CHECKED_BYTES + 2 * plan.shape.word_bytes
         self._readers = {}
         hold = len(manifest.files) <= open_file_limit() // 2
@@ -90,8 +97,7 @@ class Model:
         return rows
 
     def rows(self, start: int, stop: int) -> Rows:
-        state, bias = self.state(start, stop), self.manifest.plan.shape.bias
-        return Rows(state[:, 0, : self.dim], state[:, 1, : self.dim], state[:, 0, bias], state[:, 1, bias])
+        return Rows.of(self.state(start, stop), self.manifest.plan.shape)
 
 
 @contextlib.contextmanager

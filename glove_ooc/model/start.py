@@ -10,6 +10,7 @@ from glove_ooc.native.jit import kernel
 from glove_ooc.settings import TrainSettings
 
 _START_SPREAD = 0.5
+_DRAWN_AT_ONCE = 1 << 15  # numbers of each side that wait as float32 to be rounded
 
 
 def start_rows(rows: Array, first_id: int, id_step: int, settings: TrainSettings) -> None:
@@ -17,14 +18,21 @@ def start_rows(rows: Array, first_id: int, id_step: int, settings: TrainSettings
     shape = Shape.of(settings)
     rows[:, :, : shape.row_sum] = 0
     rows[:, :, shape.row_sum :] = 1  # the accumulators
-    fill_uniform(rows, shape.dim, first_id, id_step, settings.seed, float32(_START_SPREAD / shape.dim))
+    spread, step = float32(_START_SPREAD / shape.dim), max(1, _DRAWN_AT_ONCE // shape.dim)
+    if shape.half:
+        for first in range(0, len(rows), step):
+            drawn = np.zeros((min(step, len(rows) - first), 2, shape.padded), float32)
+            fill_uniform(drawn, shape.dim, first_id + first * id_step, id_step, settings.seed, spread)
+            shape.vectors(rows)[first : first + step] = drawn
+    else:
+        fill_uniform(rows, shape.dim, first_id, id_step, settings.seed, spread)
     note_norms(rows, shape)
 
 
 def note_norms(rows: Array, shape: Shape) -> None:
     """Store each vector's squared norm in its row."""
-    vectors = rows[:, :, : shape.padded]
-    rows[:, :, shape.norm] = np.einsum("wsk,wsk->ws", vectors, vectors)
+    vectors = shape.vectors(rows)
+    rows[:, :, shape.norm] = np.einsum("wsk,wsk->ws", vectors, vectors, dtype=float32)
 
 
 @kernel

@@ -42,7 +42,7 @@ def _build(builder: Any, scalars: list[Any]) -> Any:
     return value
 
 
-def _as_lanes(context: Any, builder: Any, value: Any, kind: Any, count: int) -> Any:
+def as_lanes(context: Any, builder: Any, value: Any, kind: Any, count: int) -> Any:
     """A number stands for itself in every lane."""
     if isinstance(kind, Lanes):
         return value
@@ -119,7 +119,7 @@ def clip(typing: Any, value: Any, limit: Any) -> Any:
     """Keep each lane within plus and minus `limit`. NaN stays NaN."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        high = _as_lanes(context, builder, arguments[1], limit, value.count)
+        high = as_lanes(context, builder, arguments[1], limit, value.count)
         result = arguments[0]
         for relation, bound in ((">", high), ("<", builder.fneg(high))):
             result = builder.select(builder.fcmp_ordered(relation, result, bound), bound, result)
@@ -135,7 +135,7 @@ def _define(operation: Callable[..., Any], name: str) -> None:
 
         def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
             typed = zip(arguments, signature.args, strict=True)
-            operands = (_as_lanes(context, builder, value, kind, result.count) for value, kind in typed)
+            operands = (as_lanes(context, builder, value, kind, result.count) for value, kind in typed)
             return getattr(builder, name)(*operands, flags=["contract"])  # a multiply and an add may fuse
 
         return result(left, right), generate

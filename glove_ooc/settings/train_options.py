@@ -3,6 +3,7 @@
 import math
 from typing import Any, Literal
 
+from glove_ooc.errors import UsageError
 from glove_ooc.settings.declaration import Settings, option
 from glove_ooc.settings.run_options import seed_option
 
@@ -21,6 +22,9 @@ class TrainSettings(Settings, stage="Training"):
     optimizer: Literal["rowwise", "classic"] = option(
         "rowwise", "`classic` is Stanford's rule, with twice the state."
     )
+    precision: Literal["single", "half"] = option(
+        "single", "`half` keeps vectors as float16: about half the state, and far less I/O."
+    )
     no_bias: bool = option(False, "Train without bias terms.")
     unseen_weight: float | None = option(
         None, "Also hold down pairs that never occur, such as by 3: better, slower.", least=0, most=1000
@@ -33,6 +37,11 @@ class TrainSettings(Settings, stage="Training"):
     def __post_init__(self) -> None:
         super().__post_init__()
         object.__setattr__(self, "unseen_weight", self.unseen_weight or None)
+        if self.precision == "half" and self.optimizer == "classic":
+            raise UsageError(
+                "--precision half needs --optimizer rowwise: `classic` has an accumulator for each"
+                " coordinate, which float16 cannot hold"
+            )
 
     @property
     def rate(self) -> float:

@@ -53,7 +53,7 @@ def _await_turn(tile: Any, clocks: Array) -> bool:
 @functools.cache
 def tile_runner(shape: Shape) -> Callable[..., int]:
     """The training loop for one shape. Knowing the row length lets LLVM unroll it all: a fifth faster."""
-    n, width, classic = shape.padded, shape.width, shape.classic
+    n, width, classic, half = shape.padded, shape.width, shape.classic, shape.half
 
     def run_tiles(
         state: Array, pairs: Array, weights: Array, tiles: Array, chains: Array, costs: Array, rule: Rule,
@@ -83,7 +83,7 @@ def tile_runner(shape: Shape) -> Callable[..., int]:
                     loss = classic_pair(state, i, j, n, uint64(width), goal, rule, soon)
                 else:
                     i_pace, j_pace = tile.pace[side], tile.pace[side ^ uint64(1)]
-                    loss = rowwise_pair(state, i, j, n, uint64(width), goal, i_pace, j_pace, rule, soon)
+                    loss = rowwise_pair(state, i, j, n, half, uint64(width), goal, i_pace, j_pace, rule, soon)
                 if weight > 0:
                     cost += loss
                     idle_cost += weight * (log_x * log_x + float32(1))

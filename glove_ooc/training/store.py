@@ -30,7 +30,8 @@ _PIECE = 2 * MIB
 
 
 def diverged(symptom: str, manifest: Manifest) -> DivergenceError:
-    other = " or use --optimizer rowwise" * manifest.plan.shape.classic
+    shape = manifest.plan.shape
+    other = " or use --optimizer rowwise" * shape.classic + " or use --precision single" * shape.half
     return DivergenceError(
         f"training diverged in epoch {len(manifest.history) + 1} ({symptom}), and the last checkpoint is"
         f" untouched: lower --learning-rate{other}, with --overwrite"
@@ -101,7 +102,8 @@ class Store:
 
         def move(start: int) -> None:
             piece = self._memory[slot, start : start + _PIECE]
-            # The kernels see trouble in the cost, but only when they next read a row.
+            # The kernels see trouble in the cost, but only when they next read a row. Two finite float16
+            # always read as a finite float32, and an infinite one shows in its row's norm.
             if writing and not np.isfinite(piece.view(np.float32)).all():
                 raise diverged("a parameter is not finite", self._manifest)
             for transfer in transfers:

@@ -10,6 +10,7 @@ from glove_ooc.counts.matrix import CountsFile
 from glove_ooc.errors import InputError
 from glove_ooc.model.manifest import Manifest
 from glove_ooc.model.reader import RANGE_BYTES, Rows
+from glove_ooc.model.shape import HALF_NORM_LIMIT
 from glove_ooc.model.start import note_norms
 from glove_ooc.runtime.allocator import return_freed_memory
 from glove_ooc.runtime.execution import Runtime
@@ -49,14 +50,23 @@ def gather(donor: Donor, counts: CountsFile, manifest: Manifest, path: Path, run
             runtime.stop.check()
             ids = index.find(words)
             state = np.zeros((len(ids), 2, shape.row_sum + 1), np.float32)
-            state[:, 0, : shape.dim], state[:, 1, : shape.dim] = rows.word, rows.context
-            state *= shrink
+            vectors = shape.vectors(state)[:, :, : shape.dim]
+            with np.errstate(over="ignore"):
+                vectors[:, 0], vectors[:, 1] = (
+                    np.multiply(side, shrink, dtype=np.float32) for side in (rows.word, rows.context)
+                )
             state[:, :, shape.row_sum] = _WARM_ACCUMULATOR
             if not manifest.settings.no_bias:
                 state[:, 0, shape.bias], state[:, 1, shape.bias] = rows.word_bias, rows.context_bias
             note_norms(state, shape)
+            state = state[ids != MISSING]
+            if shape.half and not (state[:, :, shape.norm] < HALF_NORM_LIMIT).all():
+                raise InputError(
+                    f"--init-from {donor.path} has vectors too long for --precision half, which ends at a"
+                    " length of 65,536: scale them down, or use --precision single"
+                )
             writer.append(ids=ids[ids != MISSING])
-            writer.append(states=state[ids != MISSING].ravel())
+            writer.append(states=state.ravel())
             offered += len(ids)
             advance(len(ids))
         if not (found := writer.length("ids")):

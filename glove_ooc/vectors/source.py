@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol, Self
 
+import numpy as np
+
 from glove_ooc.native import Array
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.settings import TextSettings
@@ -19,7 +21,7 @@ class Batch:
 
     def first(self, rows: int) -> Self:
         """The batch cut to its first rows."""
-        arrays = {name: array[:rows] for name, array in vars(self).items() if name != "words"}
+        arrays = {name: array[:rows] for name, array in vars(self).items() if isinstance(array, np.ndarray)}
         return replace(self, words=self.words.slice(0, rows), **arrays)
 
 
