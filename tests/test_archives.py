@@ -14,9 +14,11 @@ from test_tables import written
 from test_text_corpus import read, write
 from text_twin import gather, resumed
 
-from glove_ooc.errors import InputError
+from glove_ooc.errors import InputError, ResourceError
+from glove_ooc.runtime.execution import Runtime
 from glove_ooc.settings import TextSettings
 from glove_ooc.storage.inputs import member_name, reading
+from glove_ooc.text import Corpus
 
 FILES = {
     "README.md": b"readme",
@@ -85,6 +87,13 @@ def test_a_cut_or_altered_archive_is_refused(tmp_path, suffix, sizes):
         path.write_bytes(damaged)
         with pytest.raises(InputError, match="truncated or damaged"):
             read(path, errors="skip")
+
+
+def test_the_list_of_a_zips_files_counts_in_the_budget(tmp_path):
+    corpus = Corpus(packed(tmp_path / "a.zip", {f"{k}.txt": b"" for k in range(1000)}), TextSettings())
+    assert 500_000 < 2**21 - corpus.prepare(Runtime(2**21, 1)).room < 1_000_000
+    with pytest.raises(ResourceError, match="listing the corpus's files"):
+        corpus.prepare(Runtime(2**20, 1))
 
 
 def test_a_spreadsheet_is_no_folder(tmp_path):

@@ -15,10 +15,11 @@ from test_text_corpus import write
 from text_twin import gather
 
 import glove_ooc
-from glove_ooc.errors import InputError, Stopped, UsageError
+from glove_ooc.errors import InputError, ResourceError, Stopped, UsageError
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.runtime.progress import Reporter
 from glove_ooc.settings import TextSettings
+from glove_ooc.storage import files
 from glove_ooc.text import Corpus, Cursor
 from glove_ooc.text.events import grouping
 from glove_ooc.text.tables import table_rows
@@ -106,8 +107,8 @@ def test_what_cannot_be_ordered_or_grouped(tmp_path, capsys):
     path = write(
         tmp_path / "a.csv", "user,time,item\na,2,whole milk\na,01/02/2024,x\n,1,y\na,1,U.S.\n,1,z\na,3,\n"
     )
-    with pytest.raises(InputError, match="line 3 has '01/02/2024' for --order-by"):
-        grouped(path, tmp_path)
+    with pytest.raises(InputError, match="line 3 has '01/02/2024' for `order_by`"):
+        glove_ooc.count(path, tmp_path / "c.h5", dry_run=True, **LOG)
     found = grouped(path, tmp_path, errors="skip", tokenizer="words")
     assert (found.lines, found.bad_lines) == ([["U.S.", "whole_milk"]], 1)
     assert "left out 2 events" in capsys.readouterr().err
@@ -116,6 +117,13 @@ def test_what_cannot_be_ordered_or_grouped(tmp_path, capsys):
     for options in ({"group_by": "a"}, {"column": "a", "order_by": "b"}, {"column": "a", "json_field": "a"}):
         with pytest.raises(UsageError):
             TextSettings(**options)
+
+
+def test_a_disk_too_small_for_the_sort_is_refused_at_once(tmp_path, monkeypatch):
+    path = written(tmp_path / "a.parquet", {name: [1] * 100_000 for name in ("user", "time", "item")})
+    monkeypatch.setattr(files, "free_disk", lambda _: 1_000_000)
+    with pytest.raises(ResourceError, match="not enough disk"):
+        glove_ooc.count(path, tmp_path / "c.h5", dry_run=True, **LOG)
 
 
 def test_an_event_may_be_a_list(tmp_path):

@@ -99,6 +99,11 @@ def test_a_spreadsheets_csv(tmp_path, name, text, column, any_batch):
         assert read(path, column=column, encoding=encoding) == Reading([["a,", "b"], ["007"]])
 
 
+def test_a_row_is_never_taken_for_the_header(tmp_path):
+    with pytest.raises(InputError, match="it has id, body"):
+        read(write(tmp_path / "a.csv", "id,body\n1,text\n2,more\n"), column="text")
+
+
 @pytest.mark.parametrize("row", ["{0}\t{1}\t0\n", "{0}\t{1}\n"])
 def test_stray_quotes_in_a_tsv_are_text(tmp_path, row, any_batch):
     texts = ['"opens', "plain", 'closes"', '"whole"', '"a" and "b"', '5" disk', '"', '"last']

@@ -151,8 +151,10 @@ class CorpusReader:
         )
         for line in expected.lines(runtime, self.phrasing.wanted) if expected else ():
             runtime.report.say(f"plan: {line}")
+        if sorting := self.corpus.sorting_disk:
+            runtime.report.say(f"plan: grouping the events takes about {show_size(sorting)} of disk")
         if size and not self.scratch.folder.exists():
-            files.require_disk({self.scratch.folder: int(_DISK_PER_BYTE * size)})
+            files.require_disk({self.scratch.folder: max(int(_DISK_PER_BYTE * size), sorting // 2)})
 
     @contextlib.contextmanager
     def making(self) -> Iterator[None]:

@@ -17,6 +17,9 @@ from glove_ooc.storage.compression import MAGIC_BYTES, compression_of, decompres
 _HEAD_BYTES = 4096
 _ZIP_MAGIC = (b"PK\x03\x04", b"PK\x05\x06")
 _TAR_MAGIC, _TAR_MAGIC_AT = (b"ustar\0", b"ustar  \0"), 257
+# The records that end a large zip and any zip, and where in them the size of its directory is.
+_ZIP_ENDS, _ZIP_TAIL_BYTES = ((b"PK\x06\x06", 40, 48), (b"PK\x05\x06", 12, 16)), 1 << 16
+_BYTES_PER_LISTED_BYTE = 12
 _DOCUMENT_PARTS = {"[Content_Types].xml", "mimetype"}  # of .xlsx, .docx, .ods, .epub and the like
 _ENCRYPTED = 1  # a flag of a zip's member
 
@@ -90,6 +93,22 @@ class Content:
     @property
     def is_archive(self) -> bool:
         return not self.as_it_is and (self.is_zip or self.head.startswith(_TAR_MAGIC, _TAR_MAGIC_AT))
+
+
+def listing_bytes(path: str) -> int:
+    """The memory that `members` takes to list the file at `path`, if it is a zip: by its directory's size."""
+    with unpacking(path), Path(path).open("rb") as file:
+        if not file.read(MAGIC_BYTES).startswith(_ZIP_MAGIC):
+            return 0
+        size = file.seek(0, os.SEEK_END)
+        file.seek(max(0, size - _ZIP_TAIL_BYTES))
+        tail = file.read()
+    for magic, start, stop in _ZIP_ENDS:
+        if (at := tail.rfind(magic)) >= 0 and (
+            listed := int.from_bytes(tail[at + start : at + stop], "little")
+        ) < size:
+            return _BYTES_PER_LISTED_BYTE * listed
+    return 0
 
 
 def members(archive: Content, scratch: Path | None = None) -> Generator[tuple[str, IO[bytes]]]:

@@ -12,11 +12,11 @@ from glove_ooc.errors import InputError
 from glove_ooc.runtime.budget import SMALLEST_ROOM
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.settings import TextSettings
-from glove_ooc.storage.archives import Content
 from glove_ooc.text import korean
 from glove_ooc.text.ahead import Ahead
 from glove_ooc.text.documents import Documents, refuse_unread_json
 from glove_ooc.text.events.grouping import SHELVES, EventLog, LoggedRows
+from glove_ooc.text.first_look import FirstLook
 from glove_ooc.text.iterables import CorpusSource, TokenLists, find_sources
 from glove_ooc.text.pieces import Cursor, Passage, Piece, cut_pieces
 from glove_ooc.text.sources import File
@@ -28,7 +28,6 @@ from glove_ooc.units import GIB
 
 _HASHED_WHOLE = 2 * GIB
 _SOURCE_BYTES = 400
-_LOOKED_AT = 50  # sources that are opened before any work, beside the first with each suffix
 _START, _NONE_AHEAD = Cursor(), Ahead()
 
 
@@ -54,6 +53,7 @@ class Corpus:
         self._stored = sum(sizes)
         self.nbytes = sum(_SOURCE_BYTES + len(source.name) for source in self._sources)  # held in memory
         self.library_bytes = 0  # what the libraries that read it hold for good, once `prepare` has run
+        self.sorting_disk = 0  # about what an event log takes while it is grouped, likewise
         self.rereadable = len(sizes) == len(self._sources) and not self._table
         self.size = self._stored if self.rereadable else None
         for each in self._sources:
@@ -61,49 +61,25 @@ class Corpus:
 
     def prepare(self, runtime: Runtime) -> Runtime:
         """Refuse or warn of all that a first look shows, and return the runtime that the readers leave."""
-        runtime.require(2 * self.nbytes, "listing the corpus's files")
         settings, self._documents.report = self.settings, runtime.report
-        looks = [self._look_at(source) for source in self._samples()]
-        piped = any(not isinstance(source, File) for source in self._sources) and settings.column
-        if (
-            settings.group_by
-            or piped
-            or (self._table and self._table.needs_pyarrow)
-            or any(b for b, _ in looks)
-        ):
-            self.library_bytes = kinds.PYARROW_BYTES
-        if settings.group_by:
-            pyarrow()
-        if settings.tokenizer == "korean":
-            self.library_bytes += korean.library_bytes(runtime.threads)
-        reading = max([kinds.BATCHES_BYTES, *(size for _, size in looks)]) if settings.column else 0
-        if self.library_bytes or reading:
-            needed = self.library_bytes + max(SMALLEST_ROOM, reading + SMALLEST_ROOM // 2) + self.nbytes
-            runtime.require(
-                needed, "--tokenizer korean" if settings.tokenizer == "korean" else "reading this table"
-            )
-        return runtime.less(self.nbytes + self.library_bytes + reading)
-
-    def _samples(self) -> list[File]:
         files = [source for source in self._sources if isinstance(source, File)]
-        by_suffix = {file.name.rpartition(".")[2]: file for file in reversed(files)}
-        return list(dict.fromkeys([*files[:_LOOKED_AT], *list(by_suffix.values())[:_LOOKED_AT]]))
-
-    def _look_at(self, source: File) -> tuple[bool, int]:
-        """Check the start of a source. Returns whether it needs pyarrow, and what its reader holds."""
-        with contextlib.closing(
-            file_turns([source], _START, self.settings.include or (), None, _NONE_AHEAD)
-        ) as turns:
-            if not (turn := next(turns, None)) or not isinstance(content := turn.file, Content):
-                return False, 0
-            if not self.settings.columns:
-                self._documents.check_text(content)
-                return False, 0
-            kind = kinds.table_kind(content, self.settings)
-            if kind and kind.is_binary:
-                return True, kinds.reader_bytes(content, self.settings.columns, self.settings)
-            next(self._documents.batches(content, None), None)
-            return False, 0
+        first_look = FirstLook(files, self._documents, settings)
+        listed = self.nbytes + first_look.listing_bytes()
+        runtime.require(2 * listed, "listing the corpus's files")
+        look, korean_text = first_look.check(), settings.tokenizer == "korean"
+        if settings.group_by:
+            pyarrow()  # refuses if it is missing
+        # A pipe cannot be looked into, and may hold Parquet.
+        unseen = self._table.needs_pyarrow if self._table else settings.column and not self.rereadable
+        self.library_bytes = kinds.PYARROW_BYTES if settings.group_by or look.needs_pyarrow or unseen else 0
+        self.library_bytes += korean.library_bytes(runtime.threads) if korean_text else 0
+        reader = max(kinds.BATCHES_BYTES, look.reader_bytes) if settings.column else 0
+        if self.library_bytes or reader:
+            needed = listed + self.library_bytes + max(SMALLEST_ROOM, reader + SMALLEST_ROOM // 2)
+            runtime.require(needed, "--tokenizer korean" if korean_text else "reading this table")
+        if settings.group_by:
+            self.sorting_disk = int(self._stored * first_look.sorted_share())
+        return runtime.less(listed + self.library_bytes + reader)
 
     def identity(self) -> str:
         """A digest that tells a changed corpus, whatever its paths. It reads any stream to its end."""
