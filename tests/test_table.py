@@ -12,12 +12,13 @@ from vectors_support import ODD_WORDS, RUNTIME, read_all
 import glove_ooc
 from glove_ooc import DamagedFileError, InputError, ResourceError, UsageError
 from glove_ooc.runtime.execution import Runtime
+from glove_ooc.storage.mapped import Streamed, write_mapped
 from glove_ooc.text.words import MISSING, Words
 from glove_ooc.vectors import hash_index
 from glove_ooc.vectors.opening import open_table
 from glove_ooc.vectors.source import Batch
-from glove_ooc.vectors.table import Table
-from glove_ooc.vectors.table_writing import write_table
+from glove_ooc.vectors.table import TABLE, Table
+from glove_ooc.vectors.table_writing import table_header, write_table
 
 MAPPED, PIECEMEAL = 1 << 30, 0
 both_ways = pytest.mark.parametrize("room", [MAPPED, PIECEMEAL], ids=["mapped", "piecemeal"])
@@ -61,6 +62,24 @@ def test_words_with_one_hash_are_told_apart(tmp_path, room, monkeypatch):
     monkeypatch.setattr(hash_index, "xxh3_64_intdigest", lambda word: 2**64 - 1 - (len(word) % 3 << 62))
     names, values = sample(60)
     assert_holds(Table.open(write(tmp_path / "t.gvt", names, values), room), names, values)
+
+
+@both_ways
+def test_long_words_are_gathered_in_parts(tmp_path, room):
+    names, values = [f"{k}{'é' * (k % 490)}" for k in range(1000)], sample(1000)[1]
+    assert_holds(Table.open(write(tmp_path / "t.gvt", names, values), room), names, values)
+
+
+@pytest.mark.parametrize(("name", "wild"), [("word_offsets", 2**40), ("index", 0), ("words", 0xFF)])
+def test_wild_contents_under_good_checksums_are_refused(tmp_path, name, wild):
+    names, values = sample(50)
+    table = Table.open(write(tmp_path / "t.gvt", names, values), MAPPED)
+    with write_mapped(tmp_path / "wild.gvt", TABLE) as file:
+        file.header = table_header(None)
+        for key, array in table.arrays.items():
+            file.add(key, Streamed.of(np.full_like(array[:], wild) if key == name else array))
+    with pytest.raises(DamagedFileError, match="do not go together"):
+        assert_holds(Table.open(tmp_path / "wild.gvt", MAPPED), names, values)
 
 
 def test_the_bytes_depend_on_neither_batches_nor_budget(tmp_path):

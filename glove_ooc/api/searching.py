@@ -11,7 +11,7 @@ from glove_ooc.model.reader import model_files
 from glove_ooc.queries.approximate import FAISS_BYTES, approximate_disk, approximate_room, faiss
 from glove_ooc.queries.neighbour_files import NeighbourFile
 from glove_ooc.queries.neighbour_lists import SAMPLE, SCRATCH_NAMES, NeighbourLists, Tuning
-from glove_ooc.queries.search import Search, job_bytes
+from glove_ooc.queries.search import ExactSearch, job_bytes
 from glove_ooc.queries.targets import Targets, lines_of, listed_targets
 from glove_ooc.runtime.allocator import return_freed_memory
 from glove_ooc.runtime.budget import Share
@@ -127,7 +127,7 @@ class _Job:
 
     def run(self, table: Table) -> Tuning:
         (targets, recipe), report = self._planned(table), self._runtime.report
-        search = Search(table, self._runtime.less(targets.nbytes))
+        search = ExactSearch(table, self._runtime.less(targets.nbytes))
         with self._scratch.making(recipe, self._call.overwrite, report) as folder:
             lists = NeighbourLists(search, targets, self._settings, folder)
             tuning = lists.complete()

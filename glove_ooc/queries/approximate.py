@@ -19,7 +19,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from glove_ooc.native import Array
-from glove_ooc.queries.search import NO_KEY, Advance, Found, Search, best_of, keys_of, offer, prepared
+from glove_ooc.queries.search import NO_KEY, Advance, ExactSearch, Found, best_of, keys_of, offer, prepared
 from glove_ooc.runtime.budget import Share
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.runtime.extras import require_extra
@@ -106,7 +106,7 @@ def approximate_disk(rows: int, dim: int) -> int:
 class Shards:
     """The faiss indexes of a table, in a scratch folder. Making the object builds those that are missing."""
 
-    def __init__(self, search: Search, metric: Metric, folder: Path) -> None:
+    def __init__(self, search: ExactSearch, metric: Metric, folder: Path) -> None:
         self._table, self._runtime, self._metric = search.table, search.runtime, metric
         count, runtime = shard_count(len(search.table), search.table.dim), search.runtime
         self._paths = [folder / f"shard-{number}.h5" for number in range(count)]
@@ -156,7 +156,7 @@ class Shards:
     def best(
         self, targets: AnyArray, own: AnyArray, n: int, effort: Effort, advance: Advance
     ) -> Generator[Array]:
-        """Like `Search.best`, but some of the best rows may be missed."""
+        """Like `ExactSearch.best`, but some of the best rows may be missed."""
         runtime, dim = self._runtime, self._table.dim
         threads = max(1, min(runtime.threads, runtime.room // (2 * _BLOCK_BYTES)))
         fitting = (runtime.room - threads * _BLOCK_BYTES) // _block_bytes(dim, n, effort)

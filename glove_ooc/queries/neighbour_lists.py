@@ -11,7 +11,7 @@ import numpy as np
 
 from glove_ooc.native import Array
 from glove_ooc.queries.approximate import EFFORTS, SHARD_NAMES, Shards
-from glove_ooc.queries.search import Found, Search
+from glove_ooc.queries.search import ExactSearch, Found
 from glove_ooc.queries.targets import Targets
 from glove_ooc.settings import NeighbourSettings
 from glove_ooc.storage.arrays import ArrayFile, Format, write_arrays
@@ -37,7 +37,9 @@ class Tuning:
 class NeighbourLists:
     """The `n` best rows for each target, in parts that are named by their spans of targets."""
 
-    def __init__(self, search: Search, targets: Targets, settings: NeighbourSettings, folder: Path) -> None:
+    def __init__(
+        self, search: ExactSearch, targets: Targets, settings: NeighbourSettings, folder: Path
+    ) -> None:
         self._search, self._targets, self._settings, self._folder = search, targets, settings, folder
         self.n = max(1, min(settings.n, len(search.table)))
         self._spans: list[tuple[int, int]] = []

@@ -8,7 +8,7 @@ import numpy as np
 from glove_ooc.errors import InputError, UsageError
 from glove_ooc.native import Array
 from glove_ooc.queries.finding import find, normalised
-from glove_ooc.queries.search import Found, Search
+from glove_ooc.queries.search import ExactSearch, Found
 from glove_ooc.queries.sketch import Sketch
 from glove_ooc.runtime.budget import Share
 from glove_ooc.runtime.execution import Runtime
@@ -99,7 +99,7 @@ class Ranker:
             if self._sketch:
                 yield self._sketch.shortlist(targets[0], n)
                 return
-        search = Search(table, runtime.less(size if self._sketch else 0))
+        search = ExactSearch(table, runtime.less(size if self._sketch else 0))
         with runtime.report.progress("finding neighbours", len(targets) * len(table), "pairs") as advance:
             for keys in search.best(targets, np.full(len(targets), MISSING), n, metric, advance):
                 yield from (rows[rows != MISSING] for rows in np.sort(Found.of(keys).rows.astype(np.int64)))

@@ -8,8 +8,11 @@ A score and its row are one int64, the *key*, which is greater for a higher scor
 row. Each target's list is a heap of keys, with the worst at its root.
 """
 
+import itertools
 import threading
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -52,7 +55,7 @@ def keys_of(scores: Array, rows: Array) -> Array:
     return np.asarray((bits ^ (bits >> 31 & 0x7FFFFFFF)) << 32 | (~rows & 0xFFFFFFFF))
 
 
-def best_of(keys: list[Array], n: int) -> Array:
+def best_of(keys: Sequence[Array], n: int) -> Array:
     """Merge several lists for the same targets, which have no row in common."""
     return np.sort(np.hstack(keys), axis=1)[:, : -n - 1 : -1]
 
@@ -80,7 +83,7 @@ def job_bytes(dim: int, targets: int, n: int) -> int:
     return _WORKING_BYTES + targets * _target_bytes(dim, n)
 
 
-class Search:
+class ExactSearch:
     """Searches of one table, in the room that it leaves."""
 
     def __init__(self, table: Table, runtime: Runtime) -> None:
@@ -95,7 +98,7 @@ class Search:
     ) -> Generator[Array]:
         """The keys of each target's `n` best rows but its `own`, for some targets at a time and in order.
 
-        Threads share the targets; or, if those are few, the rows. `advance` is told of each pair tried.
+        Threads share the targets; and, if those are few, the rows. `advance` is told of each pair tried.
         """
         runtime, rows, dim = self.runtime, len(self.table), self.table.dim
         self._budget.require(self.table.nbytes + job_bytes(dim, 1, n), f"-n {n}")
@@ -103,27 +106,26 @@ class Search:
         least = min(_TILE_TARGETS, max(1, (runtime.room // 2 - _WORKING_BYTES) // _target_bytes(dim, n)))
         even = ceil_div(len(targets), runtime.threads)
         size = max(least, min(_JOB_TARGETS, _JOB_VALUES // max(rows * dim, 1), fitting, even))
+        starts, work = range(0, len(targets), size), min(size, len(targets)) * rows * dim
+        parts = max(1, min(runtime.threads // max(len(starts), 1), work // _THREAD_VALUES))
         bytes_each, reporting = job_bytes(dim, min(size, len(targets)), n), threading.Lock()
 
         def report(pairs: int) -> None:
             with reporting:
                 advance(pairs)
 
-        def job(start: int, first: int = 0, last: int = rows) -> Array:
-            some = slice(start, start + size)
-            return self._scan(targets[some], own[some], range(first, last), n, metric, report)
+        def job(place: tuple[int, int]) -> Array:
+            start, part = place
+            some, stretch = (
+                slice(start, start + size),
+                range(rows * part // parts, rows * (part + 1) // parts),
+            )
+            return self._scan(targets[some], own[some], stretch, n, metric, report)
 
-        with one_blas_thread():
-            if len(targets) > size:
-                yield from runtime.map(job, range(0, len(targets), size), bytes_each)
-            elif (parts := min(runtime.threads, len(targets) * rows * dim // _THREAD_VALUES)) > 1:
-                cuts = [rows * k // parts for k in range(parts + 1)]
-                keys = np.full((len(targets), n), NO_KEY)
-                for part in runtime.map(lambda k: job(0, cuts[k], cuts[k + 1]), range(parts), bytes_each):
-                    keys = best_of([keys, part], n)
-                yield keys
-            elif len(targets):
-                yield job(0)
+        jobs = runtime.map(job, itertools.product(starts, range(parts)), bytes_each)
+        with one_blas_thread(), closing(jobs):
+            for _ in starts:
+                yield reduce(lambda *keys: best_of(keys, n), itertools.islice(jobs, parts))
 
     def _scan(
         self, targets: Array, own: Array, rows: range, n: int, metric: Metric, advance: Advance
