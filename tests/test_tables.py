@@ -23,6 +23,7 @@ from glove_ooc.runtime.progress import Reporter
 from glove_ooc.settings import TextSettings
 from glove_ooc.text import LINE_END, Corpus, tokenize
 from glove_ooc.text.tables import read_table, table_bytes, table_rows
+from glove_ooc.text.tables.kinds import BATCHES_BYTES, PYARROW_BYTES
 from glove_ooc.text.tables.pages import largest_pages
 
 TEXTS = ["the café, 007", None, 'say "hi" twice; ok', "two\r\nlines", "", "한국어\ttab", '"']
@@ -185,6 +186,14 @@ def test_the_budget_counts_parquets_pages_and_not_its_row_groups(tmp_path):
         with path.open("rb") as file:
             assert least < largest_pages(file, "a", ["text"]) < most < table_bytes(path)
         assert max(len(rows.cells(0).text) for rows in read_table(path, None, TextSettings())) < 3 << 20
+
+
+def test_only_a_compressed_arrow_batch_counts_in_the_budget(tmp_path):
+    columns, sizes = {"other": ["x" * 9000] * 1000, "text": ["a" * 1000] * 1000}, []
+    for compression in ("uncompressed", "lz4", "zstd"):
+        sizes.append(table_bytes(written(tmp_path / "a.feather", columns, compression=compression), ["text"]))
+    assert sizes[0] == PYARROW_BYTES + BATCHES_BYTES
+    assert all(1e6 < size - sizes[0] < 4e6 for size in sizes[1:])
 
 
 def test_json_as_python_and_spark_write_it(tmp_path):

@@ -145,7 +145,7 @@ def memory(folder: Path, arguments: argparse.Namespace) -> None:
         path.unlink()
 
     lines = pa.table({"text": simplewiki(arguments.data)})
-    large, column = pa.concat_tables([lines] * 5), ["--column", "text"]
+    large, column = pa.concat_tables([lines] * 4), ["--column", "text"]
     pq.write_table(large, path := folder / "a", row_group_size=len(large))
     least(f"Parquet, one row group of {large.nbytes // MIB} MiB", path, *column)
     pq.write_table(lines, path, data_page_size=1 << 30, max_rows_per_page=1 << 30, use_dictionary=False)

@@ -75,7 +75,7 @@ class Corpus:
         self.library_bytes += korean.library_bytes(runtime.threads) if korean_text else 0
         reader = max(kinds.BATCHES_BYTES, look.reader_bytes) if settings.column else 0
         if self.library_bytes or reader:
-            needed = listed + self.library_bytes + max(SMALLEST_ROOM, reader + SMALLEST_ROOM // 2)
+            needed = self.library_bytes + max(SMALLEST_ROOM, listed + reader + SMALLEST_ROOM // 2)
             runtime.require(needed, "--tokenizer korean" if korean_text else "reading this table")
         if settings.group_by:
             self.sorting_disk = int(self._stored * first_look.sorted_share())

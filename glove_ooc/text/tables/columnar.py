@@ -23,6 +23,7 @@ from glove_ooc.text.words import NEWLINE, Words
 from glove_ooc.units import MIB, ceil_div
 
 ARROW_FILE_MAGIC = b"ARROW1"
+_FRAME_MAGIC = (b"\x04\x22\x4d\x18", b"\x28\xb5\x2f\xfd")
 _BUFFER_BYTES = MIB // 4  # without one, pyarrow reads a column's whole part of a row group at once
 _SAMPLE_ROWS = 16
 _MOST_ROWS = 1 << 15
@@ -112,7 +113,8 @@ def stored_batches(
     open_reader = ipc.open_file if is_file else ipc.open_stream
     schema = open_reader(arrow.py_buffer(mapped)).schema
     names, source = chosen_names(schema, wanted, name), arrow.BufferReader(arrow.py_buffer(mapped))
-    fields = sorted(set(map(schema.names.index, names)))
+    # Choosing fields saves decompressing the others, but makes copies of those that could have been mapped.
+    fields = sorted(set(map(schema.names.index, names))) if _is_compressed(mapped, is_file) else None
     reader = open_reader(source, options=ipc.IpcReadOptions(included_fields=fields, use_threads=False))
 
     def batches() -> Iterator[Any]:
@@ -126,6 +128,13 @@ def stored_batches(
                 yield batch
 
     return names, batches()
+
+
+def _is_compressed(mapped: mmap.mmap, is_file: bool) -> bool:
+    """Whether the first buffer of an Arrow file or stream is a length and then LZ4 or Zstandard."""
+    messages = pyarrow("ipc").MessageReader.open_stream(pyarrow().py_buffer(mapped)[8 * is_file :])
+    bodies = (message.body for message in messages if message.body)
+    return any(body[8:12].to_pybytes() in _FRAME_MAGIC for body in itertools.islice(bodies, 1))
 
 
 def chosen_names(schema: Any, wanted: Sequence[str] | None, table: str) -> list[str]:

@@ -36,7 +36,7 @@ def _held(file: IO[bytes], chunk: Any) -> int:
         largest = max(largest, header[_UNPACKED] + header[_STORED])
         dictionary += header[_UNPACKED] * (header[_TYPE] == _DICTIONARY_PAGE)
         at = file.tell() + header[_STORED]
-    return 2 * largest + 2 * dictionary  # a buffer that grows is there twice for a moment
+    return 3 * largest // 2 + 2 * dictionary  # while one of the two buffers grows, it is there twice
 
 
 def _struct(file: IO[bytes]) -> dict[int, int]:
