@@ -108,7 +108,7 @@ def test_spelling_converges_on_the_ridge_regression(model, tmp_path, monkeypatch
     u = unit(exported(model, tmp_path, center=True))
     rows = np.linalg.solve(weighted @ sums + 60 * np.eye(500), weighted @ u)
     ours = exported(model, tmp_path, subwords=True, subword_weight=2, ngrams="2-4", buckets=500)
-    assert_allclose(ours, unit(u + 2 * unit(sums @ rows)), atol=1e-4)
+    assert_allclose(ours, unit(u + 2 * (counts[:, None] / 100) ** -0.15 * unit(sums @ rows)), atol=1e-4)
 
 
 @pytest.mark.parametrize("options", [{}, BOTH, {"subwords": True, "ngrams": "1-3", "top": 30, "unk": True}])

@@ -110,9 +110,10 @@ class WordBench:
         run = self.fit([self.data / "simplewiki.txt.xz"], "v.npy", seed, *PRESET, *options)
         partitions = glove_ooc.info(self.folder / "work" / "model")["partitions"]
         name = f"simplewiki in {partitions} partitions, --preset words"
+        table = self.export("v.gvt", "--subwords", *options)
         return {
             name: self.english_row(self.folder / "v.npy") | {"CPU seconds": [run.cpu_seconds]},
-            f"{name} --subwords": self.english_row(self.export("v.gvt", "--subwords", *options)),
+            f"{name} --subwords": self.english_row(table),
         }
 
     def streamed(self, seed: int) -> dict[str, Row]:

@@ -30,7 +30,9 @@ class _BorrowingSettings(Settings, stage="Borrowing"):
     subwords: bool = option(
         False, "Let words borrow from their spelling, which also serves unknown ones.", negatable=True
     )
-    subword_weight: float = option(1.5, "What the spelling weighs beside a word's own vector.", most=1000)
+    subword_weight: float = option(
+        1.75, "What the spelling weighs beside the vector of a word seen 100 times.", most=1000
+    )
     ngrams: str | None = option(
         None,
         "The lengths of character n-grams.",

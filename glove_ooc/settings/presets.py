@@ -19,6 +19,7 @@ PRESETS: Mapping[str, Mapping[str, Any]] = {
         "epochs": 8,
         "unseen_weight": 3.0,
         "smooth": True,
+        "smooth_weight": 0.8,
         "smooth_power": 0.25,
         "whiten": 0.6,
         "center_power": 1.0,

@@ -9,11 +9,14 @@ from glove_ooc.model.reader import Model
 from glove_ooc.native import Array
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.settings import ExportSettings
-from glove_ooc.vectors.arithmetic import scale_to_unit
+from glove_ooc.vectors.arithmetic import scale_by_counts, scale_to_unit
 from glove_ooc.vectors.borrowing.strips import BAND_BYTES, Strips
 from glove_ooc.vectors.borrowing.trust import Trust
 from glove_ooc.vectors.ngrams import NgramScheme
 from glove_ooc.vectors.transforms import ModelBatch, ModelSource
+
+# A frequent word needs its spelling less: the weight halves for each hundredfold count.
+_FADING = 0.15
 
 
 @dataclass(frozen=True)
@@ -47,11 +50,12 @@ class _BorrowedSource(ModelSource):
     def _combine(self, start: int, stop: int) -> ModelBatch:
         vocabulary, values = self._model.vocabulary(start, stop), self._stored.read(start, stop)
         if self._spelled and self._settings.subwords:
-            spelling = self._spelled.read(start, stop)
+            spelling, counts = self._spelled.read(start, stop), self._trust.counts(start, stop)
             scale_to_unit(spelling)
+            scale_by_counts(spelling, counts, -_FADING)
             # A listed word that never occurred still has its random start, so its spelling alone counts.
-            values[(self._trust.counts(start, stop) == 0) & spelling.any(axis=1)] = 0
-            values += self._settings.subword_weight * spelling
+            values[(counts == 0) & spelling.any(axis=1)] = 0
+            values += self._settings.subword_weight * 100**_FADING * spelling
             scale_to_unit(values)
         biases = np.zeros((stop - start, 2), np.float32)
         if self._reads_biases:  # they are all that the model's large files would be read for
