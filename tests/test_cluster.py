@@ -50,6 +50,7 @@ class Dask:
 
     def __init__(self, folder, stack):
         self.folder, self._stack = folder, stack
+        self.background = stack.enter_context(ThreadPoolExecutor(1))  # it is awaited once the cluster is gone
         self.scheduler = LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address=None)
         self.address = self.scheduler.scheduler_address
         stack.callback(self.scheduler.close)
@@ -92,7 +93,9 @@ def count(tmp_path, monkeypatch):
 
 def test_late_jobs_lost_workers_and_a_lost_scheduler_change_nothing(dask, count, tmp_path, monkeypatch):
     """One cluster meets all the misfortunes in turn, since starting workers is slow."""
-    level = logging.getLogger("distributed").level
+    loggers, logged = [logging.getLogger(name) for name in ("distributed", "distributed.client")], []
+    levels = [logger.level for logger in loggers]
+    monkeypatch.setattr(loggers[1], "handle", logged.append)
     scratch = tmp_path / "remote.h5.work/counting"
 
     def files(pattern):
@@ -104,8 +107,10 @@ def test_late_jobs_lost_workers_and_a_lost_scheduler_change_nothing(dask, count,
     # Ctrl-C comes while the only worker has all the corpus as one chunk.
     (late,) = dask.start_workers(1, "first")
     (tmp_path / "first/hold").touch()
-    with ThreadPoolExecutor(1) as pool, pytest.raises(glove_ooc.Stopped):
-        pool.submit(lambda: (until(lambda: files("first/waiting-*")), signal.raise_signal(signal.SIGINT)))
+    with pytest.raises(glove_ooc.Stopped):
+        dask.background.submit(
+            lambda: (until(lambda: files("first/waiting-*")), signal.raise_signal(signal.SIGINT))
+        )
         remote()
 
     # With two more workers the chunks are cut otherwise. The old job ends while they are at work.
@@ -113,21 +118,20 @@ def test_late_jobs_lost_workers_and_a_lost_scheduler_change_nothing(dask, count,
     (tmp_path / "second/hold").touch()
     monkeypatch.setattr(cluster, "_WORKER_SECONDS", 0.5)
     monkeypatch.setattr(cluster, "_LOOK_SECONDS", 0.1)
-    with ThreadPoolExecutor(1) as pool:
-        job = pool.submit(remote)
-        until(lambda: len(files("second/waiting-*")) == 2, job)
-        (tmp_path / "first/hold").unlink()
-        until(lambda: files("first/finished-*"), job)
-        assert not list(scratch.glob(f"pairs-0-{len(list(scratch.glob('piece-*')))}.h5"))
+    job = dask.background.submit(remote)
+    until(lambda: len(files("second/waiting-*")) == 2, job)
+    (tmp_path / "first/hold").unlink()
+    until(lambda: files("first/finished-*"), job)
+    assert not list(scratch.glob(f"pairs-0-{len(list(scratch.glob('piece-*')))}.h5"))
 
-        # One worker dies, and its job goes to another.
-        until(lambda: list(scratch.glob("pairs-*")), job)
-        others[0].kill()
-        until(lambda: len(list(scratch.glob("pairs-*"))) == 2, job)
-        for worker in (late, others[1]):
-            worker.kill()
-        with pytest.raises(glove_ooc.ResourceError, match=r"lost all its workers: finished work is kept"):
-            job.result()
+    # One worker dies, and its job goes to another.
+    until(lambda: list(scratch.glob("pairs-*")), job)
+    others[0].kill()
+    until(lambda: len(list(scratch.glob("pairs-*"))) == 2, job)
+    for worker in (late, others[1]):
+        worker.kill()
+    with pytest.raises(glove_ooc.ResourceError, match=r"lost all its workers: finished work is kept"):
+        job.result()
 
     kept = {path: path.stat().st_ino for path in scratch.glob("pairs-*")}
     (tmp_path / "second/hold").unlink()
@@ -155,14 +159,13 @@ def test_late_jobs_lost_workers_and_a_lost_scheduler_change_nothing(dask, count,
                     attempt()
 
     (tmp_path / "third/hold").touch()
-    with ThreadPoolExecutor(1) as pool:
-        job = pool.submit(count, "last.h5", scheduler=dask.address)
-        until(lambda: files("third/waiting-*"), job)
-        dask.scheduler.close()
-        with pytest.raises(glove_ooc.ResourceError, match=r"^the Dask [^\n]*finished work is kept[^\n]*$"):
-            job.result()
+    job = dask.background.submit(count, "last.h5", scheduler=dask.address)
+    until(lambda: files("third/waiting-*"), job)
+    dask.scheduler.close()
+    with pytest.raises(glove_ooc.ResourceError, match=r"^the Dask [^\n]*finished work is kept[^\n]*$"):
+        job.result()
     assert count("last.h5").read_bytes() == (tmp_path / "local.h5").read_bytes()
-    assert logging.getLogger("distributed").level == level
+    assert [logger.level for logger in loggers] == levels and not logged
 
 
 def test_an_unreachable_scheduler(corpus, tmp_path, monkeypatch):

@@ -25,7 +25,7 @@ from glove_ooc.storage.checked_json import Format, checksum
 @pytest.fixture
 def released(tmp_path):
     """A copy of the files that release 0.1.0 wrote."""
-    return shutil.copytree(fuzz_stored.SAMPLE, tmp_path / "released")
+    return shutil.copytree(fuzz_stored.SAMPLES[0], tmp_path / "released")
 
 
 def edit_header(path, **changes):

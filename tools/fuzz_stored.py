@@ -48,7 +48,7 @@ REALS = [0.0, -1.0, 0.5, 1e-320, 1e308, float("inf"), float("nan")]
 OTHERS = [None, True, False, "", "x", "\ud800", [], [[]], {}, {"a": {}}, json.loads("[" * 300 + "]" * 300)]
 TYPES = ["u1", "<i4", ">i4", "<u4", "<i8", "<u8", "<f2", "<f4", "<f8", "?", "S3"]
 TRAINING = {"dim": 20, "epochs": 3, "threads": 1}
-SAMPLE = Path(__file__).parent.parent / "tests/stored/version-1"
+SAMPLES = sorted((Path(__file__).parent.parent / "tests/stored").glob("version-*"))
 
 
 def altered_json(value: object, chance: random.Random) -> object:
@@ -171,6 +171,8 @@ def commands(seed: int, folder: Path) -> Iterator[Callable[[], object]]:
     chance, counts, model = random.Random(seed), folder / "counts.h5", folder / "model"
     words = [word for word, _ in glove_ooc.Counts(counts).words()]
     if seed % 3 == 0:
+        counts = chance.choice(sorted(folder.glob("*.h5")))
+        sound = shutil.copy(counts, folder / "sound.h5")
         alter_array_file(counts, chance)
         yield lambda: json.dumps(glove_ooc.info(counts))
         yield lambda: list(glove_ooc.Counts(counts).words())
@@ -178,7 +180,7 @@ def commands(seed: int, folder: Path) -> Iterator[Callable[[], object]]:
         yield lambda: glove_ooc.export_counts(
             counts, folder / "out", format=chance.choice(["npz", "stanford"])
         )
-        yield lambda: glove_ooc.merge([counts, SAMPLE / "counts.h5"], folder / "merged.h5")
+        yield lambda: glove_ooc.merge([counts, sound], folder / "merged.h5")
         yield lambda: glove_ooc.train(counts, folder / "new", **TRAINING | {"epochs": 1})
     elif seed % 3 == 1:
         alter_model(model, chance)
@@ -195,7 +197,7 @@ def check_seed(seed: int, parent: Path) -> Counter[str]:
     """Run one seed, and count how its commands ended."""
     from glove_ooc import GloveError
 
-    endings, folder = Counter[str](), shutil.copytree(SAMPLE, parent / str(seed))
+    endings, folder = Counter[str](), shutil.copytree(SAMPLES[seed // 3 % len(SAMPLES)], parent / str(seed))
     for command in commands(seed, folder):
         try:
             with warnings.catch_warnings(action="error", category=RuntimeWarning):

@@ -53,7 +53,9 @@ def _explained(address: str) -> Iterator[None]:
         raise
     except Exception as error:  # Dask reports lost workers and schedulers in many types
         # Without its cause, or a socket's broken pipe could pass for that of standard output.
-        raise ResourceError(f"the Dask cluster at {address} failed ({error!r:.200}): {_ADVICE}") from None
+        raise ResourceError(
+            f"the Dask cluster at {address} failed or was lost ({error!r:.200}): {_ADVICE}"
+        ) from None
 
 
 class DaskCluster:
@@ -112,20 +114,20 @@ class _Watch(Stop):
 
 
 @contextlib.contextmanager
-def _silenced(logger: logging.Logger) -> Iterator[None]:
-    level = logger.level
-    logger.setLevel(logging.CRITICAL)
-    try:
+def _silenced() -> Iterator[None]:
+    """Keep Dask from logging its errors, which come back as ours. It gives the client a level of its own."""
+    with contextlib.ExitStack() as restoring:
+        for logger in map(logging.getLogger, ("distributed", "distributed.client")):
+            restoring.callback(logger.setLevel, logger.level)
+            logger.setLevel(logging.CRITICAL)
         yield
-    finally:
-        logger.setLevel(level)
 
 
 @contextlib.contextmanager
 def connect(address: str) -> Iterator[Callable[[Path], DaskCluster]]:
     """Reach a cluster that has workers. What is yielded takes the folder of an attempt."""
     distributed = require_extra("distributed", "cluster", "--scheduler")
-    with _silenced(logging.getLogger("distributed")):  # its errors come back as ours
+    with _silenced():
         try:
             client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError) as error:
