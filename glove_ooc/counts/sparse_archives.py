@@ -3,9 +3,9 @@
 import contextlib
 import math
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from glove_ooc.storage.npy import read_header
 from glove_ooc.units import MIB
 
 _INDEX_NAMES = {"csr": ("indptr", "indices"), "csc": ("indptr", "indices"), "coo": ("row", "col")}
+_NUMBERS = "biuf"
 _WIDEST_ITEM = 64  # bytes, for the name of a format
 
 
@@ -39,18 +40,25 @@ def _understood(path: Path) -> contextlib.AbstractContextManager[None]:
     return unpacking(path, "a whole sparse matrix from scipy.sparse.save_npz")
 
 
+@contextlib.contextmanager
+def _opened(path: Path, name: str, kinds: str) -> Iterator[tuple[IO[bytes], int, np.dtype[Any]]]:
+    """An array's bytes, length and type, which must agree. `kinds` are NumPy's letters for types."""
+    with _understood(path), zipfile.ZipFile(path) as archive, archive.open(f"{name}.npy") as stream:
+        shape, _, dtype = read_header(stream)
+        length = math.prod(shape)
+        plain = dtype.kind in kinds and 0 < dtype.itemsize <= _WIDEST_ITEM and len(shape) <= 1
+        if not plain or length * dtype.itemsize != archive.getinfo(stream.name).file_size - stream.tell():
+            raise ValueError(f"its {name} are not {length} plain numbers")
+        yield stream, length, dtype
+
+
 class _Member:
     """An array of an archive, unpacked to scratch so that any part of it can be read."""
 
     def __init__(self, path: Path, name: str, kinds: str, folder: Path, runtime: Runtime) -> None:
         self._path = folder / f"npz-{name}.npy"
-        with _understood(path), zipfile.ZipFile(path) as archive, archive.open(f"{name}.npy") as stream:
-            shape, _, self._dtype = read_header(stream)
-            self.size = shape[0] if shape else 1
+        with _opened(path, name, kinds) as (stream, self.size, self._dtype):
             size = self.size * self._dtype.itemsize
-            plain = self._dtype.kind in kinds and 0 < self._dtype.itemsize <= _WIDEST_ITEM and len(shape) <= 1
-            if not plain or size != archive.getinfo(stream.name).file_size - stream.tell():
-                raise ValueError(f"its {name} are not {self.size} plain numbers")
             files.require_disk({folder: size})
             with (
                 files.publishing(self._path) as copy,
@@ -70,8 +78,8 @@ class _Member:
 
 def npz_size(path: Path) -> int:
     """The number of entries, which the size of a compressed matrix does not tell."""
-    with _understood(path), zipfile.ZipFile(path) as archive, archive.open("data.npy") as stream:
-        return math.prod(read_header(stream)[0])
+    with _opened(path, "data", _NUMBERS) as (_, length, _):
+        return length
 
 
 def npz_entries(path: Path, words: int, folder: Path, runtime: Runtime) -> Entries:
@@ -86,7 +94,7 @@ def npz_entries(path: Path, words: int, folder: Path, runtime: Runtime) -> Entri
             raise InputError(f"{path} holds a matrix of the format {format!r}: save it as CSR, CSC or COO")
         if (shape := tuple(member("shape", "iu").read(0, 3).tolist())) != (words, words):
             raise InputError(f"{path} has the shape {shape}, but --vocab lists {words:,} words")
-        values = member("data", "biuf")
+        values = member("data", _NUMBERS)
         first, second = (member(name, "iu") for name in _INDEX_NAMES[format])
         if second.size != values.size or first.size != (values.size if format == "coo" else words + 1):
             raise ValueError("its arrays differ in length")
