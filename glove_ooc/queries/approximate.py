@@ -134,6 +134,7 @@ class Shards:
         metric = library.METRIC_L2 if self._metric == "cosine" else library.METRIC_INNER_PRODUCT
         index = library.index_factory(width, f"IVF{lists},PQ{width // 2}x4fs", metric)
         index.cp.min_points_per_centroid = index.pq.cp.min_points_per_centroid = 1  # or it prints warnings
+        index.cp.spherical = True  # or the short centroids of loose clusters would draw every target
         sample = rows.start + rows.step * (np.arange(max(trained, 16)) * len(rows) // max(trained, 16))
         index.train(self._coded(table.take(sample)))
         for start in range(0, len(rows), table.rows_at_once):
