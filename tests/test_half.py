@@ -6,7 +6,7 @@ import sys
 
 import numpy as np
 import pytest
-from support import DIM, state_of, words_of, write_lines
+from support import DIM, random_lines, state_of, words_of, write_lines
 
 import glove_ooc
 from glove_ooc.model.manifest import Manifest
@@ -61,17 +61,20 @@ def test_conversions_match_numpy(swap):
     assert halves[:-1].tobytes() == expected[:-1].tobytes() and not np.isfinite(halves[-1])
 
 
-def test_steps_far_below_the_last_place_still_add_up(counts, tmp_path):
-    """Each step here is at most a tenth of the gap between two float16, so the nearest is always the old."""
-    signs = np.random.default_rng(1).choice([-0.375, 0.375], (60, DIM))
-    lines = (f"w{k} " + " ".join(map(str, row)) for k, row in enumerate(signs))
-    options = {"init_from": write_lines(tmp_path / "start", lines), "learning_rate": 1e-5, "no_bias": True}
-    words, moves = [f"w{k}" for k in range(60)], []
-    for precision in ("single", "half"):
-        model = train(counts, tmp_path / precision, precision=precision, epochs=30, **options)
-        moves.append((glove_ooc.Vectors(model).lookup(words) - signs).ravel())
-    single, half = moves
-    assert half @ single / (single @ single) == pytest.approx(1, abs=0.2)
+def test_steps_far_below_the_last_place_still_add_up(tmp_path):
+    """No step here is half the gap between two float16, so the nearest would always be the old one."""
+    counts = glove_ooc.count(iter(random_lines(2, 2000, 1000)), tmp_path / "counts.h5", min_count=1)
+    words = [word for word, _ in words_of(counts)]
+    start = np.random.default_rng(1).choice([-0.375, 0.375], (len(words), DIM))
+    lines = (" ".join(map(str, [word, *row])) for word, row in zip(words, start, strict=True))
+    options = {"init_from": write_lines(tmp_path / "start", lines), "learning_rate": 5e-5, "no_bias": True}
+    single, half = (
+        glove_ooc.Vectors(train(counts, tmp_path / kind, precision=kind, **options)).lookup(words).ravel()
+        for kind in ("single", "half")
+    )
+    single -= start.ravel() * (1 - 0.6 * 5e-5 / 0.5)  # a warm start shortens it, by less than float16 shows
+    half -= start.ravel()
+    assert half @ single / (single @ single) == pytest.approx(1, abs=0.1)
 
 
 def test_a_model_starts_from_the_rounded_values_of_single_precision():

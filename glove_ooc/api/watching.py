@@ -39,7 +39,12 @@ def watch_of(call: Call) -> Watch:
     for path in sets:
         read_set(path, call.runtime)
     score = functools.partial(_score, sets) if sets else None
-    return Watch(call.options.get("checkpoint_every"), score, call.options.get("on_epoch"))
+    return Watch(
+        call.options.get("checkpoint_every"),
+        score,
+        call.options.get("on_epoch"),
+        call.options.get("state_io"),
+    )
 
 
 def _score(sets: Sequence[Path], model: Model, runtime: Runtime) -> tuple[EpochScore, ...]:

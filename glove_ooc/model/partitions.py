@@ -3,6 +3,8 @@
 Both parts are padded to whole pages. The manifest holds the digest of the second part.
 """
 
+import mmap
+import os
 import re
 import threading
 from dataclasses import dataclass
@@ -12,7 +14,7 @@ from typing import BinaryIO
 import numpy as np
 
 from glove_ooc.errors import DamagedFileError
-from glove_ooc.model.partitioning import CHECKED_BYTES, Plan
+from glove_ooc.model.partitioning import CHECKED_BYTES, PAGE, Plan
 from glove_ooc.native import Array
 from glove_ooc.storage.checked_json import digest
 from glove_ooc.storage.checksums import CheckedBytes, block_digests
@@ -91,6 +93,32 @@ class Loading:
     def move(self, start: int, piece: Array) -> None:
         _transfer(self._path, start, piece, write=False)
         self._blocks.check(start, piece)
+
+
+class CopyOnWrite:
+    """A partition file that is mapped as `rows`. Changing them leaves the file alone.
+
+    Each piece is made private before it is checked. So nothing unchecked is read later, no kernel waits for
+    a page, and the file may be written over from its own map.
+    """
+
+    def __init__(self, path: Path, expected: int, plan: Plan) -> None:
+        require_whole(path, plan)  # reading past the end of a map would be SIGBUS
+        with explained("read", path), path.open("rb") as file:
+            whole = np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY), np.uint8)
+        self._path, self.rows = path, whole[: plan.data_bytes]
+        self._blocks = _blocks(path, whole[plan.data_bytes :].copy(), expected, plan)
+
+    def move(self, start: int, piece: Array) -> None:
+        self._advise(start, piece, "POSIX_FADV_WILLNEED")
+        piece[::PAGE] |= 0
+        self._advise(start, piece, "POSIX_FADV_DONTNEED")  # or a container would be charged for two copies
+        self._blocks.check(start, piece)
+
+    def _advise(self, start: int, piece: Array, advice: str) -> None:
+        if hasattr(os, advice):
+            with explained("read", self._path), self._path.open("rb") as file:
+                os.posix_fadvise(file.fileno(), start, len(piece), getattr(os, advice))
 
 
 def _blocks(path: Path, table: Array, expected: int, plan: Plan) -> CheckedBytes:

@@ -81,6 +81,9 @@ class TrainOptions(RunOptions, TrainSettings, _DonorOptions, PresetSettings, sta
         shown="10m or more",
         parse=seconds,
     )
+    state_io: Literal["mapped", "direct"] = option(
+        "direct", "How partitions come into memory. Without direct I/O, they are always mapped."
+    )
     eval: PathName | Sequence[PathName] | None = option(
         None,
         "Score this test set after each epoch. May be repeated.",

@@ -49,6 +49,15 @@ def make_durable(descriptor: int) -> None:
     os.fsync(descriptor)
 
 
+def is_possible(path: Path) -> bool:
+    """Whether the platform, and the file system of this file, have direct I/O."""
+    try:
+        os.close(os.open(path, os.O_RDONLY | os.O_DIRECT))
+    except (AttributeError, OSError):
+        return False
+    return True
+
+
 def transfer(path: Path, offset: int, pages: memoryview, *, write: bool) -> int:
     """Move whole pages to or from a file that exists. Returns the bytes moved: a read may fall short."""
 

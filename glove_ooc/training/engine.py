@@ -83,7 +83,7 @@ class Engine:
         slot_of = np.zeros(plan.partitions, np.int64)
         slot_of[list(self._slots)] = list(self._slots.values())
         slots = slot_of[batch.partitions]
-        tiles["base"] += (slots * (plan.data_bytes // 4)).astype(np.uint64)
+        tiles["base"] += self._store.offsets()[slots]
         tiles["clock"] = (slots * plan.strata + tiles["clock"]) * CLOCK_SPACING
         kernels.deal_turns(tiles, self._dealt)
         self._store.changed.update(self._slots[p] for part in batch.order.parts for p in part.sweep[:2])

@@ -11,10 +11,11 @@ from pathlib import Path
 import numpy as np
 
 from glove_ooc.counts.matrix import CountsFile
-from glove_ooc.model.manifest import DONOR, Epoch, Manifest, Position
+from glove_ooc.model.manifest import DONOR, MANIFEST_NAME, Epoch, Manifest, Position
 from glove_ooc.model.partitioning import LAYOUT_BYTES_PER_PAIR
 from glove_ooc.runtime.execution import Runtime, in_order
 from glove_ooc.runtime.stop import Stop
+from glove_ooc.storage import direct
 from glove_ooc.training import batches, schedule
 from glove_ooc.training.checkpoints import CheckpointClock
 from glove_ooc.training.engine import Engine, open_engine
@@ -48,8 +49,9 @@ def run_epochs(
 ) -> Manifest:
     """Train from the checkpoint `manifest` to the end, or to a stop."""
     plan, rule = manifest.plan, make_rule(manifest, counts)
+    mapped = watch.state_io == "mapped" or not direct.is_possible(folder / MANIFEST_NAME)
     with (
-        open_store(folder, manifest, runtime.threads) as store,
+        open_store(folder, manifest, runtime.threads, mapped) as store,
         open_engine(store, rule, runtime.threads) as engine,
     ):
         clock = CheckpointClock(folder, watch.checkpoint_every, plan.resident_bytes)

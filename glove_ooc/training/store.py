@@ -1,6 +1,7 @@
 """The resident partitions, and their way to and from the disk.
 
-Memory is one private mapping, cut into slots that are reused. A checkpoint's files are never written
+A resident partition is in a slot. Slots are either parts of one private mapping, which direct I/O fills
+again and again, or each a copy-on-write map of its partition's file. A checkpoint's files are never written
 again: a changed partition goes to a file of the next generation, which counts only once a manifest
 names it. So the disk holds at most two copies of the state.
 """
@@ -17,6 +18,7 @@ import numpy as np
 from glove_ooc.errors import DivergenceError
 from glove_ooc.model import partitions
 from glove_ooc.model.manifest import Manifest
+from glove_ooc.model.partitioning import PAGE
 from glove_ooc.model.partitions import PartitionFile
 from glove_ooc.model.reader import Model
 from glove_ooc.model.start import start_rows
@@ -48,16 +50,25 @@ def remove_unnamed(folder: Path, manifest: Manifest) -> None:
 class Store:
     """The slots in memory. One thread at a time may swap or checkpoint, beside kernels on other slots."""
 
-    def __init__(self, folder: Path, manifest: Manifest, pool: Executor) -> None:
+    def __init__(self, folder: Path, manifest: Manifest, pool: Executor, mapped: bool) -> None:
         self._folder, self._manifest, self._pool, self.plan = folder, manifest, pool, manifest.plan
         self._files = {file.partition: file for file in manifest.files}
-        self._memory = np.asarray(allocate(self.plan.resident * self.plan.data_bytes)).reshape(
-            self.plan.resident, -1
-        )
+        self._mapped, slots, size = mapped, self.plan.resident, self.plan.data_bytes
+        memory = np.asarray(allocate(PAGE if mapped else slots * size))
+        self.state = memory.view(np.float32)  # kernels reach each slot by its offset from here
+        self._slots = [self._new_slot() for _ in range(slots)] if mapped else np.split(memory, slots)
+        self._maps: dict[int, str] = {}  # by slot, the name of the file that it is a map of
         self._occupants: dict[int, int] = {}  # by slot
         self.changed: set[int] = set()  # slots that differ from their files
-        self.state = self._memory.reshape(-1).view(np.float32)
         self._transfers: deque[int] = deque()
+
+    def _new_slot(self) -> Array:
+        return np.asarray(allocate(self.plan.data_bytes))
+
+    def offsets(self) -> Array:
+        """Where each slot starts, in items of `state`. That of a map that lies before it wraps around."""
+        distances = np.array([slot.ctypes.data - self.state.ctypes.data for slot in self._slots])
+        return (distances // self.state.itemsize).astype(np.uint64)
 
     def take_bytes_moved(self) -> int:
         """The bytes read and written since the last call. It may be called beside a swap."""
@@ -66,7 +77,7 @@ class Store:
     def words(self, slot: int) -> Array:
         """A slot's state, in the shape (words, 2, width)."""
         size = self.plan.partition_words * self.plan.shape.word_bytes
-        return self._memory[slot, :size].view(np.float32).reshape(-1, 2, self.plan.shape.width)
+        return self._slots[slot][:size].view(np.float32).reshape(-1, 2, self.plan.shape.width)
 
     @contextlib.contextmanager
     def as_model(self, manifest: Manifest) -> Iterator[Model]:
@@ -79,9 +90,13 @@ class Store:
     def swap(self, slot: int, partition: int) -> None:
         """Put a partition in a slot, and store the one that was there."""
         file = self._files.get(partition)
-        self._exchange(
-            slot, partitions.Loading(self._folder / file.name, file.digest, self.plan) if file else None
-        )
+        if self._mapped:
+            self._exchange(slot, None)
+            self._map(slot, file)
+        else:
+            self._exchange(
+                slot, file and partitions.Loading(self._folder / file.name, file.digest, self.plan)
+            )
         self._occupants[slot] = partition
         if not file:
             words, step = self.words(slot), self.plan.partitions
@@ -92,7 +107,16 @@ class Store:
 
             list(self._pool.map(start, range(0, len(words), size)))
 
-    def _exchange(self, slot: int, loading: partitions.Loading | None) -> None:
+    def _map(self, slot: int, file: PartitionFile | None) -> None:
+        """Make a stored slot a map of `file`, or new memory. Its old pages go before any new one comes."""
+        self._maps.pop(slot, None)
+        self._slots[slot] = self._new_slot()
+        if file:
+            loading = partitions.CopyOnWrite(self._folder / file.name, file.digest, self.plan)
+            self._slots[slot], self._maps[slot] = loading.rows, file.name
+            self._exchange(slot, loading)
+
+    def _exchange(self, slot: int, loading: partitions.Loading | partitions.CopyOnWrite | None) -> None:
         """Store a slot if it has changed, and load it. Piece by piece, so that the disk is never idle."""
         writing = None
         if slot in self.changed:
@@ -101,7 +125,7 @@ class Store:
         transfers = [transfer for transfer in (writing, loading) if transfer]
 
         def move(start: int) -> None:
-            piece = self._memory[slot, start : start + _PIECE]
+            piece = self._slots[slot][start : start + _PIECE]
             # The kernels see trouble in the cost, but only when they next read a row. Two finite float16
             # always read as a finite float32, and an infinite one shows in its row's norm.
             if writing and not np.isfinite(piece.view(np.float32)).all():
@@ -126,16 +150,19 @@ class Store:
                 files.sync(path)
         self._manifest = dataclasses.replace(manifest, generation=generation, files=named)
         self._manifest.write(self._folder)
+        for slot, name in list(self._maps.items()):  # a file that is mapped would keep its room on the disk
+            if name != (file := self._files[self._occupants[slot]]).name:
+                self._map(slot, file)
         remove_unnamed(self._folder, self._manifest)
         return self._manifest
 
 
 @contextlib.contextmanager
-def open_store(folder: Path, manifest: Manifest, threads: int) -> Iterator[Store]:
+def open_store(folder: Path, manifest: Manifest, threads: int, mapped: bool = False) -> Iterator[Store]:
     try:
         # A few transfers at once keep a disk's queue full, however few the cores.
         with ThreadPoolExecutor(min(max(threads, 6), 16)) as pool:
-            yield Store(folder, manifest, pool)
+            yield Store(folder, manifest, pool, mapped)
     except BaseException:
         with contextlib.suppress(Exception):  # on a full disk, this is what makes room to resume
             remove_unnamed(folder, Manifest.read(folder))

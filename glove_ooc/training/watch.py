@@ -16,3 +16,4 @@ class Watch:
     checkpoint_every: float | None = None  # in seconds; None leaves it to the trainer
     score: Callable[[Model, Runtime], tuple[EpochScore, ...]] | None = None  # called after each epoch
     on_epoch: Callable[[dict[str, Any]], object] | None = None  # called after that
+    state_io: str | None = None  # "mapped", or else direct I/O where there is any
