@@ -1,8 +1,10 @@
 """GloVe word vectors for corpora and vocabularies larger than RAM.
 
-The names here are the whole public interface. They load on first use, so that `--help` needs no Numba.
+The names here are the whole public interface. Each loads on first use, so that `--help` needs no
+Numba, and a command loads only its own stages.
 """
 
+import importlib
 from typing import TYPE_CHECKING
 
 from glove_ooc.errors import (
@@ -18,28 +20,20 @@ from glove_ooc.errors import (
 )
 
 if TYPE_CHECKING:
-    from glove_ooc.api import (
-        Context,
-        Contexts,
-        Counts,
-        Embedded,
-        Neighbour,
-        Score,
-        Section,
-        Vectors,
-        checkpoint,
-        count,
-        embed,
-        export,
-        export_counts,
-        fit,
-        import_counts,
-        info,
-        merge,
-        neighbours,
-        train,
-        vocab,
-    )
+    from glove_ooc.api.corpora import count, vocab
+    from glove_ooc.api.describing import info
+    from glove_ooc.api.embedding import embed
+    from glove_ooc.api.exchange import export_counts, import_counts, merge
+    from glove_ooc.api.exporting import export
+    from glove_ooc.api.inspecting import Counts
+    from glove_ooc.api.pipeline import fit, train
+    from glove_ooc.api.querying import Vectors
+    from glove_ooc.api.searching import neighbours
+    from glove_ooc.api.watching import checkpoint
+    from glove_ooc.counts.contexts import Context, Contexts
+    from glove_ooc.queries.embedder import Embedded
+    from glove_ooc.queries.evaluation import Score, Section
+    from glove_ooc.queries.neighbours import Neighbour
 
 __all__ = [
     "ConflictError",
@@ -73,13 +67,29 @@ __all__ = [
     "vocab",
 ]
 
+_HOMES = {
+    "api.corpora": ["count", "vocab"],
+    "api.describing": ["info"],
+    "api.embedding": ["embed"],
+    "api.exchange": ["export_counts", "import_counts", "merge"],
+    "api.exporting": ["export"],
+    "api.inspecting": ["Counts"],
+    "api.pipeline": ["fit", "train"],
+    "api.querying": ["Vectors"],
+    "api.searching": ["neighbours"],
+    "api.watching": ["checkpoint"],
+    "counts.contexts": ["Context", "Contexts"],
+    "queries.embedder": ["Embedded"],
+    "queries.evaluation": ["Score", "Section"],
+    "queries.neighbours": ["Neighbour"],
+}
+
 
 def __getattr__(name: str) -> object:
-    if name not in __all__:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from glove_ooc import api
-
-    return getattr(api, name)
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(importlib.import_module(f"{__name__}.{module}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:

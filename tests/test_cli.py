@@ -1,3 +1,4 @@
+import importlib
 import json
 import os
 import signal
@@ -21,6 +22,7 @@ def run(tmp_path, corpus, monkeypatch, capfd):
     """A command in this process: its exit status, output and messages."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(signal, "signal", lambda *_: None)
+    importlib.import_module("scipy.linalg.cython_blas")  # or `main` would bar it from this process
 
     def run(line):
         monkeypatch.setattr(sys, "argv", ["glove-ooc", *line.split()])

@@ -31,6 +31,8 @@ def main() -> NoReturn:
         signal.signal(number, _leave)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # idle BLAS threads spin beside ours
     raise_open_file_limit()  # a model that is being trained is read through open files
+    # Numba would spend a fifth of a second on loading SciPy, for a BLAS that no kernel calls.
+    sys.modules.setdefault("scipy.linalg.cython_blas", None)  # type: ignore[arg-type]
     gc.set_threshold(100_000)  # looking for cycles while Numba loads is a fifth of the start-up
     try:
         status = glove_ooc_group.main(prog_name="glove-ooc", standalone_mode=False)
