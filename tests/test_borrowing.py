@@ -76,6 +76,9 @@ def test_smoothing_matches_its_formula(tmp_path, context, mapped):
     model = glove_ooc.fit([*lines(), "alone"], tmp_path / "fit.txt", **given) / "model"
     words, counts = words_and_counts(model)
     x = dense(model.parent / "counts.h5", len(words)) ** 0.75
+    weight = 2 if mapped else 2 / (1 + (np.count_nonzero(x) / len(x) / 60) ** 4)
+    if not mapped:
+        np.fill_diagonal(x, 0)
     start = u = unit(exported(model, tmp_path, center=True).astype(float))
     for _ in range(2):
         contexts = unit(x @ u)
@@ -84,9 +87,9 @@ def test_smoothing_matches_its_formula(tmp_path, context, mapped):
             spread = inputs.T * counts @ inputs
             spread += 1e-6 * spread[-1, -1] * np.eye(DIM + 1)
             contexts = unit(inputs @ np.linalg.solve(spread, inputs.T * counts @ u))
-        u = unit(u + 2 * contexts)
+        u = unit(u + weight * contexts)
     given = {"smooth_steps": 2, "smooth_weight": 2, "smooth_power": 0.75, "smooth_map": mapped}
-    ours = exported(model, tmp_path, smooth=True, popularity=0.2, **given)
+    ours = exported(model, tmp_path, smooth=True, smooth_fade=0 if mapped else 60, popularity=0.2, **given)
     assert_allclose(ours, u * counts[:, None] ** 0.2, atol=1e-3 if mapped else 1e-5)
     assert_allclose(ours[words.index("alone")], start[words.index("alone")], atol=1e-6)
 

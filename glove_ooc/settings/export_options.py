@@ -23,6 +23,11 @@ class _BorrowingSettings(Settings, stage="Borrowing"):
     smooth: bool = option(False, "Let rare words borrow from their contexts.", negatable=True)
     smooth_steps: int = option(1, "How many times they do.", most=100)
     smooth_weight: float = option(1.0, "What the contexts weigh beside a word's own vector.", most=1000)
+    smooth_fade: float = option(
+        0.0,
+        "Fade that weight out where words have over this many contexts on average; 0 never does.",
+        least=0,
+    )
     smooth_power: float = option(0.5, "A context weighs its count to this power.", least=0, most=1)
     smooth_map: bool = option(
         True, "Map contexts back among the vectors: good for words, not for items.", negatable=True

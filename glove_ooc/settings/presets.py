@@ -9,6 +9,18 @@ from typing import Any, Literal
 
 from glove_ooc.settings.declaration import Settings, option
 
+_ITEMS = {
+    "min_count": 1,
+    "relative": True,
+    "unseen_weight": 25.0,
+    "center_power": 0.0,
+    "whiten": 0.5,
+    "smooth": True,
+    "smooth_fade": 500.0,
+    "smooth_power": 0.75,
+    "smooth_map": False,
+}
+
 PRESETS: Mapping[str, Mapping[str, Any]] = {
     "words": {
         "tokenizer": "words",
@@ -25,30 +37,14 @@ PRESETS: Mapping[str, Mapping[str, Any]] = {
         "center_power": 1.0,
     },
     "sessions": {
-        "min_count": 1,
-        "epochs": 20,
-        "x_max": 20.0,
-        "unseen_weight": 30.0,
-        "relative": True,
-        "smooth": True,
-        "smooth_steps": 2,
-        "smooth_power": 0.75,
-        "smooth_map": False,
-        "center_power": 0.0,
-        "whiten": 0.5,
+        **_ITEMS,
+        "epochs": 25,
+        "x_max": 5.0,
+        "smooth_steps": 3,
+        "smooth_weight": 0.5,
         "popularity": 0.05,
     },
-    "baskets": {
-        "min_count": 1,
-        "unordered": True,
-        "epochs": 10,
-        "x_max": 20.0,
-        "unseen_weight": 25.0,
-        "relative": True,
-        "center_power": 0.0,
-        "whiten": 0.5,
-        "popularity": 0.09,
-    },
+    "baskets": {**_ITEMS, "unordered": True, "epochs": 10, "x_max": 20.0, "popularity": 0.1},
 }
 
 

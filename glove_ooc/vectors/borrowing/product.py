@@ -18,6 +18,7 @@ from glove_ooc.native.instructions import prefetch
 from glove_ooc.native.jit import inline, kernel, signed
 from glove_ooc.runtime.budget import Share
 from glove_ooc.runtime.execution import Runtime
+from glove_ooc.settings import ExportSettings
 from glove_ooc.units import ceil_div
 from glove_ooc.vectors.borrowing.strips import LANES, WRITER_BYTES, Strips, add_row, even_width, zeros
 
@@ -59,13 +60,15 @@ def product_room(words: int) -> int:
     return 12 * words + WRITER_BYTES + Share.DEALT_PAIRS.room_for(_BATCH_BYTES)
 
 
-def multiply(counts: CountsFile, power: float, matrix: Strips, out: Strips, runtime: Runtime) -> None:
+def multiply(
+    counts: CountsFile, settings: ExportSettings, matrix: Strips, out: Strips, runtime: Runtime
+) -> None:
     """Store the columns of `X ** power @ matrix` that `out` still lacks."""
     plan = ProductPlan.of(counts.words, matrix.width, runtime)
     counts.reading(runtime)  # the plan has left room for what this holds
     passes, missing = ceil_div(counts.words, plan.rows) ** 2, out.missing(plan.columns)
     with runtime.report.progress("smoothing", len(missing) * passes * counts.stored, "pairs") as advance:
-        product = _Product(counts, power, plan, advance, runtime)
+        product = _Product(counts, settings, plan, advance, runtime)
         for columns in missing:
             out.write(columns, product.strip(matrix, columns))
             runtime.stop.progressed = True
@@ -76,12 +79,12 @@ class _Product:
     def __init__(
         self,
         counts: CountsFile,
-        power: float,
+        settings: ExportSettings,
         plan: ProductPlan,
         advance: Callable[[int], object],
         runtime: Runtime,
     ) -> None:
-        self._counts, self._power, self._plan = counts, power, plan
+        self._counts, self._settings, self._plan = counts, settings, plan
         self._advance, self._runtime = advance, runtime
         self._owners = 1 << (2 * runtime.threads - 2).bit_length()
         self._terms = np.empty((plan.batches, 2 * _BATCH), _TERM)
@@ -110,7 +113,10 @@ class _Product:
         def deal(place: tuple[int, int]) -> None:
             slot, start = place
             pairs = counts.read(start, min(start + _BATCH, counts.stored))
-            weights = (counts.values(pairs).clip(None, _HEAVIEST).astype(np.float32)) ** self._power
+            weights = counts.values(pairs).clip(None, _HEAVIEST).astype(np.float32)
+            weights **= self._settings.smooth_power
+            if not self._settings.smooth_map:
+                weights[pairs.rows == pairs.columns] = 0
             mirrored, terms = counts.header.symmetric, self._terms[slot]
             _deal(pairs.rows, pairs.columns, weights, mirrored, corner, terms, self._bounds[slot])
 

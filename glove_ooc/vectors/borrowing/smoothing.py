@@ -4,7 +4,8 @@ With U the unit vectors and X the counts, a step is `U <- unit(U + weight * unit
 
 Items are like their contexts, but words are not: `the` is a context of `cat`. So for words the contexts'
 mean is first mapped back among the vectors, by the affine map that does this best for frequent words, whose
-own vectors can be trusted (Khodak et al. 2018).
+own vectors can be trusted (Khodak et al. 2018). Without the map, the diagonal of X is left out, since an
+item that is often repeated would borrow from itself alone.
 """
 
 from collections.abc import Generator
@@ -28,8 +29,17 @@ def smoothing_room(width: int, settings: ExportSettings) -> int:
     return WRITER_BYTES + 2 * _BAND_WORK + settings.smooth_map * _MAP_BYTES * (width + 1) ** 2
 
 
+def faded_weight(mean_contexts: float, settings: ExportSettings) -> float:
+    """The weight of a step. Dense counts train good vectors by themselves, which smoothing would blur.
+
+    With `--smooth-fade 500`, 250 contexts a word keep 94% of the weight, 500 keep half and 1,000 keep 6%.
+    """
+    fade = settings.smooth_fade**4
+    return settings.smooth_weight * (fade / (fade + mean_contexts**4) if settings.smooth_fade else 1)
+
+
 def smoothed(
-    vectors: Strips, contexts: Strips, trust: Trust, settings: ExportSettings, runtime: Runtime
+    vectors: Strips, contexts: Strips, trust: Trust, weight: float, settings: ExportSettings, runtime: Runtime
 ) -> Generator[Array]:
     """The vectors after one step, in bands. `contexts` is their product with the counts."""
 
@@ -38,7 +48,7 @@ def smoothed(
         if mapping is not None:
             borrowed = _extended(borrowed) @ mapping
             scale_to_unit(borrowed)
-        own += settings.smooth_weight * borrowed
+        own += weight * borrowed
         scale_to_unit(own)
         return own
 

@@ -27,7 +27,7 @@ from glove_ooc.units import round_up
 from glove_ooc.vectors.borrowing.borrowed import Borrowed
 from glove_ooc.vectors.borrowing.ngram_index import INDEX_NAME
 from glove_ooc.vectors.borrowing.product import ProductPlan, multiply, product_room
-from glove_ooc.vectors.borrowing.smoothing import smoothed, smoothing_room
+from glove_ooc.vectors.borrowing.smoothing import faded_weight, smoothed, smoothing_room
 from glove_ooc.vectors.borrowing.spelling import FITTED_WORDS, Spelling, spelling_room, spelling_width
 from glove_ooc.vectors.borrowing.strips import LANES, WRITER_BYTES, Strips
 from glove_ooc.vectors.borrowing.trust import Trust
@@ -64,7 +64,7 @@ class Borrowing:
             (
                 "--smooth",
                 self.settings.smooth,
-                ("smooth_steps", "smooth_weight", "smooth_power", "smooth_map"),
+                ("smooth_steps", "smooth_weight", "smooth_fade", "smooth_power", "smooth_map"),
             ),
             ("--subwords", self.settings.subwords, ("subword_weight",)),
             ("--subwords", self.spells, ("ngrams", "buckets")),
@@ -153,10 +153,11 @@ class _Steps:
         runtime, vectors = self._runtime, self._matrix(f"vectors{done}")
         for step in range(done + 1, self._borrowing.steps + 1):
             assert counts
+            weight = faded_weight(counts.pairs / counts.words, self._settings)
             contexts, earlier = self._matrix(f"contexts{step}"), vectors
-            multiply(counts, self._settings.smooth_power, earlier, contexts, runtime)
+            multiply(counts, self._settings, earlier, contexts, runtime)
             vectors = self._store(
-                step, smoothed(earlier, contexts, Trust(self._model), self._settings, runtime)
+                step, smoothed(earlier, contexts, Trust(self._model), weight, self._settings, runtime)
             )
             earlier.remove()
             contexts.remove()
