@@ -48,7 +48,7 @@ def _score_lines(scores: "list[Score]", sets: int) -> Iterator[str]:
             rows += [[f"  {section.name}", *_cells(score, section)] for section in score.sections]
             if score.baseline is not None:
                 rows.append(["  by popularity alone", _shown(score, score.baseline)])
-        return printing.table(rows)
+        return map(str.rstrip, printing.table(rows))
     rows[0] += ["difference", "95% interval"]
     for first in range(sets):
         rows.append([scores[first].set])
@@ -59,7 +59,7 @@ def _score_lines(scores: "list[Score]", sets: int) -> Iterator[str]:
                     _shown(score, score.difference, "+"),
                     _range(score, score.difference_interval, "+"),
                 ]
-    return printing.table(rows)
+    return map(str.rstrip, printing.table(rows))
 
 
 def _cells(score: "Score", part: "Score | Section") -> list[str]:
