@@ -64,7 +64,7 @@ def sizes(manifest: Manifest, runtime: Runtime) -> tuple[int, int]:
     # Some tens of milliseconds: long enough to hide Python's part, short enough for a prompt stop.
     pairs = min(fitting, runtime.threads * (400 * MIB // plan.shape.word_bytes))
     if manifest.settings.unseen_weight:
-        pairs //= 3  # each brings a second, and both are copied once on the way
+        pairs //= 3  # each brings a second, and is copied once on the way
     return loaders, max(1, pairs)
 
 
@@ -116,10 +116,7 @@ def loader(layout: Layout, manifest: Manifest, unit: float, threads: int) -> Cal
         tables, offset = [(np.empty(0, TILE), np.empty((0, 2), np.int64))], 0
         for part in order.parts:
             own = pairs[offset : offset + each * (part.stop - part.start)]
-            if unseen:
-                own[::2], own[1::2] = unseen.beside(part.start, part.stop)
-            else:
-                layout.read(part.start, part.stop, own)
+            (unseen or layout).read(part.start, part.stop, own)
             tables.append(tiles_of(part, offset))
             offset += len(own)
         if unit != 1:

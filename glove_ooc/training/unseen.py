@@ -37,30 +37,32 @@ class Unseen:
         self._stream = np.random.PCG64((manifest.settings.seed, len(manifest.history))).random_raw(1)[0]
         self._columns = plan.words // (plan.partitions * plan.strata)  # that every stratum has
 
-    def beside(self, start: int, stop: int) -> tuple[Array, Array]:
-        """The layout's pairs from `start` to `stop`, and one for each: with its own column, if no gap."""
+    def read(self, start: int, stop: int, out: Array) -> None:
+        """Fill `out` with the layout's pairs from `start` to `stop`, each followed by its unseen pair."""
         first = max(start - 1, 0)
-        around = self._layout.read(first, stop + 1)
-        drawn = around.copy()
-        _draw_columns(around, first, self._stream, self._columns, self._layout.symmetric, drawn)
-        drawn["log_x"] = self._log_bound
-        own = slice(start - first, stop - first)
-        return around[own], drawn[own]
+        around, symmetric = self._layout.read(first, stop + 1), self._layout.symmetric
+        _interleave(
+            around, first, start - first, self._stream, self._columns, symmetric, self._log_bound, out
+        )
 
 
 @kernel
-def _draw_columns(
-    pairs: Array, first: int, stream: np.uint64, columns: int, symmetric: bool, drawn: Array
-) -> None:
-    """Draw a column beside each pair. A neighbour that is in another tile can only narrow the gap."""
-    for k in range(len(pairs)):
+def _interleave(
+    pairs: Array, first: int, skip: int, stream: np.uint64, columns: int, symmetric: bool,
+    log_bound: np.float32, out: Array,
+) -> None:  # fmt: skip
+    """Copy the pairs after the first `skip`, and draw one after each: with the same column, if no gap.
+
+    A neighbour that is in another tile can only narrow the gap. Products stand in for branches, which the
+    CPU could not predict.
+    """
+    for place in range(len(out) // 2):
+        k = place + skip
         pair, before, after = pairs[k], pairs[max(k - 1, 0)], pairs[min(k + 1, len(pairs) - 1)]
-        column, low, high = signed(pair.column), 0, signed(pair.row) if symmetric else columns
-        if before.row == pair.row and before.column < column:
-            low = signed(before.column) + 1
-        if after.row == pair.row and after.column > column:
-            high = signed(after.column)
+        column, end = signed(pair.column), signed(pair.row) if symmetric else columns
+        low = (signed(before.column) + 1) * ((before.row == pair.row) & (before.column < column))
+        high = end + (signed(after.column) - end) * ((after.row == pair.row) & (after.column > column))
         choices = max(high - 1, column) - low
-        if choices:
-            pick = low + (signed(draw(stream, first + k) >> np.uint64(32)) * choices >> 32)
-            drawn[k].column = pick + (pick >= column)
+        pick = low + (signed(draw(stream, first + k) >> np.uint64(32)) * choices >> 32)
+        out[2 * place], drawn = pair, out[2 * place + 1]
+        drawn.row, drawn.column, drawn.log_x = pair.row, pick + ((pick >= column) & (choices > 0)), log_bound
