@@ -129,7 +129,7 @@ def test_python_is_silent_unless_asked(corpus, tmp_path, capfd):
 
 def test_the_demo_finds_sensible_neighbours():
     lines = dict(line.split(":") for line in cli("demo").stdout.splitlines())
-    assert {"write", "reads", "reading", "bytes"} & set(lines["read"].replace(",", " ").split())
+    assert {"lock", "threading", "threads"} & set(lines["thread"].replace(",", " ").split())
 
 
 def wait_for(condition, process):

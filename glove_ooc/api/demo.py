@@ -11,8 +11,9 @@ from typing import Any
 
 from glove_ooc.api.pipeline import fit
 from glove_ooc.api.querying import Vectors
+from glove_ooc.runtime.progress import Reporter
 
-_WORDS = ("integer", "directory", "socket", "error", "thread", "read")
+_WORDS = ("directory", "socket", "error", "thread", "timezone", "encoding")
 _LEFT_OUT = {"site-packages", "dist-packages", "test", "tests", "idle_test", "encodings"}
 _DOCUMENTED = (ast.Module, ast.ClassDef, ast.FunctionDef, ast.AsyncFunctionDef)
 
@@ -38,11 +39,10 @@ def _documents() -> Iterator[str]:
 def demo(**options: Any) -> dict[str, list[str]]:
     """Train on that text, and return some words' neighbours."""
     lines = (" ".join(document.split()) for document in _documents())
+    Reporter(options.get("quiet", True)).say("training on Python's documentation; a first run also compiles")
+    options |= {"quiet": True}
     with tempfile.TemporaryDirectory() as folder:
-        output = Path(folder, "vectors.txt")
-        fit(
-            lines, output, tokenizer="words", lowercase=True, errors="replace", window=5, dim=48, epochs=20,
-            center=True, **options,
-        )  # fmt: skip
+        output = Path(folder, "vectors.npy")
+        fit(lines, output, preset="words", errors="replace", dim=48, epochs=20, **options)
         vectors = Vectors(output, **options)
         return {word: [near.word for near in vectors.similar(word, n=6)] for word in _WORDS}
