@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
+from glove_ooc.counts.line_sets import SetGatherer
 from glove_ooc.counts.pairs import scale_of
 from glove_ooc.counts.proof import Counted, implied_sum
 from glove_ooc.counts.rows import BYTES_PER_COLUMN, BYTES_PER_TOKEN, Chunk, count_rows
 from glove_ooc.counts.set_rows import BYTES_PER_MEMBER, count_sets
-from glove_ooc.counts.sets import SetGatherer
 from glove_ooc.native import Array
 from glove_ooc.native.hashing import draw, mix
 from glove_ooc.native.jit import kernel, signed

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from glove_ooc.counts.line_sets import HEAD, Sets, groups_of, weight_of
 from glove_ooc.counts.pairs import add_whole
 from glove_ooc.counts.rows import BYTES_PER_COLUMN, index_words
-from glove_ooc.counts.sets import HEAD, Sets, groups_of, weight_of
 from glove_ooc.native import Array
 from glove_ooc.native.jit import inline, kernel, signed
 from glove_ooc.runtime.budget import Share

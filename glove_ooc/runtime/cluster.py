@@ -99,10 +99,10 @@ class DaskCluster:
         with _explained(self._address):
             executor = self._client.get_executor(pure=False)
             ahead = max(1, min(ahead, 4 * self.workers))
-            yield from in_order(executor, job, items, ahead, _Watch(stop, self))
+            yield from in_order(executor, job, items, ahead, _ClusterStop(stop, self))
 
 
-class _Watch(Stop):
+class _ClusterStop(Stop):
     """Stops a wait when the command is to stop, and also when the cluster is lost."""
 
     def __init__(self, stop: Stop, cluster: DaskCluster) -> None:

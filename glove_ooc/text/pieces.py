@@ -40,7 +40,7 @@ class Passage:
 
 
 @dataclass(frozen=True)
-class Origin:
+class PieceSource:
     """Where the text from `start` in a piece comes from."""
 
     start: int
@@ -51,7 +51,7 @@ class Origin:
 @dataclass(frozen=True)
 class Piece:
     text: bytearray  # UTF-8, not yet validated; each file's text ends in a newline
-    origins: tuple[Origin, ...]
+    origins: tuple[PieceSource, ...]
     inside_token: bool  # it starts inside a token that is too long
     already_split: bool  # it comes from token lists or events
     after: Cursor
@@ -70,7 +70,7 @@ def cut_pieces(
     one_line_each: bool,
 ) -> Iterator[Piece]:
     """The text of the passages, about `piece_bytes` at a time. Short ones share a piece."""
-    text, origins, counted, position = bytearray(), list[Origin](), None, 0
+    text, origins, counted, position = bytearray(), list[PieceSource](), None, 0
     cursor, inside_token, already_split = Cursor(), False, False
 
     def finished() -> Piece:
@@ -90,7 +90,7 @@ def cut_pieces(
         cutter = _Cutter(passage, replace(settings, tokenizer="whitespace") if already_split else settings)
         while cutter.cursor is not passage.after:
             room = max(1, piece_bytes - len(text) - _ORIGIN_BYTES * len(origins))
-            origins.append(Origin(len(text), passage.name, cutter.cursor.line))
+            origins.append(PieceSource(len(text), passage.name, cutter.cursor.line))
             if text:
                 text += cutter.take(room)
             else:

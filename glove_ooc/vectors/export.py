@@ -28,7 +28,7 @@ from glove_ooc.vectors.transforms import ModelSource
 
 
 @dataclass(frozen=True)
-class _Content:
+class _Written:
     """What one file holds: a header, then some bytes for each batch."""
 
     header: bytes = b""
@@ -66,7 +66,7 @@ def write_vectors(
         return rows
     contents = _contents(format, rows, source.dim, paths)
     if biases:
-        contents.append(_Content(encode=lambda batch: text_rows(batch.words, batch.biases)))
+        contents.append(_Written(encode=lambda batch: text_rows(batch.words, batch.biases)))
 
     encoded = source.map(
         lambda batch: (len(batch.words), [content.encode(batch) for content in contents]),
@@ -118,21 +118,21 @@ def _write_biases(source: ModelSource, writers: list[Write]) -> None:
             write(lines)
 
 
-def _contents(format: VectorFormat, rows: int, dim: int, paths: list[Path]) -> list[_Content]:
+def _contents(format: VectorFormat, rows: int, dim: int, paths: list[Path]) -> list[_Written]:
     """What each file of a format holds, in the order of `export_paths`."""
-    sizes, word_list = f"{rows} {dim}\n".encode(), _Content(encode=lambda batch: batch.words.text)
+    sizes, word_list = f"{rows} {dim}\n".encode(), _Written(encode=lambda batch: batch.words.text)
     match format:
         case "word2vec":
-            return [_Content(sizes, lambda batch: text_rows(batch.words, batch.values))]
+            return [_Written(sizes, lambda batch: text_rows(batch.words, batch.values))]
         case "glove":
-            return [_Content(b"", lambda batch: text_rows(batch.words, batch.values))]
+            return [_Written(b"", lambda batch: text_rows(batch.words, batch.values))]
         case "word2vec-binary":
-            return [_Content(sizes, lambda batch: binary_rows(batch.words, batch.values))]
+            return [_Written(sizes, lambda batch: binary_rows(batch.words, batch.values))]
         case "npy":
-            return [_Content(_npy_header(rows, dim), lambda batch: batch.values), word_list]
+            return [_Written(_npy_header(rows, dim), lambda batch: batch.values), word_list]
         case _:
             config = _projector_config(paths[0], paths[1])
-            return [_Content(b"", lambda batch: tab_rows(batch.values)), word_list, _Content(config)]
+            return [_Written(b"", lambda batch: tab_rows(batch.values)), word_list, _Written(config)]
 
 
 def _npy_header(rows: int, dim: int) -> bytes:
