@@ -188,6 +188,16 @@ def test_the_budget_counts_parquets_pages_and_not_its_row_groups(tmp_path):
         assert max(len(rows.cells(0).text) for rows in read_table(path, None, TextSettings())) < 3 << 20
 
 
+@pytest.mark.parametrize("values", [["ab", "cd", "ef"], [[1, 2], [3, 4], [5, 6]]])
+def test_wild_offsets_in_an_arrow_file_are_refused(tmp_path, values):
+    path = written(tmp_path / "a.feather", {"x": values}, compression="uncompressed")
+    path.write_bytes(
+        path.read_bytes().replace(np.int32([0, 2, 4, 6]).tobytes(), np.int32([0, 2**30, 4, 6]).tobytes())
+    )
+    with pytest.raises(InputError, match="truncated or damaged"):
+        read(path, column="x")
+
+
 def test_only_a_compressed_arrow_batch_counts_in_the_budget(tmp_path):
     columns, sizes = {"other": ["x" * 9000] * 1000, "text": ["a" * 1000] * 1000}, []
     for compression in ("uncompressed", "lz4", "zstd"):
@@ -216,6 +226,8 @@ def test_tables_from_python(any_batch):
         with pytest.raises(InputError, match="it has id, text"):
             read(make(), column="body")
     assert len({Corpus(make(), TextSettings(column="text")).identity() for make in makers}) == 1
+    categories = pa.DictionaryArray.from_arrays([1, None, 0], pa.array(["a", "b"], pa.string_view()))
+    assert read(pa.table({"x": categories}), column="x").lines == [["b"], ["a"]]
     mixed = pd.DataFrame({0: [[1, "007"], np.array([2, 3]), pd.NA, 4.0]})
     assert read(mixed, column=0).lines == [["1", "007"], ["2", "3"], ["4"]]
     for ids in ([[1, 2], [3, 4]], np.array([[1, 2], [3, 4]]), pd.Series([[1, np.int8(2)], (3, "4")])):

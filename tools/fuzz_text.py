@@ -1,7 +1,7 @@
 """Fuzz the text reader and tokenisers with bounds checks on: python tools/fuzz_text.py [SECONDS [SEED]]
 
 Each seed compares random text with the tests' plain Python twin, then reads a damaged archive, encoding or
-JSON Lines file, which must give tokens or one line of error.
+JSON Lines file, and a damaged table, which must give tokens or one line of error.
 """
 
 import argparse
@@ -45,6 +45,37 @@ def check_seed(seed: int, folder: Path) -> None:
         assert path.name in str(error) and "\n" not in str(error)
 
 
+def check_damaged_table(rng: random.Random, folder: Path) -> None:
+    import test_archives
+    import test_events
+    import test_tables
+    import text_twin
+
+    from glove_ooc.errors import InputError, ResourceError
+    from glove_ooc.runtime.execution import Runtime
+    from glove_ooc.settings import TextSettings
+    from glove_ooc.text import Corpus, Cursor
+
+    log = test_events.random_log(rng.random(), 20)
+    log["item"] = rng.choice([log["item"], [[item, None] for item in log["item"]]])
+    suffix = rng.choice(["csv", "tsv", "jsonl", "parquet", "feather", "arrow"])
+    path = test_tables.written(folder / f"table.{suffix}", log)
+    if archive := rng.choice(["", "", "", *test_archives.SUFFIXES]):
+        path = test_archives.packed(folder / f"table.{archive}", {path.name: path.read_bytes()})
+    data = bytearray(path.read_bytes())
+    for _ in range(rng.choice([0, 1, 3])):
+        data[rng.randrange(len(data))] = rng.choice([rng.randrange(256), *b'"\n,\t\0'])
+    path.write_bytes(damaged(bytes(data), rng) if rng.random() < 0.3 else data)
+    columns = rng.choice([{"column": "item"}, {"column": "3"}, test_events.LOG])
+    corpus = Corpus(path, TextSettings(errors=rng.choice(["strict", "replace", "skip"]), **columns))
+    scratch = Path(tempfile.mkdtemp(dir=folder))
+    try:
+        with corpus.grouped(Cursor(), scratch, corpus.prepare(Runtime(1 << 30, 1))):
+            text_twin.gather(corpus.pieces(1000, scratch=scratch), corpus.settings)
+    except (InputError, ResourceError, MemoryError) as error:  # Arrow believes a damaged length
+        assert "\n" not in str(error)
+
+
 def damaged(data: bytes, rng: random.Random) -> bytes:
     for _ in range(rng.choice([0, 0, 1, 5])):
         at = rng.randint(0, len(data))
@@ -64,6 +95,7 @@ def main() -> None:
         for seed in itertools.count(arguments.seed):
             try:
                 check_seed(seed, Path(folder))
+                check_damaged_table(random.Random(seed), Path(folder))
             except Exception as error:
                 error.add_note(f"seed {seed} failed")
                 raise

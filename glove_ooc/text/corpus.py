@@ -21,7 +21,7 @@ from glove_ooc.text.iterables import CorpusSource, TokenLists, find_sources
 from glove_ooc.text.pieces import Cursor, Passage, Piece, cut_pieces
 from glove_ooc.text.sources import File
 from glove_ooc.text.tables import kinds
-from glove_ooc.text.tables.columnar import pyarrow
+from glove_ooc.text.tables.arrow_arrays import pyarrow
 from glove_ooc.text.tables.frames import PythonTable
 from glove_ooc.text.turns import Turn, file_turns
 from glove_ooc.units import GIB

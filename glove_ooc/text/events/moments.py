@@ -17,7 +17,7 @@ import numpy as np
 from glove_ooc.errors import InputError
 from glove_ooc.native import Array
 from glove_ooc.runtime.streams import printable
-from glove_ooc.text.tables.columnar import arrow_text, numbers_of, pyarrow, valid
+from glove_ooc.text.tables.arrow_arrays import arrow_text, numbers_of, pyarrow, valid
 from glove_ooc.text.tables.table_rows import SKIP_ADVICE, TableRows, each_cell
 from glove_ooc.text.words import Words
 

@@ -1,7 +1,4 @@
-"""Parquet and Arrow, through pyarrow.
-
-Arrays are made from buffers here, since pyarrow imports pandas as soon as it converts a Python value.
-"""
+"""Parquet and Arrow as batches of rows, through pyarrow."""
 
 import functools
 import itertools
@@ -10,16 +7,20 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import IO, Any
 
-import numpy as np
-
 from glove_ooc.errors import InputError
-from glove_ooc.native import Array
-from glove_ooc.runtime.extras import require_extra
 from glove_ooc.settings import TextSettings
 from glove_ooc.storage.compression import unpacking
 from glove_ooc.text.tables import table_rows
-from glove_ooc.text.tables.table_rows import TableRows, as_tokens, positions_of
-from glove_ooc.text.words import NEWLINE, Words
+from glove_ooc.text.tables.arrow_arrays import (
+    arrow_cells,
+    check_offsets,
+    decodable,
+    decoded,
+    is_list,
+    pyarrow,
+)
+from glove_ooc.text.tables.table_rows import TableRows, positions_of
+from glove_ooc.text.words import Words
 from glove_ooc.units import MIB, ceil_div
 
 ARROW_FILE_MAGIC = b"ARROW1"
@@ -28,11 +29,6 @@ _BUFFER_BYTES = MIB // 4  # without one, pyarrow reads a column's whole part of 
 _SAMPLE_ROWS = 16
 _MOST_ROWS = 1 << 15
 _MOST_TEXT_ROWS = 1024  # the rows of a text column may be far longer than their mean
-
-
-def pyarrow(module: str = "") -> Any:
-    """pyarrow, or a module of it."""
-    return require_extra(f"pyarrow.{module}".rstrip("."), "tables", "reading Parquet, Arrow or an event log")
 
 
 def parquet_batches(
@@ -98,10 +94,22 @@ def ipc_batches(
     with unpacking(name, "Arrow"):
         mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)  # it closes with the last array on it
         names, batches = stored_batches(mapped, name, wanted, advance)
-        for rows in arrow_batches(batches, names, name, settings):
+        for rows in arrow_batches(_validated(batches, names), names, name, settings):
             yield rows
             if os.name == "posix":
                 mapped.madvise(mmap.MADV_DONTNEED)
+
+
+def _validated(batches: Iterable[Any], names: Sequence[str]) -> Iterator[Any]:
+    """The batches in slices, each checked just before its use. pyarrow trusts the offsets in a file."""
+    for batch in batches:
+        for name in names:
+            batch.column(name).validate()
+        for start in range(0, len(batch), _MOST_ROWS):
+            part = batch.select(list(dict.fromkeys(names))).slice(start, _MOST_ROWS)
+            for column in part.columns:
+                check_offsets(column)
+            yield part
 
 
 def stored_batches(
@@ -142,7 +150,7 @@ def chosen_names(schema: Any, wanted: Sequence[str] | None, table: str) -> list[
     names = [schema.names[at] for at in positions_of(wanted, schema.names, table)]
     for name in names:
         kind = schema.field(schema.names.index(name)).type
-        if (kind.value_type if _is_list(kind) else kind).num_fields:
+        if (kind.value_type if is_list(kind) else kind).num_fields:
             raise InputError(
                 f"the column {name!r} of {table} holds {kind}, not text, numbers or lists of those"
             )
@@ -154,9 +162,9 @@ def arrow_batches(
 ) -> Iterator[TableRows]:
     """The named columns of record batches, which are cut or joined to about `BATCH_BYTES`."""
     done = 0
-    for columns in _resized([batch.column(name) for name in names] for batch in batches):
+    for columns in _resized([decodable(batch.column(name)) for name in names] for batch in batches):
         place = functools.partial(_place, table, done)
-        listed = [k for k, column in enumerate(columns) if _is_list(column.type)]
+        listed = [k for k, column in enumerate(columns) if is_list(column.type)]
         yield TableRows(columns, names, place, settings, listed, functools.partial(_checked_cells, table))
         done += len(columns[0])
 
@@ -185,7 +193,7 @@ def _parts(columns: list[Any]) -> Iterator[tuple[list[Any], int]]:
     """Runs of rows of at most `BATCH_BYTES`, or single rows, with their sizes."""
     rows = len(columns[0])
     if rows <= _MOST_ROWS:
-        columns = [_decoded(column) if rows <= _MOST_TEXT_ROWS else column for column in columns]
+        columns = [decoded(column) if rows <= _MOST_TEXT_ROWS else column for column in columns]
         size = sum(column.nbytes + 8 * rows for column in columns)
         coded = any(pyarrow().types.is_dictionary(column.type) for column in columns)
         if not coded and (size <= 2 * table_rows.BATCH_BYTES or rows == 1):
@@ -196,90 +204,6 @@ def _parts(columns: list[Any]) -> Iterator[tuple[list[Any], int]]:
         yield from _parts([column.slice(start, step) for column in columns])
 
 
-def _decoded(column: Any) -> Any:
-    return column.dictionary_decode() if pyarrow().types.is_dictionary(column.type) else column
-
-
-def _is_list(kind: Any) -> bool:
-    types = pyarrow().types
-    return bool(types.is_list(kind) or types.is_large_list(kind) or types.is_fixed_size_list(kind))
-
-
 def _checked_cells(table: str, column: Any) -> Words:
     with unpacking(table):
-        column.validate(full=not _is_list(column.type) and column.type.num_buffers < 3)
         return arrow_cells(column)
-
-
-def arrow_cells(column: Any) -> Words:
-    """The text of an Arrow array's cells."""
-    compute = pyarrow("compute")
-    if not _is_list(column.type):
-        return _scalar_cells(column)
-    tokens = as_tokens(_scalar_cells(compute.list_flatten(column)))
-    lengths = numbers_of(compute.list_value_length(column).cast("int64"), np.int64)
-    ends = tokens.offsets[np.cumsum(lengths)]
-    # Each list ends at its last token's newline, and an empty one gets a newline of its own.
-    text = np.where(tokens.text == NEWLINE, np.uint8(ord(" ")), tokens.text)
-    text = np.insert(text, ends[lengths == 0], NEWLINE)
-    offsets = np.concatenate([[0], ends + np.cumsum(lengths == 0)])
-    text[offsets[1:] - 1] = NEWLINE
-    return Words(text, offsets)
-
-
-def _scalar_cells(column: Any) -> Words:
-    arrow, compute = pyarrow(), pyarrow("compute")
-    column = _decoded(column)
-    if arrow.types.is_floating(column.type):  # pandas makes floats of the integers beside a null
-        values = numbers_of(column.cast("float64"), np.float64)
-        known = valid(column) & ~np.isnan(values)
-        whole = known & (values == np.floor(values)) & (np.abs(values) < 2.0**63)
-        integers = arrow_numbers(np.where(whole, values, 0).astype(np.int64), whole).cast("large_string")
-        column = compute.coalesce(integers, arrow_numbers(values, known & ~whole).cast("large_string"))
-    elif isinstance(column.type, arrow.BaseExtensionType):
-        column = column.storage
-    if arrow.types.is_fixed_size_binary(column.type):  # such as UUIDs, which are no text
-        return table_rows.cells_of((value or b"").hex().encode() for value in column.to_pylist())
-    binary = "binary" in str(column.type)
-    column = (column if binary else column.cast("large_string")).cast("large_binary")
-    # Joining each cell to an empty one puts the newline after it.
-    ended = compute.binary_join_element_wise(column, _scalar(b""), _scalar(b"\n"), null_handling="replace")
-    _, offsets, text = ended.buffers()
-    bounds = np.frombuffer(offsets, np.int64, len(ended) + 1).copy() if len(ended) else np.zeros(1, np.int64)
-    return Words(np.frombuffer(bytearray(text[: bounds[-1]] if text else b""), np.uint8), bounds)
-
-
-def _scalar(text: bytes) -> Any:
-    cell = Words(np.frombuffer(text, np.uint8), np.array([0, len(text)]))
-    return arrow_text(cell, np.ones(1, np.bool_)).cast("large_binary")[0]
-
-
-def arrow_text(cells: Words, known: Array) -> Any:
-    """An Arrow array on the memory of `cells`, null where they are not `known`. Each keeps its newline."""
-    return _array(pyarrow().large_string(), known, cells.offsets, cells.text)
-
-
-def arrow_numbers(values: Array, known: Array) -> Any:
-    return _array(pyarrow().from_numpy_dtype(values.dtype), known, values)
-
-
-def _array(kind: Any, known: Array, *data: Array) -> Any:
-    buffers = map(pyarrow().py_buffer, [np.packbits(known, bitorder="little"), *data])
-    return pyarrow().Array.from_buffers(kind, len(known), list(buffers))
-
-
-def valid(column: Any) -> Array:
-    """Which values of an Arrow array are not null."""
-    if column.null_count in (0, len(column)):
-        return np.full(len(column), not column.null_count)
-    bits = np.frombuffer(column.buffers()[0], np.uint8)[column.offset // 8 :]
-    start = column.offset % 8
-    return np.unpackbits(bits, count=start + len(column), bitorder="little")[start:].view(np.bool_)
-
-
-def numbers_of(column: Any, dtype: type[np.generic]) -> Array:
-    """The values of an Arrow array of that very type, with 0 for a null."""
-    if not len(column):
-        return np.empty(0, dtype)
-    values = np.frombuffer(column.buffers()[1], dtype, column.offset + len(column))[column.offset :]
-    return np.where(valid(column), values, 0)

@@ -10,7 +10,8 @@ import xxhash
 from glove_ooc.errors import UsageError
 from glove_ooc.runtime.streams import printable
 from glove_ooc.settings import TextSettings
-from glove_ooc.text.tables.columnar import arrow_batches, chosen_names, pyarrow
+from glove_ooc.text.tables.arrow_arrays import pyarrow
+from glove_ooc.text.tables.columnar import arrow_batches, chosen_names
 from glove_ooc.text.tables.mappings import BadRecord, mapping_batches
 from glove_ooc.text.tables.table_rows import TableRows, positions_of
 

@@ -14,6 +14,7 @@ from glove_ooc.storage.compression import unpacking
 from glove_ooc.storage.inputs import opened_content
 from glove_ooc.text import decoding
 from glove_ooc.text.tables import columnar
+from glove_ooc.text.tables.arrow_arrays import pyarrow
 from glove_ooc.text.tables.delimited import DelimitedTable
 from glove_ooc.text.tables.json_lines import json_batches
 from glove_ooc.text.tables.pages import largest_pages
@@ -104,7 +105,7 @@ def reader_bytes(content: Content, wanted: Sequence[str] | None, settings: TextS
     kind = table_kind(content, settings)
     if not (kind and kind.is_binary and content.plain_path):
         return BATCHES_BYTES
-    arrow = columnar.pyarrow()
+    arrow = pyarrow()
     with content.seekable(None) as file, unpacking(content.name, kind.value):
         if kind is TableKind.PARQUET:
             return BATCHES_BYTES + largest_pages(file, content.name, wanted)

@@ -6,7 +6,8 @@ Each page follows a header in Thrift's compact protocol. Its second and third fi
 from collections.abc import Sequence
 from typing import IO, Any
 
-from glove_ooc.text.tables.columnar import chosen_names, column_chunks, pyarrow
+from glove_ooc.text.tables.arrow_arrays import pyarrow
+from glove_ooc.text.tables.columnar import chosen_names, column_chunks
 from glove_ooc.units import MIB
 
 _SMALL_CHUNK = 4 * MIB  # taken for a single page, without a look
