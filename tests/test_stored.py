@@ -32,6 +32,16 @@ def test_the_half_trained_model_resumes_to_what_it_would_have_become(stored):
     )  # CPUs round differently
 
 
+def test_the_model_in_half_precision_opens_and_resumes(tmp_path):
+    folder = Path(__file__).parent / "stored"
+    model = shutil.copytree(folder / "half-precision/model", tmp_path / "model")
+    ((words, expected),) = glove_ooc.Vectors(folder / "half-precision/stopped.txt").batches()
+    assert glove_ooc.Vectors(model).lookup(words) == pytest.approx(expected, rel=1e-5)
+    glove_ooc.train(folder / "version-2/counts.h5", model, dim=DIM, epochs=3, precision="half")
+    ((words, expected),) = glove_ooc.Vectors(folder / "half-precision/finished.txt").batches()
+    assert glove_ooc.Vectors(model).lookup(words) == pytest.approx(expected, abs=5e-3)  # a few last places
+
+
 def test_the_table_of_version_1_opens_whole():
     folder = Path(__file__).parent / "stored/tables"
     vectors = glove_ooc.Vectors(folder / "version-1.gvt")

@@ -1,6 +1,7 @@
 """Kill `fit` with SIGKILL at seeded random moments, and check that it always ends with the same bytes.
 
-The job is the smallest that spills sorted runs and swaps partitions under the smallest budget.
+The job is the smallest that spills sorted runs and swaps partitions under the smallest budget. Each attempt
+draws its threads and its --state-io.
 """
 
 import argparse
@@ -18,7 +19,8 @@ from zipf import write_corpus
 
 import glove_ooc
 
-OPTIONS = "--memory 320M --window 2 --min-count 1 --dim 300 --epochs 2 --checkpoint-every 150ms --top 8000"
+OPTIONS = "--memory 320M --window 2 --min-count 1 --epochs 2 --checkpoint-every 150ms --top 8000"
+DIMS = {"single": 300, "half": 600}  # about the same bytes
 MOST_KILLS_A_RUN = 6
 
 
@@ -46,11 +48,12 @@ def outcome(folder: Path) -> dict[str, str]:
     return found
 
 
-def soak(folder: Path, kills: int, seed: int) -> collections.Counter:
+def soak(folder: Path, kills: int, seed: int, precision: str = "single") -> collections.Counter:
     """Returns how many kills each stage got. Raises AssertionError if a run ends differently."""
     corpus, output = folder / "corpus.txt", folder / "run"
     write_corpus(corpus, 6_000_000, 24_000, seed, skew=1.2)
     fit = ["fit", corpus, "-o", output / "vectors.txt", *OPTIONS.split()]
+    fit += ["--precision", precision, "--dim", str(DIMS[precision])]
     for _ in range(2):  # the first may have to compile
         shutil.rmtree(output, ignore_errors=True)
         output.mkdir()
@@ -67,6 +70,8 @@ def soak(folder: Path, kills: int, seed: int) -> collections.Counter:
                 "--quiet",
                 "--threads",
                 str(chance.choice([1, 2, 3])),
+                "--state-io",
+                chance.choice(["direct", "mapped"]),
             ]
             with subprocess.Popen(command) as process:
                 try:
@@ -86,9 +91,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kills", type=int, default=200)
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--precision", choices=DIMS, default="single")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        killed = soak(Path(folder), given.kills, given.seed)
+        killed = soak(Path(folder), given.kills, given.seed, given.precision)
     print(f"{killed.total()} kills; every run ended with the same bytes and no stray file: {dict(killed)}")
 
 

@@ -8,7 +8,7 @@ from glove_ooc.units import MIB
 DISK_SPEED = 500 * MIB  # a second
 _PER_UPDATE, _PER_DIMENSION = 25e-9, 0.5e-9  # seconds of CPU time
 _LAYOUT_PER_PAIR = 100e-9
-_CLASSIC, _UNSEEN = 2.5, 2.0  # times as slow
+_CLASSIC, _UNSEEN, _HALF = 2.5, 2.0, 1.4  # times as slow
 
 
 def training_seconds(
@@ -16,7 +16,7 @@ def training_seconds(
 ) -> float:
     """The time for laying out `stored` pairs, which are `pairs` directed ones, and for `epochs` over them."""
     update = (_PER_UPDATE + _PER_DIMENSION * settings.dim) * (_CLASSIC if plan.shape.classic else 1)
-    update *= _UNSEEN if settings.unseen_weight else 1
+    update *= (_UNSEEN if settings.unseen_weight else 1) * (_HALF if plan.shape.half else 1)
     threads = min(threads, limits.cores())
     computing = pairs * update / min(threads, plan.strata)
     moving = (LAYOUT_BYTES_PER_PAIR * stored + 2 * plan.swapped_bytes) / DISK_SPEED
