@@ -5,7 +5,7 @@ The vectors are trained once and stay in `--folder`. With its CPU time once they
     lookup        a generated table of 12M words, under 320M                 1 minute, and 6 GB of disk
     similar       simplewiki's vectors, beside gensim's most_similar         1 minute
     approximate   about 600,000 real words, beside exact search              4 minutes at the default --share
-    large         both searches under 320M, in a table four times that       4 minutes, and 2 GB of disk
+    large         both searches under 320M, in a table four times that       2 minutes, and 2 GB of disk
     examples      the `py` examples of the docs; --python must have torch    seconds
 """
 
