@@ -67,8 +67,8 @@ class Store:
 
     def offsets(self) -> Array:
         """Where each slot starts, in items of `state`. That of a map that lies before it wraps around."""
-        distances = np.array([slot.ctypes.data - self.state.ctypes.data for slot in self._slots])
-        return (distances // self.state.itemsize).astype(np.uint64)
+        distances = (slot.ctypes.data - self.state.ctypes.data for slot in self._slots)
+        return np.array([distance // self.state.itemsize % 2**64 for distance in distances], np.uint64)
 
     def take_bytes_moved(self) -> int:
         """The bytes read and written since the last call. It may be called beside a swap."""
@@ -85,6 +85,7 @@ class Store:
         resident = {partition: self.words(slot) for slot, partition in self._occupants.items()}
         stored = tuple(file for partition, file in self._files.items() if partition not in resident)
         with contextlib.ExitStack() as closing:
+            closing.callback(resident.clear)  # a view that outlived this would keep a map's pages
             yield Model(self._folder, dataclasses.replace(manifest, files=stored), closing, resident)
 
     def swap(self, slot: int, partition: int) -> None:
@@ -93,10 +94,10 @@ class Store:
         if self._mapped:
             self._exchange(slot, None)
             self._map(slot, file)
+        elif file:
+            self._exchange(slot, partitions.Loading(self._folder / file.name, file.digest, self.plan))
         else:
-            self._exchange(
-                slot, file and partitions.Loading(self._folder / file.name, file.digest, self.plan)
-            )
+            self._exchange(slot, None)
         self._occupants[slot] = partition
         if not file:
             words, step = self.words(slot), self.plan.partitions
