@@ -166,7 +166,7 @@ def korean(folder: Path, arguments: argparse.Namespace) -> None:
     options = ["--tokenizer", "korean", "--preset", "words", "--memory", "1G", "--threads", arguments.threads]
     row("fit", *figures(ours("fit", arguments.data / "kowiki.txt.xz", "-o", vectors, *options)))
     for score in glove_ooc.Vectors(vectors).evaluate(*sorted(sets.glob("kor_*"))):
-        print(score)
+        row(Path(score.set).name, f"{score.score:.3f}", f"{score.covered} of {score.total}")
 
 
 def main() -> None:
