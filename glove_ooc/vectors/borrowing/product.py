@@ -26,7 +26,7 @@ _BATCH = 1 << 16  # stored pairs
 _TERM = np.dtype([("row", np.int32), ("context", np.int32), ("weight", np.float32)], align=True)
 _BATCH_BYTES = _BATCH * (2 * _TERM.itemsize + 48)  # its terms, and its pairs while they are read
 _HEAVIEST = 1e25  # imported counts can be larger, and their sums would overflow
-_AHEAD = 12  # terms between asking for a row and using it
+_AHEAD = 24  # terms between asking for a row and using it
 
 
 @dataclass(frozen=True)
@@ -174,6 +174,7 @@ def _add_terms(terms: Array, bounds: Array, owner: int, vectors: Array, sums: Ar
         stop = bounds[slot, owner + 1]
         for k in range(bounds[slot, owner], stop):
             term, later = terms[slot, k], terms[slot, min(k + _AHEAD, stop - 1)]
-            prefetch(sums, width * signed(later.row))
-            prefetch(vectors, width * signed(later.context))
+            for column in (0, width - 1):  # even a short row may lie in two cache lines
+                prefetch(sums, width * signed(later.row) + column)
+                prefetch(vectors, width * signed(later.context) + column)
             add_row(sums, signed(term.row), vectors, signed(term.context), term.weight)
