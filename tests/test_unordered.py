@@ -1,5 +1,6 @@
 """Counting lines as sets, against a naive counter."""
 
+import contextlib
 import itertools
 import math
 import random
@@ -7,6 +8,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
+from distributed import LocalCluster
 from support import pairs_of, random_lines, room, words_of, write_lines
 
 import glove_ooc
@@ -56,6 +58,30 @@ def test_order_budget_and_threads_change_nothing(subsample, any_budget, tmp_path
     other = write_lines(tmp_path / "other.txt", shuffled(lines))
     small = glove_ooc.count(other, tmp_path / "small.h5", memory=room(600_000), threads=3, **options)
     assert CountsFile(plain).identity() == CountsFile(small).identity()
+
+
+def test_stops_and_a_cluster_change_nothing(any_budget, tmp_path):
+    lines = [*random_lines(6, lines=30), long_line(40) * 30, *random_lines(7, lines=30)]
+    corpus, small = write_lines(tmp_path / "c.txt", lines), SETS | {"memory": room(40_000), "threads": 1}
+    plain, stops = glove_ooc.count(corpus, tmp_path / "plain.h5", **SETS), 0
+    while not (tmp_path / "stopped.h5").exists():
+        with contextlib.suppress(glove_ooc.Stopped):
+            glove_ooc.count(corpus, tmp_path / "stopped.h5", max_time=0, **small)
+        stops += 1
+    assert stops > 3
+    local = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": None, "processes": False}
+    with LocalCluster(n_workers=2, threads_per_worker=1, **local) as dask:
+        glove_ooc.count(corpus, tmp_path / "remote.h5", scheduler=dask.scheduler_address, **small)
+    for name in ("stopped.h5", "remote.h5"):
+        assert CountsFile(tmp_path / name).identity() == CountsFile(plain).identity()
+
+
+def test_a_phrase_is_one_member(tmp_path):
+    (tmp_path / "phrases.txt").write_text("ice cream\n")
+    counts = glove_ooc.count(
+        ["ice cream cone"], tmp_path / "c.h5", phrase_list=tmp_path / "phrases.txt", **SETS
+    )
+    assert pairs_of(counts) == {("ice_cream", "cone"): 1, ("cone", "ice_cream"): 1}
 
 
 def test_subsampling_gives_equal_lines_fates_of_their_own(tmp_path):
