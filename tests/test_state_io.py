@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 import pytest
-from support import DIM, room, state_of
+from support import DIM, room, state_of, write_lines
 
 import glove_ooc
 from glove_ooc.training.engine import Engine
@@ -92,3 +92,11 @@ def test_divergence_in_a_map_never_reaches_its_file(counts, tmp_path, monkeypatc
     with pytest.raises(glove_ooc.DivergenceError):
         train(counts, tmp_path / "model", epochs=4, state_io="mapped")
     assert state_of(tmp_path / "model").tobytes() == good.tobytes()
+
+
+def test_scores_after_an_epoch_read_half_precision_from_maps(counts, tmp_path, partitioned):
+    partitioned(5, 3)
+    rated = write_lines(tmp_path / "rated.txt", (f"w{k} w{59 - k} {k % 7}" for k in range(30)))
+    model = train(counts, tmp_path / "model", precision="half", state_io="mapped", eval=rated)
+    (during,) = glove_ooc.info(model)["history"][-1]["scores"]
+    assert during["score"] == pytest.approx(glove_ooc.Vectors(model).evaluate(rated)[0].score)
