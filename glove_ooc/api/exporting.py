@@ -77,7 +77,7 @@ class Exporter:
         self.chosen = call.choices.chosen(ExportSettings)
         self.paths = export_paths(self._output, self._settings)
         self.paths += [self._biases] if self._biases else []
-        call.check_outputs(self.paths, inputs)
+        call.check_outputs(self.paths, inputs, devices=True)
         self._borrowing = Borrowing(self._settings, serves_unknown_words(self._output, self._settings))
         self._borrowing.refuse_idle(call.choices.given)
         self.folders = [call.work_folder(self._output)] if self._borrowing else []  # where its scratch goes
