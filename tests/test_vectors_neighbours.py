@@ -1,6 +1,5 @@
 import subprocess
 import sys
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,6 +9,7 @@ from numpy.testing import assert_array_equal
 from vectors_support import ODD_WORDS, RUNTIME, TINY, MemoryModel
 
 from glove_ooc.errors import GloveError, InputError, UsageError
+from glove_ooc.model.manifest import Epoch
 from glove_ooc.plots.pictures import plot_history, plot_map
 from glove_ooc.plots.placement import place_labels
 from glove_ooc.queries.finding import find, normalised
@@ -92,7 +92,7 @@ def test_missing_letters_name_a_font(tmp_path, monkeypatch, capsys):
 
 
 def test_history(tmp_path, monkeypatch):
-    epochs = [SimpleNamespace(cost=1 / k, seconds=k - 1, updates=10**6, disk_wait=0) for k in (1, 2)]
+    epochs = [Epoch(cost=1 / k, seconds=k - 1, updates=10**6) for k in (1, 2)]
     plot_history(MemoryModel(history=epochs), tmp_path / "h.pdf")
     assert (tmp_path / "h.pdf").read_bytes().startswith(b"%PDF")
     with pytest.raises(InputError, match="no history"):
