@@ -5,6 +5,7 @@ import itertools
 import os
 import random
 import shutil
+import threading
 
 import h5py
 import numpy as np
@@ -103,6 +104,8 @@ def test_one_failed_write_on_any_thread_publishes_nothing(kind, tmp_path, monkey
 
     writes = make(None)
     for failing in range(max(0, writes - 40), writes):
-        with pytest.raises(glove_ooc.ResourceError, match="No space left"):
+        threads = threading.active_count()
+        with pytest.raises(glove_ooc.ResourceError, match="No space left") as failure:
             make(failing)
         assert not list(out.glob("*"))
+        assert threading.active_count() <= threads, f"{failure.value} keeps threads alive"

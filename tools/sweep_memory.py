@@ -8,6 +8,7 @@ import collections
 import contextlib
 import os
 import random
+import re
 import shutil
 import subprocess
 import sys
@@ -54,6 +55,8 @@ COMMANDS = [
     "count {in}/corpus.txt -o c.h5 --unordered --min-count 2",
     "count {in}/events.parquet -o c.h5 --column item --group-by user --order-by time --window 2",
     "import-counts {in}/events.parquet -o c.h5 --symmetric",
+    "train {in}/counts.h5 -o m --dim {dim} --epochs 1 --precision half --eval {in}/analogies.txt",
+    "train {in}/counts.h5 -o m --dim {dim} --epochs 1 --state-io mapped --checkpoint-every 1s",
 ]
 
 
@@ -145,10 +148,12 @@ def main() -> None:
     parser.add_argument("--cases", type=int, default=156)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--only", type=int, nargs="+", metavar="NUMBER", help="run just these cases")
+    parser.add_argument("--match", default="", metavar="REGEX", help="run just the commands that match")
     parser.add_argument("--jobs", type=int, default=1, help="cases that run side by side")
     parser.add_argument("--folder", type=Path, help="keeps the inputs for the next sweep")
     given = parser.parse_args()
     chosen = [c for c in cases(given.cases, given.seed) if not given.only or c.number in given.only]
+    chosen = [case for case in chosen if re.search(given.match, case.command)]
     tally, fullest = collections.Counter(), 0.0
 
     def attempt(case: Case) -> None:

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from glove_ooc.errors import ResourceError, UsageError
+from glove_ooc.errors import GloveError, ResourceError, UsageError
 from glove_ooc.native.jit import on_compile
 from glove_ooc.runtime.allowance import Allowance, fitting_stacks
 from glove_ooc.runtime.budget import RESERVE, SMALLEST_ROOM
@@ -46,6 +46,19 @@ def checked_options(options: Mapping[str, Any], group: type[Settings]) -> dict[s
     for name in sorted(options.keys() - known.keys()):
         raise UsageError(f"there is no option {name!r} here: choose from {', '.join(known)}")
     return {name: known[name].checked(value) for name, value in options.items() if value is not None}
+
+
+@contextlib.contextmanager
+def _letting_go() -> Iterator[None]:
+    """Keep an error from holding the failed work's arrays, open files and threads in its traceback."""
+    try:
+        yield
+    except (GloveError, OSError) as error:
+        link: BaseException | None = error
+        while link:
+            traceback.clear_frames(link.__traceback__)
+            link = link.__context__
+        raise
 
 
 class Call:
@@ -126,7 +139,7 @@ class Call:
     def reading(self) -> Iterator[Runtime]:
         """Say when kernels are compiled, and let no failure of the machine pass as anything but our error."""
         try:
-            with on_compile(self._note_compiling), fitting_stacks():
+            with on_compile(self._note_compiling), fitting_stacks(), _letting_go():
                 yield self.runtime
         except OSError as error:
             raise ResourceError(f"{error.filename or 'a file'}: {error.strerror or error}") from error

@@ -2,6 +2,7 @@
 
 import functools
 import sys
+import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
@@ -69,8 +70,12 @@ class Runtime:
         Only as many are alive at once as fit in the room.
         """
         ahead = max(1, min(8 * self.threads, self.room // max(bytes_each, 1) - 1))
-        with ThreadPoolExecutor(min(self.threads, ahead)) as pool:
+        pool, caller = ThreadPoolExecutor(min(self.threads, ahead)), threading.get_ident()
+        try:
             yield from in_order(pool, function, items, ahead, self.stop)
+        finally:
+            # The garbage collector may end this on any thread, under a lock that joining a thread needs.
+            pool.shutdown(wait=threading.get_ident() == caller)
 
     def each(self, function: Callable[[Item], object], items: Iterable[Item], bytes_each: int = 0) -> None:
         """`map`, for a function that works in place."""
