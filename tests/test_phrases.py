@@ -90,7 +90,9 @@ def test_joining_does_not_depend_on_where_pieces_are_cut(seed):
         text += "".join(f"{piece.words[k]} " if k < len(piece.words) else "\n" for k in piece.ids.tolist())
     lines = [line.split() for line in "".join(tokens).split("\n") if line]
     assert [line.split() for line in text.split("\n") if line] == [joined(line, phrases) for line in lines]
-    assert [index.join_words(line) for line in lines] == [joined(line, phrases) for line in lines]
+    for line in lines:
+        whole = index.join(tokens_of(" ".join(line) + " "))
+        assert [whole.words[k] for k in whole.ids.tolist()] == joined(line, phrases)
 
 
 def tokens_of(text):

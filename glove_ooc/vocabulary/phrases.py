@@ -96,12 +96,6 @@ class Phrases:
         arrays = self.words, self._index, self._parts, self._starts, self._table, self._longest
         return sum(each.nbytes for each in arrays)
 
-    def join_words(self, words: Sequence[str]) -> list[str]:
-        """Join the phrases in the tokens of one line."""
-        ids = np.arange(len(words), dtype=np.uint32)
-        joined = self.join(Tokens(ids, Words.of(words), np.ones(len(words), np.int64), 0, 0))
-        return [joined.words[k] for k in joined.ids.tolist()]
-
     def join(self, tokens: Tokens) -> Tokens:
         """Join the phrases in whole lines. The result may list a word twice, or with a count of 0."""
         return self._spell(self._choose(*self._match(Stretch(tokens)), 0)[0])
