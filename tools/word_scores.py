@@ -82,7 +82,7 @@ def fasttext(corpora: list[Path], others: list[str], seed: int, folder: Path) ->
     """gensim's fastText and its CPU seconds, without those of tokenising. A result in `folder` is reused."""
     from gensim.models import FastText
 
-    stored, text = folder / f"fasttext-{seed}.npz", folder / "tokens.txt"
+    stored, text = folder / f"fasttext-{seed}.npz", folder / f"tokens-{seed}.txt"
     if not stored.exists():
         with text.open("w", encoding="utf-8") as out:
             for path in corpora:
