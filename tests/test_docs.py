@@ -61,7 +61,7 @@ def test_the_python_page_names_the_whole_public_interface():
 @pytest.mark.skipif(os.name != "posix", reason="the script is for bash")
 def test_the_slurm_script_outlives_sigterm_until_the_checkpoint_is_written(tmp_path):
     (script,) = re.findall(
-        r"^#!/bin/bash.*?(?=^```)", (ROOT / "docs/resuming.md").read_text("utf-8"), re.M | re.S
+        r"^#!/bin/bash.*?(?=^```)", (ROOT / "docs/cluster.md").read_text("utf-8"), re.M | re.S
     )
     stand_in = tmp_path / "glove-ooc"
     stand_in.write_text("#!/bin/bash\ntrap '' TERM; kill -TERM $PPID; sleep 0.2; exit 143\n")
