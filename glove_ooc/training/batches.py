@@ -108,6 +108,7 @@ def loader(layout: Layout, manifest: Manifest, unit: float, threads: int) -> Cal
         tiles["start"], tiles["middle"], tiles["stop"] = (bounds[2 * used + k] for k in range(3))
         tiles["clock"] = np.stack(schedule.tile_strata(plan, part.sweep), axis=1)[used]
         tiles["base"] = tiles["clock"] * (2 * plan.shape.width)
+        tiles["stride"] = plan.strata * 2 * plan.shape.width
         tiles["pace"] = [pace(manifest.ramps, epoch + share) for share in part.sweep.progress]
         return tiles, np.full((len(used), 2), part.sweep[:2])
 

@@ -29,13 +29,12 @@ _EXPLOSION = 100
 
 
 def make_rule(manifest: Manifest, counts: CountsFile) -> Rule:
-    settings, plan = manifest.settings, manifest.plan
+    settings = manifest.settings
     return Rule(
         rate=np.float32(settings.rate),
         growth=np.float32(1 / settings.dim),
         bias=np.float32(not settings.no_bias),
         symmetric=counts.header.symmetric,
-        stride=np.uint64(plan.strata * 2 * plan.shape.width),
     )
 
 

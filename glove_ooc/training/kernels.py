@@ -20,6 +20,7 @@ TILE = np.dtype(
         ("middle", "i8"),  # then those whose row is in the second
         ("stop", "i8"),
         ("base", "u8", 2),  # the offset in `state` of the stratum's first word
+        ("stride", "u8", 2),  # from one of its words to the next
         ("clock", "i8", 2),  # where `clocks` counts the stratum's finished tiles
         ("turn", "i8", 2),  # what that count must be before this tile starts
         ("pace", "f4", 2),
@@ -33,10 +34,11 @@ _PATIENCE = 20_000  # looks at a clock before giving the core back; the awaited 
 
 
 @inline
-def _words(tile: Any, pairs: Array, p: int, rule: Rule) -> tuple[uint64, uint64, uint64]:
+def _words(tile: Any, pairs: Array, p: int) -> tuple[uint64, uint64, uint64]:
     """Where a pair's row word and column word are, and which of the tile's strata has the row."""
     side, pair = uint64(p >= tile.middle), pairs[uint64(p)]
-    i, j = tile.base[side] + pair.row * rule.stride, tile.base[side ^ uint64(1)] + pair.column * rule.stride
+    i = tile.base[side] + pair.row * tile.stride[side]
+    j = tile.base[side ^ uint64(1)] + pair.column * tile.stride[side ^ uint64(1)]
     return i, j, side
 
 
@@ -75,8 +77,8 @@ def tile_runner(shape: Shape) -> Callable[..., int]:
                 return number
             cost = idle_cost = np.float64(0)
             for p in range(tile.start, tile.stop):
-                soon = _words(tile, pairs, min(p + _PREFETCH_PAIRS, tile.stop - 1), rule)[:2]
-                i, j, side = _words(tile, pairs, p, rule)
+                soon = _words(tile, pairs, min(p + _PREFETCH_PAIRS, tile.stop - 1))[:2]
+                i, j, side = _words(tile, pairs, p)
                 log_x, weight = pairs[uint64(p)].log_x, weights[uint64(p)]
                 goal = Goal(log_x, abs(weight), float32(0 if weight < 0 else -np.inf))
                 if classic:

@@ -25,7 +25,6 @@ class Rule(NamedTuple):
     growth: np.float32  # 1 / dim: a row's accumulator grows by the mean of its squared gradient
     bias: np.float32  # 1, or 0 to leave the biases at zero
     symmetric: bool  # a stored pair also stands for its mirror image
-    stride: np.uint64  # from one word of a stratum to the next
 
 
 class Goal(NamedTuple):
