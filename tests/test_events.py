@@ -149,3 +149,8 @@ def test_a_count_that_is_stopped_at_every_step_ends_with_the_same_bytes(
     assert found.read_bytes() == whole.read_bytes() and not (tmp_path / "c.h5.work").exists()
     lines = [" ".join(group) for group in naive_groups(log)]
     assert pairs_of(found) == pytest.approx(naive_pairs(lines, log["item"], 3))
+
+
+def test_a_line_end_beside_lists_does_not_split_a_group(tmp_path):
+    events = [{"user": "ann", "time": k, "item": item} for k, item in enumerate([["a", "b"], "c\nd", "e"])]
+    assert grouped(events, tmp_path).lines == [["a", "b", "c", "d", "e"]]

@@ -12,7 +12,7 @@ import pytest
 from text_twin import Reading, check_random_corpus, gather, twin
 
 from glove_ooc.settings import TextSettings
-from glove_ooc.text import Corpus, decoding, normalize_word, tokenize
+from glove_ooc.text import Corpus, bad_lines, normalize_word, tokenize
 from glove_ooc.text.folding import fold
 
 PLAIN = TextSettings()
@@ -30,7 +30,7 @@ def test_random_text_in_any_pieces(tmp_path, monkeypatch, tokenizer, errors, low
     settings = TextSettings(tokenizer, lowercase, unicode, errors=errors)
     rng = random.Random(repr(settings))
     for _ in range(30):
-        monkeypatch.setattr(decoding, "BLOCK_BYTES", rng.choice([5, 100, 1 << 18]))
+        monkeypatch.setattr(bad_lines, "BLOCK_BYTES", rng.choice([5, 100, 1 << 18]))
         check_random_corpus(rng, settings, tmp_path)
 
 

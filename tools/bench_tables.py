@@ -1,5 +1,6 @@
-"""Measure the reading of tables, event logs and Korean. Each part runs alone, as a whole process would.
+"""Measure the reading of text, tables, event logs and Korean. Each part runs alone.
 
+reading   the CPU time of the one thread that reads, beside that of the threads that decode and tokenise
 formats   a corpus as plain text, CSV, JSON Lines and Parquet: the same pairs, and at what speed
 events    a shuffled log in Parquet, grouped and counted in 1G
 memory    the peak memory for awkward files, each under the least budget that is accepted
@@ -12,6 +13,7 @@ import json
 import lzma
 import re
 import tempfile
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -23,8 +25,12 @@ import xxhash
 from measure import MIB, Measured, ours
 
 import glove_ooc
+from glove_ooc.runtime.execution import Runtime
+from glove_ooc.settings import TextSettings
+from glove_ooc.text import Corpus, tokenize
 
 LOG = ["--column", "item", "--group-by", "session", "--order-by", "time"]
+TABLES = ("parquet", "csv", "jsonl")
 SESSION, ITEMS = 10, 1_000_000  # events in a session, and items in the shop
 _STRIDE = 2_654_435_761  # a prime, so that its multiples visit every event once
 
@@ -52,20 +58,60 @@ def figures(run: Measured) -> list[str]:
     return [f"{run.seconds:.1f} s", f"{run.cpu_seconds:.1f} s of CPU", f"{run.memory / MIB:,.0f} MiB"]
 
 
-def simplewiki(data: Path) -> list[str]:
-    return lzma.decompress((data / "simplewiki.txt.xz").read_bytes()).decode().split("\n")[:-1]
+def lines_of(data: Path, corpus: str = "simplewiki") -> list[str]:
+    return lzma.decompress((data / f"{corpus}.txt.xz").read_bytes()).decode().split("\n")[:-1]
+
+
+def written(path: Path, lines: list[str], encoding: str = "utf-8") -> Path:
+    """The lines as plain text, or as the column `text` of the table that the suffix names."""
+    if path.suffix == ".parquet":
+        pq.write_table(pa.table({"id": range(len(lines)), "text": lines}), path)
+        return path
+    with path.open("w", encoding=encoding, errors="ignore", newline="") as file:
+        if path.suffix == ".csv":
+            csv.writer(file).writerows([("id", "text"), *enumerate(lines)])
+        elif path.suffix == ".jsonl":
+            file.writelines(json.dumps({"id": k, "text": line}) + "\n" for k, line in enumerate(lines))
+        else:
+            file.writelines(f"{line}\n" for line in lines)
+    return path
+
+
+def thread_seconds(path: Path, settings: TextSettings, threads: int) -> tuple[float, float]:
+    """The CPU time of the thread that reads a file, and of all the others, up to its tokens."""
+    corpus, runtime = Corpus(path, settings), Runtime(2048 * MIB, threads)
+    own, everyone = time.thread_time(), time.process_time()
+    runtime.each(
+        lambda piece: len(tokenize(piece, settings).ids), corpus.pieces(4 * MIB, ahead=corpus.ahead(runtime))
+    )
+    own = time.thread_time() - own
+    return own, time.process_time() - everyone - own
+
+
+def reading(folder: Path, arguments: argparse.Namespace) -> None:
+    both = [{}, {"tokenizer": "words", "lowercase": True}, {"errors": "skip"}]
+    cases = {
+        "simplewiki": [*(("txt", o) for o in both), *((end, {"column": "text"}) for end in TABLES)],
+        "kowiki": [*(("txt", o) for o in both), *(("txt", {"encoding": e}) for e in ("cp949", "utf-16"))],
+    }
+    row("file", "options", "the reading thread", "each other thread", "the reading thread's share")
+    for corpus, forms in cases.items():
+        lines = lines_of(arguments.data, corpus)
+        for suffix, options in forms:
+            settings = TextSettings(**options)
+            path, size = (
+                written(folder / f"{corpus}.{suffix}", lines, settings.encoding),
+                len("\n".join(lines).encode()),
+            )
+            runs = [thread_seconds(path, settings, arguments.threads) for _ in range(arguments.repeats)]
+            own, others = map(min, zip(*runs, strict=True))
+            speeds = (f"{size / 1e6 / seconds:,.0f} MB/s" for seconds in (own, others))
+            row(path.name, options, *speeds, f"{own / (own + others):.0%}")
 
 
 def formats(folder: Path, arguments: argparse.Namespace) -> None:
-    lines, paths = (
-        simplewiki(arguments.data),
-        [folder / f"a.{end}" for end in ("txt", "parquet", "csv", "jsonl")],
-    )
-    paths[0].write_text("".join(f"{line}\n" for line in lines), "utf-8")
-    pq.write_table(pa.table({"id": range(len(lines)), "text": lines}), paths[1])
-    with paths[2].open("w", encoding="utf-8", newline="") as file:
-        csv.writer(file).writerows([("id", "text"), *enumerate(lines)])
-    paths[3].write_text("".join(json.dumps({"id": k, "text": x}) + "\n" for k, x in enumerate(lines)))
+    lines = lines_of(arguments.data)
+    paths = [written(folder / f"a.{end}", lines) for end in ("txt", *TABLES)]
     runs, contents = {path: [] for path in paths}, {}
     for _ in range(arguments.repeats):
         for path in paths:
@@ -144,7 +190,7 @@ def memory(folder: Path, arguments: argparse.Namespace) -> None:
         row(name, f"--memory {budget}M", *figures(run))
         path.unlink()
 
-    lines = pa.table({"text": simplewiki(arguments.data)})
+    lines = pa.table({"text": lines_of(arguments.data)})
     large, column = pa.concat_tables([lines] * 4), ["--column", "text"]
     pq.write_table(large, path := folder / "a", row_group_size=len(large))
     least(f"Parquet, one row group of {large.nbytes // MIB} MiB", path, *column)
@@ -158,6 +204,10 @@ def memory(folder: Path, arguments: argparse.Namespace) -> None:
     least("Arrow, compressed", path, *column)
     path.write_text("id,text\n" + '1,"ab"\n' * 3_000_000)
     least("CSV, tiny quoted rows", path, *column)
+    path.write_text(json.dumps({"text": "a"}) + "\n" + (json.dumps({"text": "é " * 2_000_000}) + "\n") * 9)
+    least("JSON Lines, records of 13 MiB", path, *column)
+    path.write_text((json.dumps({"text": "€ " * 40}, ensure_ascii=False) + "\n") * 500_000, "cp1252")
+    least("JSON Lines in cp1252", path, *column, "--encoding", "cp1252")
     least("a log of 10M events in one group", write_log(path, 10**7, 10**7), *LOG)
 
 
@@ -170,12 +220,14 @@ def korean(folder: Path, arguments: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (formats, events, memory, korean)}
+    parts = {part.__name__: part for part in (reading, formats, events, memory, korean)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("part", choices=parts)
     parser.add_argument("data", type=Path, nargs="?", help="has simplewiki.txt.xz, kowiki.txt.xz and eval/")
     parser.add_argument("--threads", type=int, default=2)
-    parser.add_argument("--repeats", type=int, default=3, help="of which `formats` takes the best")
+    parser.add_argument(
+        "--repeats", type=int, default=3, help="of which `reading` and `formats` take the best"
+    )
     parser.add_argument("--events", type=float, default=1e8)
     parser.add_argument("--check", action="store_true", help="count the log's sessions as text too")
     parser.add_argument("--folder", type=Path, help="where the files go")

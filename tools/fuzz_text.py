@@ -1,7 +1,8 @@
 """Fuzz the text reader and tokenisers with bounds checks on: python tools/fuzz_text.py [SECONDS [SEED]]
 
-Each seed compares random text with the tests' plain Python twin, then reads a damaged archive, encoding or
-JSON Lines file, and a damaged table, which must give tokens or one line of error.
+Each seed compares random text with the tests' plain Python twin, and the kernels that decode with `codecs`
+and `json`. It then reads a damaged archive, encoding or JSON Lines file, and a damaged table, which must
+give tokens or one line of error.
 """
 
 import argparse
@@ -20,6 +21,7 @@ from xopen import xopen
 
 def check_seed(seed: int, folder: Path) -> None:
     # Numba reads its environment on import.
+    import test_decoders
     import text_twin
 
     from glove_ooc.errors import InputError
@@ -31,6 +33,9 @@ def check_seed(seed: int, folder: Path) -> None:
     text_twin.check_random_corpus(rng, settings, folder)
 
     encoding = rng.choice(["utf-8", "utf-8", "utf-16", "utf-32", "cp949", "shift_jis", "latin-1", "utf-7"])
+    test_decoders.check_transcoding(rng, encoding)
+    for _ in range(100):
+        test_decoders.check_json_field(rng)
     settings = dataclasses.replace(settings, encoding=encoding, json_field=rng.choice([None, "text"]))
     texts = [text_twin.random_text(rng) for _ in range(3)]
     if settings.json_field:

@@ -79,3 +79,14 @@ class Stop:
             yield
         finally:
             self._blocked = False
+
+    @contextlib.contextmanager
+    def sheltered(self) -> Iterator[None]:
+        """Put off the effect of `waiting` until the end, since no error may come among threads' locks."""
+        blocked, self._blocked = self._blocked, False
+        try:
+            yield
+        finally:
+            self._blocked = blocked
+        if blocked:
+            self.check()

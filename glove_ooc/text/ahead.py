@@ -13,6 +13,7 @@ from glove_ooc.runtime.execution import Runtime
 from glove_ooc.runtime.stop import Stop
 from glove_ooc.storage.archives import Content
 from glove_ooc.storage.compression import COMPRESSED_SUFFIXES
+from glove_ooc.text.decoders import NO_DECODERS, Decoders
 from glove_ooc.text.iterables import Lines
 from glove_ooc.text.sources import File, Stream
 from glove_ooc.units import MIB
@@ -23,25 +24,27 @@ _LEAST_TEXT, _MOST_TEXT = 32 * MIB, 1024 * MIB
 
 @dataclass(frozen=True)
 class Ahead:
-    """How many sources are open beside the current one, and the most text that each holds."""
+    """What other threads do ahead of the one that cuts the text into pieces."""
 
-    sources: int = 0
-    text_bytes: int = 0
+    sources: int = 0  # how many are being decompressed, beside the current one
+    text_bytes: int = 0  # the most that each of those holds
     stop: Stop = field(default_factory=Stop)  # heeded between blocks
+    decoders: Decoders = NO_DECODERS
 
     @staticmethod
-    def within(runtime: Runtime, sources: Sequence[File | Stream]) -> "Ahead":
-        """Plan the reading ahead. It is for files only: a thread that waits for a pipe cannot be stopped."""
+    def within(runtime: Runtime, sources: Sequence[File | Stream], decoders: Decoders) -> "Ahead":
+        """Plan the reading ahead. Only files are opened early: a thread that waits for a pipe cannot stop."""
         archives = sum(source.name.lower().endswith(COMPRESSED_SUFFIXES) for source in sources)
         room = Share.READ_AHEAD.of(runtime.room)
         at_once = min(archives, runtime.threads + 1, room // (_WINDOW_BYTES + _LEAST_TEXT))
         if at_once < 2 or runtime.threads < 2 or not all(isinstance(source, File) for source in sources):
-            return Ahead()
-        return Ahead(at_once - 1, min(_MOST_TEXT, room // at_once - _WINDOW_BYTES), runtime.stop)
+            return Ahead(decoders=decoders)
+        return Ahead(at_once - 1, min(_MOST_TEXT, room // at_once - _WINDOW_BYTES), runtime.stop, decoders)
 
     @property
     def nbytes(self) -> int:
-        return (self.sources + 1) * (_WINDOW_BYTES + self.text_bytes) if self.sources else 0
+        opened = (self.sources + 1) * (_WINDOW_BYTES + self.text_bytes) if self.sources else 0
+        return opened + self.decoders.nbytes
 
 
 @dataclass(frozen=True)

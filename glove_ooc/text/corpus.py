@@ -14,6 +14,8 @@ from glove_ooc.runtime.execution import Runtime
 from glove_ooc.settings import TextSettings
 from glove_ooc.text import korean
 from glove_ooc.text.ahead import Ahead
+from glove_ooc.text.decoders import NO_DECODERS, Decoders
+from glove_ooc.text.decoding import is_utf8
 from glove_ooc.text.documents import Documents, refuse_unread_json
 from glove_ooc.text.events.grouping import SHELVES, EventLog, LoggedRows
 from glove_ooc.text.first_look import FirstLook
@@ -93,7 +95,12 @@ class Corpus:
         return digest.hexdigest()
 
     def ahead(self, runtime: Runtime) -> Ahead:
-        return _NONE_AHEAD if self.settings.group_by else Ahead.within(runtime, self._sources)
+        """What threads may do ahead of `pieces`. The caller sets its `nbytes` aside."""
+        settings = self.settings
+        if settings.group_by:
+            return _NONE_AHEAD
+        decodes = settings.columns or settings.errors == "skip" or not is_utf8(settings)
+        return Ahead.within(runtime, self._sources, Decoders.within(runtime) if decodes else NO_DECODERS)
 
     def _turns(self, start: Cursor, scratch: Path | None, ahead: Ahead) -> Generator[Turn]:
         if not self._table:
@@ -147,7 +154,7 @@ class Corpus:
             return
         with contextlib.closing(self._turns(start, scratch, ahead)) as turns:
             for turn in turns:
-                blocks, listed = self._documents.text(turn.file, turn.start, scratch)
+                blocks, listed = self._documents.text(turn.file, turn.start, scratch, ahead.decoders)
                 yield Passage(
                     turn.file.name,
                     blocks,

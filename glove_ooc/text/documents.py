@@ -1,5 +1,6 @@
 """One file of a corpus to its text, or to rows if it is a table; with a word for a file that is misread."""
 
+import functools
 import itertools
 import re
 from collections.abc import Iterator
@@ -11,11 +12,13 @@ from glove_ooc.runtime.progress import Reporter
 from glove_ooc.settings import TextSettings
 from glove_ooc.storage.archives import Content
 from glove_ooc.storage.blocks import BLOCK_BYTES, without_first
-from glove_ooc.text import decoding
+from glove_ooc.text.bad_lines import blank_bad_lines
+from glove_ooc.text.decoders import NO_DECODERS, Decoders
 from glove_ooc.text.pieces import Cursor
 from glove_ooc.text.tables.frames import PythonTable
 from glove_ooc.text.tables.kinds import TableKind, named_kind, table_batches, table_kind
 from glove_ooc.text.tables.table_rows import TableRows, on_one_line
+from glove_ooc.text.transcoding import needs_transcoding, utf8_blocks
 
 CorpusFile: TypeAlias = Content | PythonTable
 
@@ -38,31 +41,34 @@ class Documents:
         self.report = Reporter(quiet=True)
         self._warned: set[str] = set()
 
-    def batches(self, file: CorpusFile, scratch: Path | None) -> Iterator[TableRows]:
+    def batches(
+        self, file: CorpusFile, scratch: Path | None, decoders: Decoders = NO_DECODERS
+    ) -> Iterator[TableRows]:
         if isinstance(file, PythonTable):
             return file.batches()
-        return table_batches(file, self._settings.columns, self._settings, scratch, self._warn)
+        warn = functools.partial(self._warn, file.name)
+        return table_batches(file, self._settings.columns, self._settings, scratch, warn, decoders)
 
-    def text(self, file: CorpusFile, start: Cursor, scratch: Path | None) -> tuple[Iterator[bytes], bool]:
+    def text(
+        self, file: CorpusFile, start: Cursor, scratch: Path | None, decoders: Decoders
+    ) -> tuple[Iterator[bytes], bool]:
         """A file's text from `start` on, and whether it comes from lists of tokens.
 
         Only a plain UTF-8 file can go to `start` without reading.
         """
         settings, skipped = self._settings, 0
         if isinstance(file, PythonTable) or settings.columns:
-            batches = self.batches(file, scratch)
+            batches = self.batches(file, scratch, decoders)
             first = list(itertools.islice(batches, 1))
             listed = any(rows.listed for rows in first)
             blocks = self._cell_text(itertools.chain(iter(first), batches), file.name)  # `iter` lets it go
             return without_first(start.offset, blocks), listed
         self.check_text(file)
-        blocks = file.blocks()
-        if not file.as_it_is and not decoding.is_utf8(settings):
-            blocks = decoding.transcoded(blocks, file.name, settings.encoding)
-        else:
+        if not needs_transcoding(file, settings):
             skipped = file.skip_to(start.line_offset if settings.errors == "skip" else start.offset)
+        blocks = utf8_blocks(file, settings, decoders)
         if settings.errors == "skip":
-            blocks = decoding.blank_bad_lines(blocks, scratch)
+            blocks = blank_bad_lines(blocks, scratch, decoders)
         return without_first(start.offset - skipped, blocks), False
 
     def _cell_text(self, batches: Iterator[TableRows], name: str) -> Iterator[bytes]:
@@ -70,8 +76,9 @@ class Documents:
             text = (on_one_line(rows.cells(0)) if self._one_line_each else rows.cells(0)).text
             if self._settings.tokenizer == "whitespace" and _WRITTEN_LIST.match(text[:4096].tobytes()):
                 self._warn(
-                    f"{name} seems to hold lists written as text, whose brackets and quotes stay in"
-                    " the tokens: add --tokenizer words, or save the table as Parquet or JSON Lines"
+                    name,
+                    "seems to hold lists written as text, whose brackets and quotes stay in"
+                    " the tokens: add --tokenizer words, or save the table as Parquet or JSON Lines",
                 )
             for start in range(0, len(text), BLOCK_BYTES):
                 yield text[start : start + BLOCK_BYTES].tobytes()
@@ -102,13 +109,13 @@ class Documents:
             )
         else:
             return
-        self._warn(f"{name} {problem}", problem)
+        self._warn(name, problem)
 
-    def _warn(self, message: str, kind: str = "") -> None:
+    def _warn(self, name: str, problem: str) -> None:
         """Warn only of the first file that has each kind of trouble, since a corpus may have thousands."""
-        if (kind or "columns") not in self._warned:
-            self._warned.add(kind or "columns")
-            self.report.warn(message)
+        if problem not in self._warned:
+            self._warned.add(problem)
+            self.report.warn(f"{name} {problem}")
 
 
 def _seems_tabular(head: bytes) -> bool:

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from glove_ooc.native import Array
-from glove_ooc.native.jit import inline, kernel
+from glove_ooc.native.jit import kernel
 from glove_ooc.native.wide import PADDING, store8
 from glove_ooc.settings import MAX_TOKEN_BYTES, TextSettings
 from glove_ooc.text.characters import (
@@ -27,6 +27,7 @@ from glove_ooc.text.characters import (
     WANTED,
     characters_for,
 )
+from glove_ooc.text.utf8 import code_at
 
 # Cleaning never shrinks a token to a quarter, so one longer than this is too long without being cleaned.
 MAX_RAW_BYTES = 4 * MAX_TOKEN_BYTES
@@ -100,25 +101,6 @@ def fold(raw: bytearray, settings: TextSettings, inside_token: bool) -> Folded:
             characters.learn(block)
 
 
-@inline
-def _decode(raw: Array, at: int) -> tuple[int, int]:
-    """The code point of several bytes at `at`, and their number; (0, 1) if there is none."""
-    lead = int(raw[np.uint64(at)])
-    width = 2 if lead < 0xE0 else 3 if lead < 0xF0 else 4
-    if lead < 0xC2 or lead > 0xF4 or at + width > len(raw):
-        return 0, 1
-    code = lead & (0x7F >> width)
-    for k in range(1, width):
-        byte = int(raw[np.uint64(at + k)])
-        if byte & 0xC0 != 0x80:
-            return 0, 1
-        code = code << 6 | byte & 0x3F
-    overlong = width > 2 and code < 1 << (5 * width - 4)
-    if overlong or code > 0x10FFFF or 0xD800 <= code < 0xE000:
-        return 0, 1
-    return code, width
-
-
 @kernel
 def _fold(
     raw: Array, entries: Array, blocks: Array, inside_token: bool, text: Array, unclean: Array
@@ -134,7 +116,7 @@ def _fold(
             text[np.uint64(at)] = previous
             at += 1
             continue
-        code, width = _decode(raw, at)
+        code, width = code_at(raw, at)
         if blocks[np.uint64(code >> BLOCK_BITS)] != KNOWN:
             blocks[code >> BLOCK_BITS] = WANTED
         entry = entries[np.uint64(code)]

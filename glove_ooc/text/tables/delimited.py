@@ -61,7 +61,7 @@ class DelimitedTable:
             else:
                 start, self._dialect = find_first_row(lines, self._preferred)
             if wanted and not named and seems_headed(lines[start:], self._dialect):
-                warn(f"{self._name} seems to have a header, which is read as a row: give its columns by name")
+                warn("seems to have a header, which is read as a row: give its columns by name")
         names = self._dialect.names
         self._positions = positions_of(
             wanted, names if named else [f"{k + 1}" for k in range(len(names))], self._name

@@ -12,7 +12,7 @@ from glove_ooc.runtime.streams import printable
 from glove_ooc.settings import TextSettings
 from glove_ooc.text.tables.arrow_arrays import pyarrow
 from glove_ooc.text.tables.columnar import arrow_batches, chosen_names
-from glove_ooc.text.tables.mappings import BadRecord, mapping_batches
+from glove_ooc.text.tables.mappings import BadRecord, MappingTable
 from glove_ooc.text.tables.table_rows import TableRows, positions_of
 
 _NAME = "the corpus"
@@ -45,7 +45,8 @@ class PythonTable:
     ) -> "PythonTable":
         wanted = _wanted(first, settings)
         checked = (BadRecord("is None, not a dict") if record is None else record for record in records)
-        return PythonTable(mapping_batches(checked, _NAME, "item", wanted, settings), len(wanted), False)
+        batches = MappingTable(_NAME, "item", wanted, settings).batches(enumerate(checked, 1))
+        return PythonTable(batches, len(wanted), False)
 
     @staticmethod
     def of_frame(frame: Any, settings: TextSettings) -> "PythonTable":
@@ -97,7 +98,8 @@ def _of_pandas(frame: Any, settings: TextSettings) -> PythonTable:
         records = (
             dict(zip(dict.fromkeys(names), row, strict=True)) for row in itertools.chain.from_iterable(rows)
         )
-        return PythonTable(mapping_batches(records, _NAME, "row", names, settings), len(names), False)
+        mapped = MappingTable(_NAME, "row", names, settings).batches(enumerate(records, 1))
+        return PythonTable(mapped, len(names), False)
     tables = map(pyarrow().table, slices)
     batches = (
         batch

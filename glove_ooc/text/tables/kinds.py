@@ -12,13 +12,14 @@ from glove_ooc.settings import TextSettings
 from glove_ooc.storage.archives import Content
 from glove_ooc.storage.compression import unpacking
 from glove_ooc.storage.inputs import opened_content
-from glove_ooc.text import decoding
+from glove_ooc.text.decoders import NO_DECODERS, Decoders
 from glove_ooc.text.tables import columnar
 from glove_ooc.text.tables.arrow_arrays import pyarrow
 from glove_ooc.text.tables.delimited import DelimitedTable
 from glove_ooc.text.tables.json_lines import json_batches
 from glove_ooc.text.tables.pages import largest_pages
 from glove_ooc.text.tables.table_rows import TableRows
+from glove_ooc.text.transcoding import utf8_blocks
 from glove_ooc.units import MIB
 
 PYARROW_BYTES = 64 * MIB  # the library, from its import to the end of the process
@@ -72,6 +73,7 @@ def table_batches(
     settings: TextSettings,
     scratch: Path | None = None,
     warn: Callable[[str], None] = lambda _: None,
+    decoders: Decoders = NO_DECODERS,
 ) -> Generator[TableRows]:
     """The wanted columns of a table, in batches. None stands for all of them."""
     kind, name = table_kind(content, settings), content.name
@@ -81,11 +83,9 @@ def table_batches(
             advance = functools.partial(_advance, content, os.fstat(file.fileno()).st_size)
             yield from read(file, name, wanted, settings, advance)
         return
-    blocks = content.blocks()
-    if not content.as_it_is and not decoding.is_utf8(settings):
-        blocks = decoding.transcoded(blocks, name, settings.encoding)
+    blocks = utf8_blocks(content, settings, decoders)
     if kind is TableKind.JSON:
-        yield from json_batches(blocks, name, wanted, settings)
+        yield from json_batches(blocks, name, wanted, settings, decoders)
     else:
         preferred = {TableKind.CSV: ",", TableKind.TSV: "\t", None: ""}[kind]
         yield from DelimitedTable(blocks, name, preferred, settings).batches(wanted, warn)

@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,6 +20,7 @@ from glove_ooc.text.tables.table_rows import (
     missing_column,
     value_text,
 )
+from glove_ooc.text.words import Words
 
 _PATIENCE = 5000  # records that may pass before a wanted key is seen: Spark leaves out those that are null
 _CELL_BYTES = 50  # what Python takes to hold one, beside its text
@@ -32,30 +33,47 @@ class BadRecord:
     advised: bool = False  # whether the problem comes with its own advice
 
 
-def mapping_batches(
-    records: Iterable[Any], name: str, unit: str, wanted: Sequence[str] | None, settings: TextSettings
-) -> Iterator[TableRows]:
-    """Batches of `records`, which messages count in `unit`s. None is a blank line, which is no record."""
-    numbered: Iterator[tuple[int, Any]] = (item for item in enumerate(records, 1) if item[1] is not None)
-    if wanted is None:
-        first = list(itertools.islice(numbered, 1))
-        wanted = [key for _, record in first if isinstance(record, Mapping) for key in record] or ["1"]
-        numbered = itertools.chain(first, numbered)
-    if not settings.json_field:
-        numbered = _having(wanted, numbered, name)
-    while True:
+class MappingTable:
+    """Makes rows of the records of one table, which messages count in `unit`s.
+
+    If `wanted` is None, the keys of the first record are wanted.
+    """
+
+    def __init__(self, name: str, unit: str, wanted: Sequence[str] | None, settings: TextSettings) -> None:
+        self._name, self._unit, self._settings = name, unit, settings
+        self.wanted = wanted or ()
+        self._keys_seen, self._batch_made = bool(settings.json_field), False
+
+    @property
+    def is_known(self) -> bool:
+        """Whether a batch has been made, and all the wanted keys have been looked for."""
+        return self._keys_seen and self._batch_made
+
+    def batches(self, numbered: Iterator[tuple[int, Any]]) -> Iterator[TableRows]:
+        """Batches of further records, each of which comes after its number."""
+        if not self.wanted:
+            first = list(itertools.islice(numbered, 1))
+            keys = [key for _, record in first if isinstance(record, Mapping) for key in record]
+            self.wanted, numbered = keys or ["1"], itertools.chain(first, numbered)
+        if not self._keys_seen:
+            numbered = self._having_keys(numbered)
+        while rows := self._batch(numbered):
+            self._batch_made = True
+            yield rows
+
+    def checked_rows(self, columns: Sequence[Words], numbers: Sequence[int]) -> TableRows:
+        """The rows of cells that are known to hold good text."""
+        place = functools.partial(self._place, numbers)
+        return TableRows(columns, self.wanted, place, self._settings, checked=True)
+
+    def _batch(self, numbered: Iterator[tuple[int, Any]]) -> TableRows | None:
+        wanted, settings = self.wanted, self._settings
         cells, numbers, listed, size = list[bytes](), list[int](), set[int](), 0
         for number, record in numbered:
             row = _row(record, wanted, settings, listed)
             if isinstance(row, BadRecord):
                 if settings.errors != "skip":
-                    advice = (
-                        ""
-                        if row.advised
-                        else f"; {SKIP_ADVICE}"
-                        + ", and --include picks the files to read" * (number == 1 and unit == "line")
-                    )
-                    raise InputError(f"{name}, {unit} {number} {row.problem}{advice}")
+                    raise self._refusal(number, row)
                 row = [SKIPPED] * len(wanted)
             cells += row
             numbers.append(number)
@@ -63,33 +81,33 @@ def mapping_batches(
             if size + _CELL_BYTES * len(cells) >= table_rows.BATCH_BYTES:
                 break
         if not numbers:
-            return
+            return None
         columns = [cells_of(cells[k :: len(wanted)]) for k in range(len(wanted))]
-        del cells, record, row
-        yield TableRows(
-            columns, wanted, functools.partial(_place, f"{name}, {unit}", numbers), settings, listed
-        )
+        return TableRows(columns, wanted, functools.partial(self._place, numbers), settings, listed)
 
+    def _place(self, numbers: Sequence[int], row: int) -> str:
+        return f"{self._name}, {self._unit} {numbers[row]}"
 
-def _place(prefix: str, numbers: list[int], row: int) -> str:
-    return f"{prefix} {numbers[row]}"
+    def _refusal(self, number: int, bad: BadRecord) -> InputError:
+        advice = f"; {SKIP_ADVICE}"
+        if number == 1 and self._unit == "line":
+            advice += ", and --include picks the files to read"
+        return InputError(f"{self._place([number], 0)} {bad.problem}{'' if bad.advised else advice}")
 
-
-def _having(
-    wanted: Sequence[str], numbered: Iterator[tuple[int, Any]], name: str
-) -> Iterator[tuple[int, Any]]:
-    """The same records, or an error if a wanted key is in none of the first of them."""
-    unseen, known = list(wanted), dict[str, None]()
-    for number, record in itertools.islice(numbered, _PATIENCE):
-        if isinstance(record, Mapping):
-            unseen = [key for key in unseen if key not in record]
-            known |= dict.fromkeys(map(str, itertools.islice(record, max(0, _KNOWN_KEYS - len(known)))))
-        yield number, record
-        if not unseen:
-            break
-    if unseen and known:
-        raise missing_column(unseen[0], list(known), name)
-    yield from numbered
+    def _having_keys(self, numbered: Iterator[tuple[int, Any]]) -> Iterator[tuple[int, Any]]:
+        """The same records, or an error if a wanted key is in none of the first of them."""
+        unseen, known = list(self.wanted), dict[str, None]()
+        for number, record in itertools.islice(numbered, _PATIENCE):
+            if isinstance(record, Mapping):
+                unseen = [key for key in unseen if key not in record]
+                known |= dict.fromkeys(map(str, itertools.islice(record, max(0, _KNOWN_KEYS - len(known)))))
+            yield number, record
+            if not unseen:
+                break
+        if unseen and known:
+            raise missing_column(unseen[0], list(known), self._name)
+        self._keys_seen = True
+        yield from numbered
 
 
 def _row(

@@ -41,6 +41,7 @@ class TableRows:
     settings: TextSettings
     listed: Collection[int] = ()  # the columns that hold lists
     text_of: Callable[[Any], Words] = lambda column: column
+    checked: bool = False  # whether the cells are known to have no bad bytes
 
     def __len__(self) -> int:
         return len(self.columns[0])
@@ -51,7 +52,9 @@ class TableRows:
         Bad bytes are refused, left for the tokeniser to replace, or make their cell `SKIPPED`.
         """
         cells = self.text_of(self.columns[column])
-        if self.settings.errors == "replace" or (at := first_bad(text := cells.text.tobytes())) is None:
+        if self.checked or self.settings.errors == "replace":
+            return cells
+        if (at := first_bad(text := cells.text.tobytes())) is None:
             return cells
         if self.settings.errors == "skip":
             return cells_of(cell if first_bad(cell) is None else SKIPPED for cell in each_cell(cells))
@@ -60,7 +63,7 @@ class TableRows:
 
     def tokens(self, column: int) -> Words:
         """A column's cells, each as one token or as nothing. A list stays a list."""
-        return self.cells(column) if column in self.listed else as_tokens(self.cells(column))
+        return (on_one_line if column in self.listed else as_tokens)(self.cells(column))
 
 
 def cells_of(cells: Iterable[bytes]) -> Words:
@@ -82,18 +85,18 @@ def on_one_line(cells: Words) -> Words:
     return Words(text, cells.offsets)
 
 
-def as_token(text: str) -> str:
+def underscored(text: str) -> str:
     """A name as one token: ` whole milk` becomes `whole_milk`, since no vector file can keep the space."""
     return "_".join(text.replace(BOM, "").split())
 
 
 def as_tokens(cells: Words) -> Words:
-    """`as_token` for each cell. Most columns need nothing, which one look at all their text tells."""
+    """`underscored` for each cell. Most columns need nothing, which one look at all their text tells."""
     if np.count_nonzero(cells.text <= _SPACE) == len(cells) and (
         cells.text.max(initial=0) < 0x80 or not _INNER_SPACE.search(str(cells.text.data, "utf-8", "replace"))
     ):
         return cells
-    return cells_of(to_utf8(as_token(from_utf8(cell))) for cell in each_cell(cells))
+    return cells_of(to_utf8(underscored(from_utf8(cell))) for cell in each_cell(cells))
 
 
 def value_text(value: Any) -> str:
@@ -105,7 +108,7 @@ def value_text(value: Any) -> str:
         texts = sorted(texts) if isinstance(value, set | frozenset) else texts
         joined = " ".join(texts)
         plain = joined.count(" ") < len(texts) and joined.isprintable()  # other spaces are not printable
-        return joined if plain else " ".join(map(as_token, texts))
+        return joined if plain else " ".join(map(underscored, texts))
     return _scalar_text(value)
 
 

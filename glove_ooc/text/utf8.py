@@ -1,0 +1,60 @@
+"""Reading, writing and checking UTF-8 in kernels."""
+
+import numpy as np
+
+from glove_ooc.native import Array
+from glove_ooc.native.jit import inline, kernel
+from glove_ooc.native.wide import load8
+
+_LOW_BITS, _HIGH_BITS = np.uint64(0x0101010101010101), np.uint64(0x8080808080808080)
+
+
+def is_text(data: bytes) -> bool:
+    """Whether this is UTF-8 without a NUL."""
+    return _is_text(np.frombuffer(data, np.uint8))
+
+
+@kernel
+def _is_text(raw: Array) -> bool:
+    at = 0
+    while at < len(raw):
+        if 0 < raw[np.uint64(at)] < 0x80:
+            at += 1
+            while at + 8 <= len(raw) and not (load8(raw, at) | load8(raw, at) - _LOW_BITS) & _HIGH_BITS:
+                at += 8  # none of them is 0, or above 127
+            continue
+        code, width = code_at(raw, at)
+        if code == 0:
+            return False
+        at += width
+    return True
+
+
+@inline
+def code_at(raw: Array, at: int) -> tuple[int, int]:
+    """The code point of several bytes at `at`, and their number; (0, 1) if there is none."""
+    lead = int(raw[np.uint64(at)])
+    width = 2 if lead < 0xE0 else 3 if lead < 0xF0 else 4
+    if lead < 0xC2 or lead > 0xF4 or at + width > len(raw):
+        return 0, 1
+    code = lead & (0x7F >> width)
+    for k in range(1, width):
+        byte = int(raw[np.uint64(at + k)])
+        if byte & 0xC0 != 0x80:
+            return 0, 1
+        code = code << 6 | byte & 0x3F
+    overlong = width > 2 and code < 1 << (5 * width - 4)
+    if overlong or code > 0x10FFFF or 0xD800 <= code < 0xE000:
+        return 0, 1
+    return code, width
+
+
+@inline
+def put_code(out: Array, at: int, code: int) -> int:
+    """Write a code point at `at`, and return the place after it."""
+    width = 1 if code < 0x80 else 2 if code < 0x800 else 3 if code < 0x10000 else 4
+    for k in range(width - 1, 0, -1):
+        out[np.uint64(at + k)] = 0x80 | code & 0x3F
+        code >>= 6
+    out[np.uint64(at)] = code if width == 1 else (0xF00 >> width) & 0xFF | code
+    return at + width
