@@ -90,6 +90,7 @@ def test_whatever_the_csv_module_writes_comes_back(tmp_path, seed, any_batch):
         ("a.csv", 'id,text\n1,"a, b"\nid,text\n2,007\n', "text"),
         ("a.csv", 'text\na, b\n\n"007"\n', "text"),
         ("a.csv", "1;a, b\r2;007\r", "2"),
+        ("a.csv", "sep=;\n1;a, b\n2;007\n", "2"),
         ("a.txt", "1\ta, b\n2\t007\n", "2"),
         ("a.csv", '"text"\t"id"\n"a, b"\t1\n"007"\t2\n', "text"),
     ],

@@ -26,7 +26,7 @@ from glove_ooc.storage.inputs import plain_name
 from glove_ooc.storage.outputs import COMPRESSOR_BYTES, writing
 from glove_ooc.storage.recipes import reusable
 from glove_ooc.storage.scratch import Scratch
-from glove_ooc.text import Corpus, CorpusSource, Piece, korean
+from glove_ooc.text import Corpus, CorpusSource, korean
 from glove_ooc.text.events.grouping import RUN_NAME, EventLog
 from glove_ooc.units import show_size
 from glove_ooc.vectors.formats.naming import word_list_path
@@ -149,13 +149,7 @@ class _Filling:
         corpus, ahead = self._corpus, self._corpus.ahead(runtime)
         runtime = runtime.less(ahead.nbytes)
         cut = corpus.pieces(self._embedder.piece_bytes(runtime), at.cursor, folder, ahead)
-
-        def next_piece() -> Piece | None:
-            # A signal must not raise among the locks of threads; with those, the corpus heeds it by itself.
-            with contextlib.nullcontext() if ahead.sources else runtime.stop.waiting():
-                return next(cut, None)
-
-        batches = self._embedder.rows(iter(next_piece, None), at, runtime)
+        batches = self._embedder.rows(cut, at, runtime)
         progress, due = runtime.report.progress("embedding", corpus.size, "B", at.consumed), time.monotonic()
         try:
             with contextlib.closing(cut), contextlib.closing(batches), progress as advance:

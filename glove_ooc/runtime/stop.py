@@ -7,8 +7,11 @@ import threading
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import TypeVar
 
 from glove_ooc.errors import Stopped
+
+Item = TypeVar("Item")
 
 _listening: list["Stop"] = []  # those whose handlers are installed: signals belong to the whole process
 
@@ -79,6 +82,15 @@ class Stop:
             yield
         finally:
             self._blocked = False
+
+    def awaited(self, items: Iterator[Item]) -> Iterator[Item]:
+        """The same items, none of which is None, with `waiting` in effect while each is drawn."""
+
+        def draw() -> Item | None:
+            with self.waiting():
+                return next(items, None)
+
+        return iter(draw, None)
 
     @contextlib.contextmanager
     def sheltered(self) -> Iterator[None]:

@@ -28,7 +28,7 @@ class Ahead:
 
     sources: int = 0  # how many are being decompressed, beside the current one
     text_bytes: int = 0  # the most that each of those holds
-    stop: Stop = field(default_factory=Stop)  # heeded between blocks
+    stop: Stop = field(default_factory=Stop)
     decoders: Decoders = NO_DECODERS
 
     @staticmethod
@@ -38,7 +38,7 @@ class Ahead:
         room = Share.READ_AHEAD.of(runtime.room)
         at_once = min(archives, runtime.threads + 1, room // (_WINDOW_BYTES + _LEAST_TEXT))
         if at_once < 2 or runtime.threads < 2 or not all(isinstance(source, File) for source in sources):
-            return Ahead(decoders=decoders)
+            return Ahead(stop=runtime.stop, decoders=decoders)
         return Ahead(at_once - 1, min(_MOST_TEXT, room // at_once - _WINDOW_BYTES), runtime.stop, decoders)
 
     @property
@@ -80,7 +80,8 @@ def open_in_turn(sources: Sequence[File | Stream], ahead: Ahead) -> Generator[Co
                         coming.append(
                             (pool.submit(_Opened.of, source, ahead.text_bytes, wanted.is_set), wanted)
                         )
-                    opened.content.check = ahead.stop.check
+                    if ahead.sources:
+                        opened.content.check = ahead.stop.check
                     yield opened.content
         finally:
             for future, wanted in coming:

@@ -98,7 +98,7 @@ class Corpus:
         """What threads may do ahead of `pieces`. The caller sets its `nbytes` aside."""
         settings = self.settings
         if settings.group_by:
-            return _NONE_AHEAD
+            return Ahead(stop=runtime.stop)
         decodes = settings.columns or settings.errors == "skip" or not is_utf8(settings)
         return Ahead.within(runtime, self._sources, Decoders.within(runtime) if decodes else NO_DECODERS)
 
@@ -145,7 +145,9 @@ class Corpus:
         if self.settings.tokenizer == "korean":
             piece_bytes = min(piece_bytes, korean.LARGEST_PIECE)
         with contextlib.closing(self._passages(start, scratch, ahead)) as passages:
-            yield from cut_pieces(passages, piece_bytes, self.settings, self._one_line_each)
+            cut = cut_pieces(passages, piece_bytes, self.settings, self._one_line_each)
+            # A signal must not raise among the locks of threads, so open archives heed it between blocks.
+            yield from cut if ahead.sources else ahead.stop.awaited(cut)
 
     def _passages(self, start: Cursor, scratch: Path | None, ahead: Ahead) -> Generator[Passage]:
         if self.settings.group_by:

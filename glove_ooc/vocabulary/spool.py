@@ -175,13 +175,7 @@ def _spool_from(
     runtime = runtime.less(ahead.nbytes)
     size = piece_bytes(runtime, corpus.size)
     cut = corpus.pieces(size, start, folder, ahead)
-
-    def next_piece() -> text.Piece | None:
-        # A signal must not raise among the locks of threads; with those, the corpus heeds it by itself.
-        with contextlib.nullcontext() if ahead.sources else runtime.stop.waiting():
-            return next(cut, None)
-
-    pieces = enumerate(iter(next_piece, None), len(summaries))
+    pieces = enumerate(cut, len(summaries))
     if runtime.cluster:
         store = functools.partial(_store_piece, folder, settings, contextlib.nullcontext())
         results = runtime.cluster.map(store, pieces, runtime.stop, runtime.room // (3 * size))

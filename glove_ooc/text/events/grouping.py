@@ -178,16 +178,12 @@ def _loads(
 ) -> Iterator[tuple[list[Events], _Tally]]:
     """The events for each run, with the tally at its end."""
 
-    def next_batch() -> LoggedRows | None:
-        with runtime.stop.waiting():
-            return next(batches, None)
-
     def keyed(batch: LoggedRows) -> tuple[Any, ...]:
         return batch.after, batch.position, batch.rows.place, *keyed_events(batch.rows, batch.first, named)
 
     parts, held = list[Events](), 0
     with runtime.report.progress("grouping", size, "B" if size else "events", tally.position) as advance:
-        keyed_batches = runtime.map(keyed, iter(next_batch, None), _KEYING_BYTES)
+        keyed_batches = runtime.map(keyed, runtime.stop.awaited(batches), _KEYING_BYTES)
         for after, position, place, events, ungrouped, scales in keyed_batches:
             advance(position - tally.position if size else len(events))
             scales = sorted({*tally.scales, *scales})

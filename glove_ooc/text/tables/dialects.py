@@ -9,6 +9,7 @@ from glove_ooc.text.tables.table_rows import caseless, is_number, missing_column
 
 NO_DELIMITER = "\uffff"  # for a table of one column: Latin-1 lacks it
 _DELIMITERS = "\t;|,"  # a comma is the likeliest to be part of the text
+_EXCEL_HINT = re.compile(r"sep=.$")
 _NUMBER = re.compile(r"-?\d+([.,]\d+)?")
 
 
@@ -70,8 +71,8 @@ def find_header(
 
 
 def find_first_row(lines: Sequence[str], preferred: str) -> tuple[int, Dialect]:
-    """The first line that is not blank, with the delimiter that gives the most lines as many fields."""
-    start = next(k for k, line in enumerate(lines) if line.strip())
+    """The first line that is a row, with the delimiter that gives the most lines as many fields."""
+    start = next((k for k, line in enumerate(lines) if line.strip() and not _EXCEL_HINT.match(line)), 0)
 
     def agreeing(dialect: Dialect) -> int:
         return sum(Dialect.of(line, dialect.delimiter).width == dialect.width for line in lines[start:])
