@@ -127,7 +127,7 @@ def test_gensim_and_fasttext_give_our_vectors(model, tmp_path, options):
     assert gensim[UNKNOWN[0]].any()
     if options:
         glove_ooc.export(model, tmp_path / "v.gvt", **options)
-        with open_table(tmp_path / "v.gvt", RUNTIME) as table:
+        with open_table(tmp_path / "v.gvt", tmp_path, RUNTIME) as table:
             assert_array_equal(table.take(np.arange(len(words))), ours)
             assert_allclose(table.spelled(Words.of(UNKNOWN)), gensim[UNKNOWN], atol=1e-6)
 

@@ -218,7 +218,7 @@ def test_refusals_come_before_any_work(table, documents, tmp_path):
     for vectors, output, options, message in [
         (table, tmp_path / "d.csv", {}, r"must end in \.npy"),
         (table, "-", {"column": "a", "group_by": "b"}, "second file"),
-        (model, tmp_path / "d.npy", {"unknown": "spelling"}, "needs n-grams"),
+        (model, tmp_path / "d.npy", {"unknown": "spelling"}, "exported with `subwords`"),
     ]:
         with pytest.raises(UsageError, match=message):
             glove_ooc.embed(vectors, documents, output, **options)

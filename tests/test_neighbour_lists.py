@@ -1,6 +1,7 @@
 """`neighbours`, held against a whole matrix of scores in float64."""
 
 import csv
+import itertools
 import subprocess
 import sys
 import time
@@ -16,6 +17,7 @@ import glove_ooc
 from glove_ooc import ConflictError, DamagedFileError, InputError, ResourceError, Stopped, UsageError
 from glove_ooc.queries import approximate, neighbour_lists, search
 from glove_ooc.runtime.budget import Share
+from glove_ooc.storage import spills
 from glove_ooc.text.words import Words
 from glove_ooc.vectors.source import Batch
 from glove_ooc.vectors.table_writing import write_table
@@ -106,8 +108,20 @@ def test_parquet_has_the_same_rows_and_keeps_words_as_text(table, tmp_path):
     assert text["word"].to_pylist() == [row[0] for row in rows]
 
 
+def test_words_that_look_like_formulas_are_escaped_only_on_request(tmp_path, capsys):
+    names = ["=1+1", "-ing", "@a", "+1", "=", "a=b", "=a\tb"]
+    write_table(tmp_path / "t.gvt", [Batch(Words.of(names), np.eye(7, dtype="f4"))], 7, "f4", {}, {}, RUNTIME)
+    for escapes, expected in [(False, names), (True, ["'=1+1", "'-ing", "'@a", "'+1", "=", "a=b", "'=a\tb"])]:
+        glove_ooc.neighbours(
+            tmp_path / "t.gvt", tmp_path / "n.tsv", n=6, escape_formulas=escapes, quiet=False
+        )
+        assert {row[:2] for row in read_tsv(tmp_path / "n.tsv")} == set(itertools.permutations(expected, 2))
+        assert capsys.readouterr().err.count("such as '=1+1' for formulas") == (not escapes)
+
+
 def test_of_takes_a_list_as_people_save_one(table, tmp_path, capsys, monkeypatch):
     monkeypatch.setattr(search, "_THREAD_VALUES", 1)  # so that threads share the rows
+    monkeypatch.setattr(spills, "MIB", 4)  # and the list goes to disk
     path, names, values = table
     (tmp_path / "of.txt").write_bytes("\ufeffw99\r\n\r\n route 66 \r\nabsent\r\n서울 12\r\n".encode())
     glove_ooc.neighbours(path, tmp_path / "n.tsv", of=tmp_path / "of.txt", n=3, threads=3, quiet=False)

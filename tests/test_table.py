@@ -10,12 +10,12 @@ from support import words_of
 from vectors_support import ODD_WORDS, RUNTIME, read_all
 
 import glove_ooc
-from glove_ooc import DamagedFileError, InputError, ResourceError, UsageError
+from glove_ooc import DamagedFileError, InputError, UsageError
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.storage.mapped import Streamed, write_mapped
 from glove_ooc.text.words import MISSING, Words
 from glove_ooc.vectors import hash_index
-from glove_ooc.vectors.opening import open_table
+from glove_ooc.vectors.opening import open_table, try_table
 from glove_ooc.vectors.source import Batch
 from glove_ooc.vectors.table import TABLE, Table
 from glove_ooc.vectors.table_writing import table_header, write_table
@@ -142,7 +142,7 @@ def test_plain_h5py_reads_an_export(model, counts, tmp_path):
 
 @pytest.mark.parametrize("room", [MAPPED, 3000])
 def test_a_model_opens_as_a_table(model, room):
-    with open_table(model, Runtime(room, 1)) as table:
+    with try_table(model, Runtime(room, 1)) as table:
         assert_holds(table, *read_all(model))
 
 
@@ -151,13 +151,10 @@ def test_a_vector_file_becomes_a_table(tmp_path):
     glove_ooc.export(tmp_path / "v.txt", tmp_path / "any name", format="table")
     names, values = read_all(tmp_path / "v.txt")
     for name in ("any name", "v.txt"):
-        with open_table(tmp_path / name, RUNTIME) as table:
+        with open_table(tmp_path / name, tmp_path, RUNTIME) as table:
             assert_holds(table, names, values)
     glove_ooc.export(tmp_path / "any name", tmp_path / "t.gvt", top=2, unit_length=True, dtype="float16")
     assert_holds(Table.open(tmp_path / "t.gvt", 0), names[:2], np.float16([[0.6, 0.8], [0, 1]]))
-    (tmp_path / "v.txt").write_text("a" + " 1" * 300)
-    with pytest.raises(ResourceError, match=r"\.gvt"), open_table(tmp_path / "v.txt", Runtime(2000, 1)):
-        pass
 
 
 @pytest.mark.parametrize(
@@ -189,3 +186,6 @@ def test_a_converted_file_counts_its_distinct_words(tmp_path):
     assert (tmp_path / "w.txt").read_text() == "2 1\na 1\nb c 3\n"
     with pytest.raises(InputError, match="space in 'b c'"):
         glove_ooc.export(tmp_path / "v.txt", tmp_path / "w.bin")
+    (tmp_path / "v.txt").write_text("2 2\na 1 2\nb\tc 3 4\n")
+    with pytest.raises(InputError, match="the tab in"):
+        glove_ooc.export(tmp_path / "v.txt", tmp_path / "w.tsv", format="projector")

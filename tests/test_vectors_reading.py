@@ -141,9 +141,21 @@ def test_the_first_of_duplicates_wins(tmp_path, capsys):
     assert capsys.readouterr().err.count("the first wins") == 1
 
 
-def test_too_many_words_for_the_room(tmp_path):
-    (tmp_path / "v.txt").write_text("".join(f"w{k} 0.5\n" for k in range(5000)))
-    with pytest.raises(ResourceError, match="--memory"):
+def test_duplicates_are_found_among_more_words_than_the_room_holds(tmp_path):
+    names = [f"w{k}" for k in range(12_000)]
+    for place, word in [(50, "w7"), (9000, "w7"), (9001, "w8"), (11_000, "w10000"), (11_999, "w10000")]:
+        names[place] = word
+    (tmp_path / "v.txt").write_text("".join(f"{name} {row}\n" for row, name in enumerate(names)))
+    firsts = {name: row for row, name in reversed(list(enumerate(names)))}
+    with open_source(tmp_path / "v.txt", TINY) as source:
+        for _ in range(2):
+            found = [pair for b in source.batches() for pair in zip(b.words, b.values[:, 0], strict=True)]
+            assert found == sorted(firsts.items(), key=lambda item: item[1])
+
+
+def test_too_many_duplicates_for_the_room(tmp_path):
+    (tmp_path / "v.txt").write_text("".join(f"w{k} 0.5\n" for k in range(3000)) * 2)
+    with pytest.raises(ResourceError, match="more than once"):
         read_all(tmp_path / "v.txt", TINY)
 
 

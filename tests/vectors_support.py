@@ -18,7 +18,7 @@ ODD_WORDS = ["the", "서울", "👩‍👩‍👧", "naïve", "$x_1$", '"', "7",
 
 class MemoryModel:
     path = Path("model")
-    read_slack = 0
+    read_slack, partitions = 0, 1
 
     def __init__(self, names=ODD_WORDS, words=300, dim=7, text=None, history=()):
         self.names = [*names, *(f"w{k}" for k in range(len(names), words))]
@@ -35,7 +35,7 @@ class MemoryModel:
     def vocabulary(self, start, stop):
         return SimpleNamespace(words=Words.of(self.names[start:stop]), counts=self.counts[start:stop])
 
-    def rows(self, start, stop):
+    def dealt_rows(self, start, stop):
         return SimpleNamespace(
             word=self.word[start:stop],
             context=self.context[start:stop],

@@ -20,7 +20,7 @@ from glove_ooc.runtime.stop import Stop
 from glove_ooc.settings import Choices, PathName
 from glove_ooc.settings.declaration import Settings
 from glove_ooc.storage import files
-from glove_ooc.storage.devices import descriptor_named, is_device
+from glove_ooc.storage.devices import descriptor_named, is_device, names_file
 from glove_ooc.storage.locks import locked, own_folder
 from glove_ooc.storage.request import Request
 
@@ -94,7 +94,7 @@ class Call:
         return Path(self.options[name]) if name in self.options else None
 
     def work_folder(self, output: Path | None) -> Path:
-        output = None if output and is_device(output) else output
+        output = output if names_file(output) else None
         beside = output.resolve() if output and output.name in ("", "..") else output or Path("glove-ooc")
         work = self.path("work_dir") or beside.parent / f"{beside.name}.work"
         if not work.exists() and work.parent.is_dir() and not os.access(work.parent, os.W_OK):

@@ -6,8 +6,9 @@ from glove_ooc.api.call import Call, output_path
 from glove_ooc.errors import UsageError
 from glove_ooc.settings import ExportOptions, ExportSettings, PathName, RunOptions, flag
 from glove_ooc.storage import files
+from glove_ooc.storage.outputs import compressor_bytes
 from glove_ooc.units import show_size
-from glove_ooc.vectors.export import compressor_bytes, convert_vectors
+from glove_ooc.vectors.export import convert_vectors
 from glove_ooc.vectors.formats.naming import (
     export_bytes,
     export_paths,

@@ -15,22 +15,24 @@ from glove_ooc.api.donors import vectors_identity
 from glove_ooc.api.surface import takes
 from glove_ooc.errors import Stopped, UsageError
 from glove_ooc.native import Array
-from glove_ooc.queries.embedder import Bookmark, Embedded, Embedder
+from glove_ooc.queries.embedder import Bookmark, Embedded, Embedder, require_phrases
+from glove_ooc.queries.finding import settled
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.settings import EmbedOptions, EmbedSettings, PathName, TextSettings
 from glove_ooc.sort.runs import RunFolder
 from glove_ooc.storage.checked_json import digest, parsed
-from glove_ooc.storage.devices import is_device
+from glove_ooc.storage.devices import names_file
 from glove_ooc.storage.growing import GROWING_NAMES, GrowingMatrix, growing_matrix
 from glove_ooc.storage.inputs import plain_name
-from glove_ooc.storage.outputs import COMPRESSOR_BYTES, writing
+from glove_ooc.storage.outputs import compressor_bytes, writing
 from glove_ooc.storage.recipes import reusable
 from glove_ooc.storage.scratch import Scratch
 from glove_ooc.text import Corpus, CorpusSource, korean
 from glove_ooc.text.events.grouping import RUN_NAME, EventLog
 from glove_ooc.units import show_size
 from glove_ooc.vectors.formats.naming import word_list_path
-from glove_ooc.vectors.opening import open_table
+from glove_ooc.vectors.opening import open_source, open_table
+from glove_ooc.vectors.source import Source
 from glove_ooc.vectors.table import Table
 
 _STORE_SECONDS = 10.0  # the most work that a kill can cost
@@ -49,22 +51,29 @@ def embed(vectors: PathName, corpus: CorpusSource, output: PathName, **options: 
     grouped, errors = "group_by" in call.options, call.options.get("errors", "strict")
     outputs, work = _outputs(path, grouped), call.work_folder(path)
     call.check_outputs(outputs, [Path(vectors), word_list_path(Path(vectors))], devices=True)
-    with call.reading() as runtime, open_table(Path(vectors), runtime, errors) as table:
-        documents = Corpus(corpus, _text_settings(table, call.options), [work, *outputs], one_line_each=True)
-        settings = _checked(call.choices.settings(EmbedSettings), table)
-        runtime = documents.prepare(
-            runtime.less(table.nbytes + COMPRESSOR_BYTES * bool(path and path.suffix != ".npy"))
-        )
-        job = _Filling(Embedder(table, documents.settings, settings, runtime), documents, table.dim)
-        recipe = _recipe(table, documents, runtime) | settings.recipe()
+    with call.reading() as runtime, open_source(Path(vectors), runtime, errors) as source:
+        documents = Corpus(corpus, _text_settings(source, call.options), [work, *outputs], one_line_each=True)
+        settings = _checked(call.choices.settings(EmbedSettings), source)
+        mapped = source.nbytes if isinstance(source, Table) else 0
+        runtime = documents.prepare(runtime.less(mapped + compressor_bytes(outputs[:1])))
+        require_phrases(source.phrases(), source.path, runtime)
+        recipe = _recipe(source, documents, runtime) | settings.recipe()
         scratch = Scratch(work / "embedding", [*GROWING_NAMES, RunFolder.names(RUN_NAME)])
         if stored := scratch.stored_recipe():
             reusable(f"the unfinished work in {scratch.folder}", stored, recipe, call.overwrite)
-        runtime.report.say(f"plan: disk needed {show_size(4_000_000 * table.dim)} a million documents")
+        runtime.report.say(f"plan: disk needed {show_size(4_000_000 * source.dim)} a million documents")
         if call.dry_run:
             return Embedded()
-        with call.running(outputs, [work]), scratch.making(recipe, call.overwrite, runtime.report) as folder:
-            found = job.run(folder, path, runtime)
+        opening = (
+            contextlib.nullcontext(source)
+            if isinstance(source, Table)
+            else open_table(Path(vectors), work, runtime, errors)
+        )
+        with call.running(outputs, [work]), opening as table:
+            runtime = runtime.less(table.nbytes - mapped)
+            job = _Filling(Embedder(table, documents.settings, settings, runtime), documents, table.dim)
+            with scratch.making(recipe, call.overwrite, runtime.report) as folder:
+                found = job.run(folder, path, runtime)
     _report(found, path, runtime)
     return found
 
@@ -88,39 +97,37 @@ def embed_texts(table: Table, texts: Iterable[Any], options: Mapping[str, Any], 
 
 
 def _outputs(path: Path | None, grouped: bool) -> list[Path]:
-    piped = path is None or is_device(path)
-    if piped and grouped:
+    if grouped and not names_file(path):
         raise UsageError("with --group-by the rows' names go to a second file: give -o a name")
-    if path and not piped and not plain_name(path).endswith(".npy"):
+    if names_file(path) and not plain_name(path).endswith(".npy"):
         raise UsageError(f"embed writes NumPy's format, so -o must end in .npy, not {path.name}")
     return [path, word_list_path(path)][: 1 + grouped] if path else []
 
 
-def _text_settings(table: Table, options: Mapping[str, Any]) -> TextSettings:
-    """Tokens are made as the table's were, but the encoding and the columns are this corpus's own."""
-    own = table.text or TextSettings()
+def _text_settings(source: Source, options: Mapping[str, Any]) -> TextSettings:
+    """Tokens are made as the source's were, but the encoding and the columns are this corpus's own."""
+    own = source.text or TextSettings()
     return TextSettings.pick(
         {"tokenizer": own.tokenizer, "lowercase": own.lowercase, "unicode": own.unicode, **options}
     )
 
 
-def _recipe(table: Table, corpus: Corpus, runtime: Runtime) -> dict[str, Any]:
+def _recipe(source: Source, corpus: Corpus, runtime: Runtime) -> dict[str, Any]:
     """What the rows depend on. A stream needs no identity, since it is never carried on."""
     recipe = corpus.settings.recipe()
     if corpus.settings.tokenizer == "korean":
         recipe["version of kiwipiepy"] = korean.version()
-    # A table file has a digest of its arrays in its header.
-    stored = digest(json.dumps(table.header).encode()) if "digest" in table.header else None
-    recipe["vectors"] = f"{stored:016x}" if stored else vectors_identity(table.path, runtime)
+    if isinstance(source, Table):  # its header has a digest of its arrays
+        recipe["vectors"] = f"{digest(json.dumps(source.header).encode()):016x}"
+    else:
+        recipe["vectors"] = vectors_identity(source.path, runtime)
     return recipe | {"corpus": corpus.identity() if corpus.rereadable else "a stream"}
 
 
-def _checked(settings: EmbedSettings, table: Table) -> EmbedSettings:
-    if settings.unknown == "spelling" and not table.subwords:
-        raise UsageError(
-            f"--unknown spelling needs n-grams, and {table.path} has none: export a .gvt with --subwords"
-        )
-    return replace(settings, unknown=settings.unknown or ("spelling" if table.subwords else "skip"))
+def _checked(settings: EmbedSettings, source: Source) -> EmbedSettings:
+    """The settings, with what becomes of unknown words decided."""
+    spells = settings.unknown != "skip" and settled(source, settings.unknown) == "spelling"
+    return replace(settings, unknown="spelling" if spells else "skip")
 
 
 class _Filling:

@@ -14,9 +14,10 @@ from glove_ooc.model.manifest import Manifest
 from glove_ooc.model.reader import model_files, open_model
 from glove_ooc.settings import ExportOptions, ExportSettings, PathName
 from glove_ooc.storage import files
+from glove_ooc.storage.outputs import compressor_bytes
 from glove_ooc.units import show_size
 from glove_ooc.vectors.borrowing.steps import Borrowing
-from glove_ooc.vectors.export import compressor_bytes, write_vectors
+from glove_ooc.vectors.export import write_vectors
 from glove_ooc.vectors.formats.naming import export_bytes, export_paths, serves_unknown_words
 from glove_ooc.vectors.opening import is_model
 from glove_ooc.vectors.transforms import require_transforms

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import tempfile
 import threading
 import weakref
 from collections.abc import Iterator
@@ -12,17 +13,16 @@ from typing import Any
 from glove_ooc.api.call import Call
 from glove_ooc.errors import InputError, ResourceError
 from glove_ooc.model.manifest import MANIFEST_NAME
-from glove_ooc.model.reader import open_model, stored_vocabulary
+from glove_ooc.queries.embedder import require_phrases
 from glove_ooc.queries.neighbours import Ranker
+from glove_ooc.runtime.budget import Share
 from glove_ooc.settings import Errors, TextSettings
 from glove_ooc.text import LINE_END, Corpus, tokenize
-from glove_ooc.text.words import Words
 from glove_ooc.units import MIB
-from glove_ooc.vectors.opening import is_model, open_source, open_table, try_table
+from glove_ooc.vectors.opening import copied_table, is_model, open_source, try_table
 from glove_ooc.vectors.source import Source
 from glove_ooc.vectors.table import Table, is_table
 from glove_ooc.vocabulary.phrases import Phrases
-from glove_ooc.vocabulary.vocabulary import NO_PHRASES
 
 _AS_TYPED = TextSettings(unicode="none")
 
@@ -87,15 +87,14 @@ class Kept:
             with open_source(self.path, self._call.runtime, errors=self._errors) as source:
                 yield source
 
-    @contextlib.contextmanager
-    def whole_table(self) -> Iterator[Table]:
-        """The table, for work that cannot stream. If none is kept, opening one says why."""
-        with self._call.reading() as runtime:
-            if (table := self.table()) is not None:
-                yield table
-            else:
-                with open_table(self.path, runtime, self._errors) as table:
-                    yield table
+    def any_table(self) -> Table:
+        """The table, for work that cannot stream. Vectors too large to keep are copied to a temporary one."""
+        if (table := self.table()) is None:
+            with self.source() as source, tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+                runtime = self._call.runtime
+                table = copied_table(source, Path(folder), Share.TABLE.of(runtime.room), runtime)
+            self._version.ranker = Ranker(table, runtime)
+        return table
 
     @contextlib.contextmanager
     def ranker(self) -> Iterator[Ranker]:
@@ -111,8 +110,7 @@ class Kept:
         with self._call.reading() as runtime, self.source() as source:
             version, read = self._current(), source.text or _AS_TYPED
             if version.phrases is None:
-                words = source.phrases() if isinstance(source, Table) else self._phrases()
-                runtime.require(Phrases.room_needed(words), f"the phrases of {self.path}")
+                require_phrases(words := source.phrases(), self.path, runtime)
                 version.phrases = Phrases(words, runtime)
             settings = TextSettings(tokenizer=read.tokenizer, lowercase=read.lowercase, unicode=read.unicode)
             pieces = (
@@ -121,9 +119,3 @@ class Kept:
             )
             lines = (version.phrases.join(tokens) for tokens in pieces)
             return [tokens.words[k] for tokens in lines for k in tokens.ids.tolist() if k != LINE_END]
-
-    def _phrases(self) -> Words:
-        if not is_model(self.path):
-            return NO_PHRASES
-        with open_model(self.path) as model:
-            return stored_vocabulary(model.path, model.manifest).phrases()

@@ -32,7 +32,8 @@ from glove_ooc.settings import (
 )
 from glove_ooc.text.words import MISSING
 from glove_ooc.vectors.arithmetic import scale_to_unit
-from glove_ooc.vectors.source import Source
+from glove_ooc.vectors.opening import is_model
+from glove_ooc.vectors.source import Source, counted_rows
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -96,7 +97,7 @@ class Vectors:
         if (table := self._kept.table()) is not None:
             return len(table)
         with self._source() as source:
-            return sum(len(batch.words) for batch in source.batches())
+            return counted_rows(source, self._call.runtime)
 
     def __iter__(self) -> Iterator[str]:
         """The words in their stored order."""
@@ -183,7 +184,8 @@ class Vectors:
         The options are `word_weights`, `unknown`, `unit_length`, and those that say how text is read.
         """
         given, one = checked_options(options, DocumentOptions), isinstance(texts, str)
-        with self._kept.whole_table() as table:
+        with self._call.reading():
+            table = self._kept.any_table()
             runtime = self._call.runtime.less(table.nbytes).beside(Share.SKETCH)
             rows = embed_texts(table, [texts] if one else texts, given, runtime)
         return rows.reshape(-1) if one else rows
@@ -220,8 +222,8 @@ class Vectors:
 
     def plot_history(self, output: PathName | None = None) -> "Figure":
         """Draw a model's cost, throughput and disk wait by epoch. Needs the `plot` extra."""
-        if not self._path.is_dir():
-            raise UsageError(f"only a model folder has a history, and {self._path} is a vector file")
+        if not is_model(self._path):
+            raise UsageError(f"only a model folder has a history, and {self._path} holds finished vectors")
         picture = self._picture(output)
         with self._call.reading(), open_model(self._path) as model:
             return plot_history(model, picture)

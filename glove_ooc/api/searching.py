@@ -1,7 +1,7 @@
 """`neighbours`, which writes the nearest words of many words."""
 
 import contextlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -12,21 +12,18 @@ from glove_ooc.queries.approximate import FAISS_BYTES, approximate_disk, approxi
 from glove_ooc.queries.neighbour_files import NeighbourFile
 from glove_ooc.queries.neighbour_lists import SAMPLE, SCRATCH_NAMES, NeighbourLists, Tuning
 from glove_ooc.queries.search import ExactSearch, job_bytes
-from glove_ooc.queries.targets import Targets, lines_of, listed_targets
+from glove_ooc.queries.targets import Targets, all_targets, listed_targets, words_in
 from glove_ooc.runtime.allocator import return_freed_memory
 from glove_ooc.runtime.budget import Share
-from glove_ooc.settings import ExportSettings, NeighbourOptions, NeighbourSettings, PathName
+from glove_ooc.settings import NeighbourOptions, NeighbourSettings, PathName
 from glove_ooc.storage import files
 from glove_ooc.storage.recipes import reusable
 from glove_ooc.storage.scratch import Scratch
 from glove_ooc.units import show_size
-from glove_ooc.vectors.formats.naming import export_bytes
-from glove_ooc.vectors.opening import is_model, open_source
+from glove_ooc.vectors.opening import copied_table, copy_bytes, is_model, open_source
 from glove_ooc.vectors.source import Source, likely_rows
 from glove_ooc.vectors.table import Table
-from glove_ooc.vectors.table_export import convert_to_table
 
-_PLAIN = ExportSettings()
 _PAIR_BYTES = 48  # on disk: its key in scratch, and its line
 
 
@@ -36,7 +33,8 @@ def neighbours(vectors: PathName, output: PathName, **options: Any) -> float:
 
     The same call carries on after an interruption. Returns the recall on a sample, which is 1 if exact.
     """
-    call, path, file = Call(options, NeighbourOptions), Path(vectors), NeighbourFile(output_path(output))
+    call, path = Call(options, NeighbourOptions), Path(vectors)
+    file = NeighbourFile(output_path(output), call.options.get("escape_formulas", False))
     outputs, work = [file.path] if file.path else [], call.work_folder(file.path)
     listed, errors = _list_file(call), call.options.get("errors", "strict")
     call.check_outputs(outputs, [path, listed, *(model_files(path) if is_model(path) else [])], devices=True)
@@ -47,9 +45,10 @@ def neighbours(vectors: PathName, output: PathName, **options: Any) -> float:
         job = _Job(call, source, file, work)
         if call.dry_run:
             if isinstance(source, Table):
-                job.check(job.opened(path))
+                job.check(job.table(source))
             return 1.0
-        with call.running(outputs, [work]), job.table(source) as table:
+        with call.running(outputs, [work]):
+            table = job.table(source)
             stack.close()
             return job.run(table).recall
 
@@ -59,14 +58,14 @@ def _list_file(call: Call) -> Path | None:
 
 
 def _listed(call: Call) -> Iterable[str] | None:
-    return lines_of(path) if (path := _list_file(call)) else call.options.get("of")
+    return words_in(path) if (path := _list_file(call)) else call.options.get("of")
 
 
 class _Job:
     """A search that is ready to start. Making it refuses what would not fit, and says the plan."""
 
     def __init__(self, call: Call, source: Source, file: NeighbourFile, work: Path) -> None:
-        self._call, self._file, self._work, self._name = call, file, work, source.path
+        self._call, self._file, self._work = call, file, work
         self._settings = settings = call.choices.settings(NeighbourSettings)
         self._scratch = Scratch(work / "neighbours", SCRATCH_NAMES)
         rows = likely_rows(source)
@@ -84,7 +83,7 @@ class _Job:
         targets = rows if (listed := _listed(call)) is None else sum(1 for _ in listed)
         disk = _PAIR_BYTES * targets * n + settings.approximate * approximate_disk(rows, source.dim)
         if not isinstance(source, Table):
-            disk += export_bytes(rows, source.dim, Path("copy.gvt"), _PLAIN)
+            disk += copy_bytes(source)
         if not self._scratch.folder.exists():  # otherwise much of it is spent already
             files.require_disk({work: disk})
         self._runtime.report.say(
@@ -92,30 +91,18 @@ class _Job:
             f" {'' if source.rows else 'about '}{rows:,}; disk needed about {show_size(disk)}"
         )
 
-    def opened(self, path: Path) -> Table:
-        table = Table.open(path, Share.TABLE.of(self._runtime.room - self._least))
-        table.path = self._name
-        return table
-
-    @contextlib.contextmanager
-    def table(self, source: Source) -> Iterator[Table]:
+    def table(self, source: Source) -> Table:
         """The vectors as a table file. Others are copied to one in each run, which is little work."""
+        room = Share.TABLE.of(self._runtime.room - self._least)
         if isinstance(source, Table):
-            yield self.opened(source.path)
-            return
-        copy = self._work / "neighbours.gvt"
-        files.remove_partials(copy)
-        try:
-            convert_to_table(source, copy, _PLAIN, self._runtime)
-            return_freed_memory()
-            yield self.opened(copy)
-        finally:
-            files.remove(copy)
+            return Table.open(source.path, room)
+        return copied_table(source, self._work, room, self._runtime)
 
     def _planned(self, table: Table) -> tuple[Targets, dict[str, Any]]:
-        targets, runtime = Targets(table), self._runtime.less(table.nbytes + self._least // 2)
+        targets = all_targets(table)
         if (listed := _listed(self._call)) is not None:
-            targets = listed_targets(table, listed, str(_list_file(self._call) or "--of"), runtime)
+            name, folder = str(_list_file(self._call) or "--of"), self._work if self._work.is_dir() else None
+            targets = listed_targets(table, listed, name, folder, self._runtime)
         inputs = {"vectors": table.header["digest"], "words for --of": targets.identity}
         return targets, self._settings.recipe() | inputs
 
@@ -127,7 +114,7 @@ class _Job:
 
     def run(self, table: Table) -> Tuning:
         (targets, recipe), report = self._planned(table), self._runtime.report
-        search = ExactSearch(table, self._runtime.less(targets.nbytes))
+        search = ExactSearch(table, self._runtime)
         with self._scratch.making(recipe, self._call.overwrite, report) as folder:
             lists = NeighbourLists(search, targets, self._settings, folder)
             tuning = lists.complete()

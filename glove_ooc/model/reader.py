@@ -63,7 +63,7 @@ class Model:
         """`resident` has the rows of partitions that a trainer holds, which are newer than their files."""
         plan, self._resident = manifest.plan, resident or {}
         self.path, self.manifest, self.history = path, manifest, manifest.history
-        self.words, self.dim = plan.words, plan.shape.dim
+        self.words, self.dim, self.partitions = plan.words, plan.shape.dim, plan.partitions
         self.text = TextSettings.of_counts(manifest.counts_recipe)
         self.vocabulary = stored_vocabulary(path, manifest).read
         self.bytes_per_row = 2 * plan.shape.word_bytes + 8 * plan.shape.padded * plan.shape.half
@@ -98,6 +98,12 @@ class Model:
 
     def rows(self, start: int, stop: int) -> Rows:
         return Rows.of(self.state(start, stop), self.manifest.plan.shape)
+
+    def dealt_rows(self, start: int, stop: int) -> Rows:
+        """The rows of the words in `range(start, stop, partitions)`, which lie together in one partition."""
+        index, partition = divmod(start, self.partitions)
+        state = self._partition_words(partition, index, index + ceil_div(stop - start, self.partitions))
+        return Rows.of(state, self.manifest.plan.shape)
 
 
 @contextlib.contextmanager

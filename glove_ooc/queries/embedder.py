@@ -5,6 +5,7 @@ import threading
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from glove_ooc.runtime.budget import Share
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.settings import EmbedSettings, TextSettings
 from glove_ooc.text import LINE_END, PEAK_BYTES_PER_BYTE, Cursor, Piece, Tokens, tokenize
-from glove_ooc.text.words import MISSING
+from glove_ooc.text.words import MISSING, Words
 from glove_ooc.units import KIB, MIB
 from glove_ooc.vectors.arithmetic import scale_to_unit
 from glove_ooc.vectors.table import Table
@@ -69,6 +70,11 @@ class _Pooled(NamedTuple):
     found: Embedded
 
 
+def require_phrases(phrases: Words, path: Path, runtime: Runtime) -> None:
+    """Refuse a budget that cannot hold the phrases of the vectors at `path`, which join a text's words."""
+    runtime.require(Share.PHRASES.room_for(Phrases.room_needed(phrases)), f"the phrases of {path}")
+
+
 class Embedder:
     """Turns pieces into rows. The bytes depend neither on where the pieces are cut nor on the threads."""
 
@@ -76,12 +82,10 @@ class Embedder:
         """`runtime` has the room that the table leaves."""
         self._table, self._text, self._settings = table, text, settings
         self._frequencies = Frequencies(len(table), table.tokens)
-        self._spells = bool(table.subwords) and settings.unknown != "skip"
+        self._spells = settings.unknown == "spelling"
         self._phrases, self._held = None, 0
         if len(phrases := table.phrases()):
-            runtime.require(
-                Share.PHRASES.room_for(Phrases.room_needed(phrases)), f"the phrases of {table.path}"
-            )
+            require_phrases(phrases, table.path, runtime)
             self._phrases = Phrases(phrases, runtime)
             self._held = self._phrases.nbytes
         # At worst each byte is a document, or each three are a word whose vector is held three times.

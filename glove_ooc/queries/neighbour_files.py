@@ -18,6 +18,7 @@ from glove_ooc.storage.inputs import compression, plain_name
 from glove_ooc.storage.outputs import COMPRESSOR_BYTES, Write, writing
 from glove_ooc.text.words import Words
 from glove_ooc.units import MIB, ceil_div
+from glove_ooc.vectors.formats.readers import words_of
 from glove_ooc.vectors.table import Table, encoded
 
 _COLUMNS = ("word", "neighbour", "similarity")
@@ -26,6 +27,7 @@ _PYARROW_BYTES = 44 * MIB  # the library with its writer
 _OTHER_SUFFIXES = {".csv", ".json", ".jsonl", ".arrow", ".feather", ".npy", ".xlsx", ".gvt"}
 # Readers of TSV would take these for the end of a field or the start of a quotation.
 _MISREAD = re.compile(rb'^(?:"|[^\n\t\r]*[\t\r]).*$', re.MULTILINE)
+_FORMULA = re.compile(rb"^(?=[=+@-].)", re.MULTILINE)  # quotation marks would not stop a spreadsheet
 
 
 class _Group(NamedTuple):
@@ -41,18 +43,25 @@ def _row_bytes(table: Table) -> int:
 class NeighbourFile:
     """An output whose name says its format. Making the object refuses a name that will not do."""
 
-    def __init__(self, path: Path | None) -> None:
+    def __init__(self, path: Path | None, escapes: bool) -> None:
         self.path, suffix = path, Path(plain_name(path)).suffix.lower() if path else ""
         self._parquet, compressed = suffix in (".parquet", ".pq"), bool(path and compression(path))
         if suffix in _OTHER_SUFFIXES or (self._parquet and compressed):
             raise UsageError(f"neighbours are written as TSV or Parquet: end {path} in .tsv or .parquet")
+        if self._parquet and escapes:
+            raise UsageError("--escape-formulas is only for TSV, since Parquet marks its words as text")
         if self._parquet:
             _pyarrow("parquet")
+        self._escapes = escapes
         self.nbytes = _PYARROW_BYTES * self._parquet + COMPRESSOR_BYTES * compressed
 
     def write(self, table: Table, targets: Targets, lists: NeighbourLists, runtime: Runtime) -> None:
+        groups = _groups(table, targets, lists, runtime)
         with writing([self.path]) as (write,):
-            (_write_parquet if self._parquet else _write_tsv)(_groups(table, targets, lists, runtime), write)
+            if self._parquet:
+                _write_parquet(groups, write)
+            else:
+                _write_tsv(map(_escaped, groups) if self._escapes else _warning(groups, runtime), write)
 
 
 def _groups(table: Table, targets: Targets, lists: NeighbourLists, runtime: Runtime) -> Iterator[_Group]:
@@ -66,6 +75,30 @@ def _groups(table: Table, targets: Targets, lists: NeighbourLists, runtime: Runt
             )
             done += len(rows)
             advance(len(rows))
+
+
+def _escaped(group: _Group) -> _Group:
+    """The group with an apostrophe before each word that a spreadsheet would take for a formula."""
+    words, neighbours = (words_of(_FORMULA.sub(b"'", each.text.tobytes())) for each in group[:2])
+    return _Group(words, neighbours, group.scores)
+
+
+def _warning(groups: Iterator[_Group], runtime: Runtime) -> Iterator[_Group]:
+    """The groups as they are, with one warning if any word needs escaping."""
+    for group in groups:
+        yield group
+        if word := _first_formula(group.words) or _first_formula(group.neighbours):
+            runtime.report.warn(
+                f"a spreadsheet would take words such as {word[:40]!r} for formulas:"
+                " add --escape-formulas if the file is for one"
+            )
+            break
+    yield from groups
+
+
+def _first_formula(words: Words) -> str | None:
+    signed = np.isin(words.text[words.offsets[:-1]], list(b"=+@-"))  # far quicker than the pattern
+    return next((word for word in words.take(np.flatnonzero(signed)) if _FORMULA.match(word.encode())), None)
 
 
 def _write_tsv(groups: Iterable[_Group], write: Write) -> None:

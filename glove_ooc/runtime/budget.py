@@ -48,10 +48,12 @@ class Share(Enum):
     # Vectors
     VECTOR_BATCHES = "1/4", "batches of vectors on their way, and again the work on them"
     SEEN_WORDS = "1/2", "hashes of a vector file's words, which find duplicates"
-    TABLE = "1/2", "a table that is mapped or kept in memory, or the sorting of a new one's index"
+    SURVEY = "1/8", "the look through a larger file for duplicates: its batches, and again their hashes"
+    TABLE = "1/2", "a table that is mapped or kept in memory"
+    INDEX_KEYS = "1/3", "the keys of a new table's index while they are sorted, beside a table that it copies"
+    STRETCH = "1/2", "a model's vectors that are read ahead, beside the batches that are cut from them"
     SKETCH = "1/2", "a byte for each number of a table, in the room that the table leaves"
     SHARDS = "1/2", "faiss indexes that stay in memory, beside the search in them"
-    LISTED_WORDS = "1/2", "the words whose neighbours are wanted, beside the search for them"
     DOCUMENT_TOKENS = "1/8", "the tokens of documents, on their way to being embedded"
     VECTOR_TEXT = "1/64", "one block of a vector file's lines"
 

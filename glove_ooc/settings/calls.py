@@ -118,6 +118,7 @@ class NeighbourOptions(RunOptions, NeighbourSettings, VectorFileOptions, stage="
         shown="all",
         parse=file_or_words,
     )
+    escape_formulas: bool = option(False, "Put ' before words that a spreadsheet would compute.")
 
 
 class DocumentOptions(EmbedSettings, TextSettings):

@@ -14,7 +14,7 @@ Fill = Callable[[int, Array], object]  # reads the file, from an offset, into an
 
 
 def block_digests(data: Array, step: int) -> list[int]:
-    """A digest for each `step` bytes."""
+    """A digest for each `step` items of an array, or rows of a matrix."""
     return [digest(data[start : start + step]) for start in range(0, len(data), step)]
 
 

@@ -7,7 +7,7 @@ import os
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeGuard
 
 from glove_ooc.runtime.stop import check_signals
 from glove_ooc.runtime.streams import Write, standard_output, writer_to
@@ -32,6 +32,11 @@ def is_device(path: Path) -> bool:
     with contextlib.suppress(OSError):
         return descriptor_named(path) is not None or (path.exists() and not (path.is_file() or path.is_dir()))
     return False
+
+
+def names_file(output: Path | None) -> TypeGuard[Path]:
+    """Whether an output is a file, and neither a device nor standard output, which is None."""
+    return output is not None and not is_device(output)
 
 
 @contextlib.contextmanager

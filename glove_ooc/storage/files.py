@@ -44,14 +44,12 @@ def publishing(path: Path) -> Iterator[Output]:
             with Output(partial) as file:
                 _take_mode(partial, path, also=stat.S_IRUSR | stat.S_IWUSR)
                 yield file
-                _take_mode(partial, path)
                 file.sync()
-            _despite_readers(lambda: partial.replace(path))
+            _put_in_place(partial, path)
         except BaseException:
             with contextlib.suppress(OSError):
                 partial.unlink()
             raise
-        sync(path.parent)
 
 
 def can_move(finished: Path, path: Path) -> bool:
@@ -64,9 +62,14 @@ def move(finished: Path, path: Path) -> None:
     path = path.resolve()
     with explained("write", path):
         sync(finished)
-        _take_mode(finished, path)
-        _despite_readers(lambda: finished.replace(path))
-        sync(path.parent)
+        _put_in_place(finished, path)
+
+
+def _put_in_place(finished: Path, path: Path) -> None:
+    """Give a file that is on disk its name, and make that durable too."""
+    _take_mode(finished, path)
+    _despite_readers(lambda: finished.replace(path))
+    sync(path.parent)
 
 
 def _take_mode(partial: Path, replaced: Path, also: int = 0) -> None:

@@ -5,7 +5,6 @@ certain, with their digest and a note of the writer's. A resume drops whatever l
 """
 
 import contextlib
-import io
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -18,9 +17,10 @@ from glove_ooc.native import Array
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.storage import files
 from glove_ooc.storage.checked_json import Format, damaged, parsed, read_record, write_record
-from glove_ooc.storage.devices import is_device
+from glove_ooc.storage.devices import names_file
 from glove_ooc.storage.direct import Output
 from glove_ooc.storage.inputs import compression
+from glove_ooc.storage.npy import matrix_header
 from glove_ooc.storage.outputs import writing
 from glove_ooc.units import MIB
 
@@ -80,23 +80,16 @@ class GrowingMatrix:
 
     def publish(self, output: Path | None, runtime: Runtime) -> None:
         """Move the file to `output`, or copy it where it cannot be moved. None is standard output."""
-        header = io.BytesIO()
-        layout = {"descr": "<f4", "fortran_order": False, "shape": (self._rows, self._dim)}
-        np.lib.format.write_array_header_1_0(header, layout)
-        assert header.tell() == _HEADER_BYTES
-        if (
-            output
-            and not is_device(output)
-            and not compression(output)
-            and files.can_move(self._path, output)
-        ):
+        header = matrix_header(self._rows, self._dim)
+        assert len(header) == _HEADER_BYTES
+        if names_file(output) and not compression(output) and files.can_move(self._path, output):
             self._file.seek(0)
-            self._file.write(header.getvalue())
+            self._file.write(header)
             self._file.close()
             files.move(self._path, output)
             return
         with writing([output]) as (write,):
-            write(header.getvalue())
+            write(header)
             for block in self._blocks("writing", runtime):
                 write(block)
 

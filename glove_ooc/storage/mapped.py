@@ -26,7 +26,8 @@ from numpy.typing import DTypeLike
 from glove_ooc.errors import DamagedFileError, ResourceError
 from glove_ooc.native import Array
 from glove_ooc.storage.arrays import Postponing, create_hdf5
-from glove_ooc.storage.checked_json import Format, damaged, digest, seal, unseal
+from glove_ooc.storage.checked_json import Format, damaged, seal, unseal
+from glove_ooc.storage.checksums import block_digests
 from glove_ooc.storage.direct import Output
 from glove_ooc.storage.files import explained, publishing
 from glove_ooc.storage.lazy import AnyArray, LazyArray, PreparedArray, parts_of, row_bytes, rows_in
@@ -42,6 +43,10 @@ def _allocate(file: h5py.File, name: str, shape: tuple[int, ...], dtype: DTypeLi
     plan.set_alloc_time(h5py.h5d.ALLOC_TIME_EARLY)
     plan.set_fill_time(h5py.h5d.FILL_TIME_NEVER)
     return file.create_dataset(name, shape, dtype, dcpl=plan, track_times=False).id.get_offset() or 0
+
+
+def _digests(data: bytearray, step: int) -> bytes:
+    return np.array(block_digests(np.frombuffer(data, np.uint8), step), "<u8").tobytes()
 
 
 class Streamed(NamedTuple):
@@ -92,10 +97,10 @@ class MappedWriter:
             self._output.write(data)
             rows += len(part)
             waiting += data
-            while len(waiting) >= size:
-                digests += digest(waiting[:size]).to_bytes(8, "little")
-                del waiting[:size]
-        return rows, (digests + digest(waiting).to_bytes(8, "little") if waiting else digests)
+            whole = len(waiting) - len(waiting) % size
+            digests += _digests(waiting[:whole], size)
+            del waiting[:whole]
+        return rows, digests + _digests(waiting, size)
 
     def _add_checksums(self, name: str, digests: bytearray) -> None:
         self._output.seek(_allocate(self._file, f"checksums/{name}", (len(digests) // 8,), "<u8"))
@@ -137,8 +142,9 @@ class _OpenFile:
         def read(start: int, stop: int) -> Array:
             try:
                 data = os.pread(self.raw.fileno(), (stop - start) * each, offset + start * each)
-            except OSError as error:
-                raise ResourceError(f"cannot read {self.path}: {error.strerror}") from error
+            except OSError:  # entering `explained` each time would add a tenth to a look-up
+                with explained("read", self.path):
+                    raise
             if len(data) < (stop - start) * each:
                 raise damaged(self.path, "it was truncated while it was open")
             return np.ndarray((stop - start, *rest), dtype, data)
@@ -152,8 +158,8 @@ class _OpenFile:
             raise ValueError(f"{name} lacks checksums")
 
         def check(start: int, stop: int) -> None:
-            rows, expected = array[start:stop], digests[start // step : ceil_div(stop, step)].tolist()
-            if [digest(rows[k : k + step]) for k in range(0, len(rows), step)] != expected:
+            expected = digests[start // step : ceil_div(stop, step)].tolist()
+            if block_digests(array[start:stop], step) != expected:
                 raise damaged(self.path, f"a checksum of its {name} fails")
 
         return PreparedArray(array, step, check)

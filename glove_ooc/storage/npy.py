@@ -1,5 +1,6 @@
 """The header of an array in NumPy's `.npy` format."""
 
+import io
 import tokenize
 import warnings
 from typing import IO, Any, NamedTuple
@@ -25,3 +26,10 @@ def read_header(stream: IO[bytes]) -> NpyHeader:
     if min(header.shape, default=0) < 0:
         raise ValueError("an array's shape is negative")
     return header
+
+
+def matrix_header(rows: int, columns: int) -> bytes:
+    """The header of a matrix of float32."""
+    header = io.BytesIO()
+    npy.write_array_header_1_0(header, {"descr": "<f4", "fortran_order": False, "shape": (rows, columns)})
+    return header.getvalue()

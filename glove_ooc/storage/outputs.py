@@ -1,25 +1,30 @@
 """Writing a command's results: to files, which may be compressed, or to devices."""
 
 import contextlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, BinaryIO, cast
 
 from xopen import xopen
 
 from glove_ooc.runtime.streams import Write
-from glove_ooc.storage.devices import device_writer, is_device
+from glove_ooc.storage.devices import device_writer, names_file
 from glove_ooc.storage.direct import Output
 from glove_ooc.storage.files import explained, publishing
 from glove_ooc.storage.inputs import compression
 from glove_ooc.units import MIB
 
-__all__ = ["COMPRESSOR_BYTES", "Write", "writing"]
+__all__ = ["COMPRESSOR_BYTES", "Write", "compressor_bytes", "writing"]
 
 # Higher levels gain little on digits, and xz's default alone would take 94 MiB.
 _LEVELS = {".gz": 1, ".bz2": 9, ".xz": 1, ".zst": 3}
 COMPRESSOR_BYTES = 12 * MIB
 _STEP = MIB // 4
+
+
+def compressor_bytes(paths: Iterable[Path]) -> int:
+    """The memory that compressing takes while these files are written."""
+    return COMPRESSOR_BYTES * sum(1 for path in paths if compression(path))
 
 
 @contextlib.contextmanager
@@ -29,7 +34,7 @@ def writing(paths: Sequence[Path | None]) -> Iterator[list[Write]]:
     No file takes its name before all are complete and on disk, and the first takes it last.
     """
     with contextlib.ExitStack() as renames:
-        files = {p: renames.enter_context(publishing(p)) for p in paths if p and not is_device(p)}
+        files = {p: renames.enter_context(publishing(p)) for p in paths if names_file(p)}
         with contextlib.ExitStack() as open_:
             yield [open_.enter_context(_file(p, files[p]) if p in files else device_writer(p)) for p in paths]
 

@@ -1,30 +1,29 @@
 """Export: a model's vectors, streamed into the files that other tools load."""
 
-import io
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from glove_ooc.errors import InputError, UsageError
 from glove_ooc.model.reader import Model
 from glove_ooc.native import Array
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.settings import MAX_TOKEN_BYTES, ExportSettings, VectorFormat
-from glove_ooc.storage.inputs import compression
-from glove_ooc.storage.outputs import COMPRESSOR_BYTES, Write, writing
+from glove_ooc.storage.npy import matrix_header
+from glove_ooc.storage.outputs import Write, compressor_bytes, writing
+from glove_ooc.text.words import Words
 from glove_ooc.vectors.borrowing.borrowed import Borrowed
 from glove_ooc.vectors.formats.encoding import VALUE_BYTES, binary_rows, tab_rows, text_rows
 from glove_ooc.vectors.formats.fasttext import write_fasttext
 from glove_ooc.vectors.formats.naming import export_paths, format_of
-from glove_ooc.vectors.source import Source, scan
-from glove_ooc.vectors.table import Table
+from glove_ooc.vectors.source import Source, counted_rows
 from glove_ooc.vectors.table_export import as_they_are, convert_to_table, export_table
 from glove_ooc.vectors.transforms import ModelSource
+
+_SEPARATORS = {"word2vec-binary": ("space", " "), "projector": ("tab", "\t")}
 
 
 @dataclass(frozen=True)
@@ -88,27 +87,27 @@ def convert_vectors(source: Source, output: Path | None, settings: ExportSetting
     paths, format = export_paths(output, settings), format_of(output, settings)
     if output and format == "table":
         return convert_to_table(source, output, settings, runtime)
-    if isinstance(source, Table):
-        rows = min(len(source), settings.top or len(source))
-    else:  # a header may count words that are repeated
-        rows = sum(len(batch.words) for batch in scan(source, "counting words", runtime, settings.top))
-    contents = _contents(format, rows, source.dim, paths)
+    # Only a header needs the number of rows beforehand.
+    declared = 0 if format in ("glove", "projector") else counted_rows(source, runtime, settings.top)
+    contents, rows = _contents(format, declared, source.dim, paths), 0
     with writing([*paths] if output else [None]) as writers:
         for write, content in zip(writers, contents, strict=True):
             write(content.header)
         for batch in as_they_are(source, settings, runtime):
-            if format == "word2vec-binary" and ord(" ") in batch.words.text:
-                word = next(word for word in batch.words if " " in word)
-                raise InputError(
-                    f"--format {format} cannot hold the space in {word!r}: choose another format"
-                )
+            _refuse_separators(batch.words, format)
             for write, content in zip(writers, contents, strict=True):
                 write(content.encode(batch))
+            rows += len(batch.words)
     return rows
 
 
-def compressor_bytes(paths: Iterable[Path]) -> int:
-    return COMPRESSOR_BYTES * sum(1 for path in paths if compression(path))
+def _refuse_separators(words: Words, format: VectorFormat) -> None:
+    """Refuse a word of someone else's file that this format would cut in two."""
+    if format in _SEPARATORS:
+        name, separator = _SEPARATORS[format]
+        if ord(separator) in words.text:
+            word = next(word for word in words if separator in word)
+            raise InputError(f"--format {format} cannot hold the {name} in {word!r}: choose another format")
 
 
 def _write_biases(source: ModelSource, writers: list[Write]) -> None:
@@ -129,17 +128,10 @@ def _contents(format: VectorFormat, rows: int, dim: int, paths: list[Path]) -> l
         case "word2vec-binary":
             return [_Written(sizes, lambda batch: binary_rows(batch.words, batch.values))]
         case "npy":
-            return [_Written(_npy_header(rows, dim), lambda batch: batch.values), word_list]
+            return [_Written(matrix_header(rows, dim), lambda batch: batch.values), word_list]
         case _:
             config = _projector_config(paths[0], paths[1])
             return [_Written(b"", lambda batch: tab_rows(batch.values)), word_list, _Written(config)]
-
-
-def _npy_header(rows: int, dim: int) -> bytes:
-    header = io.BytesIO()
-    layout = {"descr": np.dtype(np.float32).str, "fortran_order": False, "shape": (rows, dim)}
-    np.lib.format.write_array_header_1_0(header, layout)
-    return header.getvalue()
 
 
 def _projector_config(tensor: Path, metadata: Path) -> bytes:

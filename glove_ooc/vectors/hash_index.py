@@ -11,19 +11,19 @@ A search starts at the home, and ends at the first greater hash or free slot. Th
 """
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 import numpy as np
 from xxhash import xxh3_64_intdigest
 
 from glove_ooc.native import Array
 from glove_ooc.runtime.execution import Runtime
-from glove_ooc.storage.lazy import AnyArray, parts_of
-from glove_ooc.units import MIB, ceil_div
+from glove_ooc.storage.lazy import AnyArray
+from glove_ooc.storage.spills import sorted_hashes
 
 FREE = 2**64 - 1
 ROW_BITS = 2**32 - 1
-_BUILDING_BYTES = 20  # for each key of a pass: itself, its copy, and slack since hashes fall unevenly
-_KEYS_AT_ONCE = MIB // 16
+_HASHES_AT_ONCE = 1 << 16
 
 
 def hashes_of(words: Sequence[bytes]) -> Array:
@@ -34,33 +34,26 @@ def homes_for(words: int) -> int:
     return words + words // 2 + 1
 
 
-def build_index(hashes: AnyArray, runtime: Runtime) -> Iterator[Array]:
-    """The slots in order, from each row's hash. Each pass over `hashes` sorts one range of them."""
+def build_index(hashes: AnyArray, runtime: Runtime, folder: Path | None = None) -> Iterator[Array]:
+    """The slots in order, from each row's hash. Keys that do not fit in the room are sorted in `folder`."""
     homes, filled = homes_for(len(hashes)), 0
-    passes = max(1, ceil_div(_BUILDING_BYTES * len(hashes), max(runtime.room, 1)))
-    for k in range(passes):
+    for keys in sorted_hashes(_keys(hashes, runtime), runtime.room, folder):
         runtime.stop.check()
-        keys = np.concatenate([np.empty(0, np.uint64), *_keys(hashes, k, passes)])
-        keys.sort()
-        for start in range(0, len(keys), _KEYS_AT_ONCE):
-            some = keys[start : start + _KEYS_AT_ONCE]
-            wanted = np.maximum(((some >> 32) * homes >> 32).astype(np.int64) - filled, 0)
-            before = np.arange(len(some))
-            places = np.maximum.accumulate(wanted - before) + before
-            slots = np.full(places[-1] + 1, FREE, "<u8")
-            slots[places] = some
-            filled += len(slots)
-            yield slots
+        wanted = np.maximum(((keys >> 32) * homes >> 32).astype(np.int64) - filled, 0)
+        before = np.arange(len(keys))
+        places = np.maximum.accumulate(wanted - before) + before
+        slots = np.full(places[-1] + 1, FREE, "<u8")
+        slots[places] = keys
+        filled += len(slots)
+        yield slots
     yield np.full(max(homes - filled, 0) + 1, FREE, "<u8")
 
 
-def _keys(hashes: AnyArray, number: int, passes: int) -> Iterator[Array]:
-    first = 0
-    for part in parts_of(hashes):
-        wide = part.astype(np.uint64)
-        rows = np.flatnonzero(wide * passes >> 32 == number)
-        yield wide[rows] << 32 | (rows + first).astype(np.uint64)
-        first += len(part)
+def _keys(hashes: AnyArray, runtime: Runtime) -> Iterator[Array]:
+    for start in range(0, len(hashes), _HASHES_AT_ONCE):
+        runtime.stop.check()
+        some = hashes[start : start + _HASHES_AT_ONCE].astype(np.uint64)
+        yield some << 32 | np.arange(start, start + len(some), dtype=np.uint64)
 
 
 def candidates(index: AnyArray, words: int, word: bytes) -> Iterator[int]:

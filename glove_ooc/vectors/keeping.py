@@ -11,11 +11,11 @@ from glove_ooc.runtime.budget import Share
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.storage.lazy import AnyArray, LazyArray, cached
 from glove_ooc.text.words import Words
+from glove_ooc.vectors.combining import PLAIN, combined
 from glove_ooc.vectors.hash_index import build_index, hashes_of
 from glove_ooc.vectors.source import Source, scan
 from glove_ooc.vectors.table import PHRASES, Table, encoded
 from glove_ooc.vectors.table_writing import table_header
-from glove_ooc.vectors.transforms import ModelSource
 from glove_ooc.vocabulary.vocabulary import STORED_ARRAYS, StoredVocabulary
 
 _INDEX_BYTES = 18  # for each word: its slots, and its hash while they are filled
@@ -33,14 +33,19 @@ def _stored(vocabulary: StoredVocabulary, name: str) -> LazyArray:
     return LazyArray((file.length(name),), vocabulary.dtypes[name], partial(file.read, name))
 
 
-def model_table(model: Model, source: ModelSource, runtime: Runtime) -> Table | None:
-    """A model's table, or None if not even its index fits.
+def model_table(model: Model, runtime: Runtime, *, whole: bool) -> Table | None:
+    """A model's table; or None if its index does not fit, or not all of it where it is wanted `whole`.
 
     Words and vectors are read where they are first wanted, and then kept if the room has space for all.
     """
     vocabulary, room = stored_vocabulary(model.path, model.manifest), Share.TABLE.of(runtime.room)
-    if (held := _INDEX_BYTES * model.words) > room:
+    held, vector_bytes = _INDEX_BYTES * model.words, 4 * model.words * model.dim
+    if held + whole * (vocabulary.nbytes + vector_bytes) > room:
         return None
+
+    def read_vectors(start: int, stop: int) -> Array:
+        return combined(model, start, stop, PLAIN).values
+
     hashes, tokens = bytearray(), 0
     with runtime.report.progress("indexing", model.words, "words") as advance:
         for part in vocabulary.parts():
@@ -49,13 +54,13 @@ def model_table(model: Model, source: ModelSource, runtime: Runtime) -> Table | 
             advance(len(part))
 
     arrays: dict[str, AnyArray] = {"index": _index(hashes, runtime)} | phrase_arrays(model)
-    vectors = {"vectors": LazyArray((model.words, source.dim), np.float32, source.vectors)}
+    vectors = {"vectors": LazyArray((model.words, model.dim), np.float32, read_vectors)}
     words = {name: _stored(vocabulary, name) for name in STORED_ARRAYS}
-    for group, size in ((words, vocabulary.nbytes), (vectors, 4 * model.words * source.dim)):
+    for group, size in ((words, vocabulary.nbytes), (vectors, vector_bytes)):
         fits = held + size <= room
         arrays |= {name: cached(array) if fits else array for name, array in group.items()}
         held += size * fits
-    return Table(model.path, table_header(source.text, tokens), arrays, held)
+    return Table(model.path, table_header(model.text, tokens), arrays, held)
 
 
 def file_table(source: Source, runtime: Runtime) -> Table | None:

@@ -36,6 +36,7 @@ class Source(Protocol):
     path: Path
     dim: int
     rows: int | None  # at most this many; None if only a pass can tell
+    exact: bool  # whether it has just that many, where a file's header may count duplicates
     text: TextSettings | None  # how the words were normalised, if that is known
 
     def batches(self) -> Generator[Batch]:
@@ -48,6 +49,13 @@ class Source(Protocol):
 def likely_rows(source: Source) -> int:
     """The rows that a source declares, or else those of a text file with 8 bytes for each number."""
     return source.rows or 1 + source.path.stat().st_size // (8 * source.dim)
+
+
+def counted_rows(source: Source, runtime: Runtime, limit: int | None = None) -> int:
+    """The number of rows that `scan` gives, which for a vector file takes a pass."""
+    if source.exact and source.rows is not None:
+        return min(source.rows, limit or source.rows)
+    return sum(len(batch.words) for batch in scan(source, "counting words", runtime, limit))
 
 
 def scan(source: Source, label: str, runtime: Runtime, limit: int | None = None) -> Generator[Batch]:

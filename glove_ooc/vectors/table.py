@@ -49,6 +49,7 @@ class Table:
         self._text, self._offsets = arrays["words"], arrays["word_offsets"]
         self.dim: int = self.vectors.shape[1]
         self.rows: int | None = len(self)
+        self.exact = True
         self.rows_at_once = min(_WORDS_AT_ONCE, rows_in(MIB, self.vectors))
         self.tokens: int = header["tokens"]  # the sum of the counts
         self.text = TextSettings.from_recipe(header["text"]) if header["text"] else None

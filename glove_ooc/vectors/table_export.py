@@ -16,7 +16,7 @@ from glove_ooc.storage.mapped import Streamed
 from glove_ooc.vectors.arithmetic import scale_to_unit
 from glove_ooc.vectors.keeping import phrase_arrays
 from glove_ooc.vectors.source import Batch, Source, scan
-from glove_ooc.vectors.table import NGRAMS, WORD_ARRAYS, Table
+from glove_ooc.vectors.table import NGRAMS, PHRASES, WORD_ARRAYS, Table
 from glove_ooc.vectors.table_writing import table_header, write_table
 from glove_ooc.vectors.transforms import ModelSource
 
@@ -47,6 +47,8 @@ def convert_to_table(source: Source, output: Path, settings: ExportSettings, run
     if isinstance(source, Table):
         header = {key: value for key, value in source.header.items() if key not in ("kind", "version")}
         arrays = {n: Streamed.of(a) for n, a in source.arrays.items() if n not in ("vectors", *WORD_ARRAYS)}
+    elif len(phrases := source.phrases()):
+        arrays = {PHRASES: Streamed.of(phrases.text)}
     steps = {"--top": settings.top, "--unit-length": settings.unit_length, "--dtype": settings.dtype}
     header["made"] = header["made"] | {"conversion": steps}
     return write_table(

@@ -1,43 +1,23 @@
 """Writing a table file, in one pass over the vectors and at any size."""
 
-import contextlib
-import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from glove_ooc.errors import InputError
 from glove_ooc.native import Array
+from glove_ooc.runtime.allocator import return_freed_memory
 from glove_ooc.runtime.budget import Share
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.settings import MAX_WORDS, TextSettings
-from glove_ooc.storage.files import explained
-from glove_ooc.storage.lazy import LazyArray
 from glove_ooc.storage.mapped import Streamed, write_mapped
-from glove_ooc.vectors.hash_index import build_index, hashes_of
+from glove_ooc.storage.spills import Spill
+from glove_ooc.vectors.hash_index import build_index, hashes_of, homes_for
 from glove_ooc.vectors.source import Batch, CountedBatch
 from glove_ooc.vectors.table import TABLE, WORD_ARRAYS, encoded
-
-
-class _Spill:
-    """An array that grows in a file without a name, so that a kill leaves nothing behind."""
-
-    def __init__(self, file: IO[bytes], dtype: DTypeLike) -> None:
-        self._file, self._dtype, self.length = file, np.dtype(dtype), 0
-
-    def append(self, items: Array) -> None:
-        self._file.write(np.ascontiguousarray(items, self._dtype).data)
-        self.length += len(items)
-
-    def array(self) -> LazyArray:
-        def read(start: int, stop: int) -> Array:
-            self._file.seek(start * self._dtype.itemsize)
-            return np.frombuffer(self._file.read((stop - start) * self._dtype.itemsize), self._dtype)
-
-        return LazyArray((self.length,), self._dtype, read)
 
 
 def table_header(text: TextSettings | None, tokens: int = 0) -> dict[str, Any]:
@@ -57,11 +37,8 @@ def write_table(
 
     Vectors go straight to the file. What is known of the words waits on disk, and follows them.
     """
-    with contextlib.ExitStack() as stack, explained("write", path), write_mapped(path, TABLE) as file:
-        spills = {
-            name: _Spill(stack.enter_context(tempfile.TemporaryFile(dir=path.parent)), kind)
-            for name, kind in {**WORD_ARRAYS, "hashes": "<u4"}.items()
-        }
+    with write_mapped(path, TABLE) as file:
+        spills = {name: Spill(kind, path.parent) for name, kind in {**WORD_ARRAYS, "hashes": "<u4"}.items()}
         file.header = {**table_header(None), **header, "tokens": 0}
         spills["word_offsets"].append(np.zeros(1))
 
@@ -78,13 +55,15 @@ def write_table(
                 yield _narrowed(batch.values, dtype)
 
         file.stream("vectors", vectors(), dim, dtype)
-        words = spills["hashes"].length
-        with runtime.report.progress("indexing", words + words // 2, "slots") as advance:
-            for slots in build_index(spills["hashes"].array(), runtime.within(Share.TABLE)):
+        hashes = spills.pop("hashes").array()
+        words = len(hashes)
+        return_freed_memory()
+        with runtime.report.progress("indexing", homes_for(words), "slots") as advance:
+            for slots in build_index(hashes, runtime.within(Share.INDEX_KEYS), path.parent):
                 spills["index"].append(slots)
                 advance(len(slots))
         for name in WORD_ARRAYS:
-            file.add(name, Streamed.of(spills[name].array()))
+            file.add(name, Streamed.of(spills.pop(name).array()))
         for name, array in arrays.items():
             if array.dtype.kind == "f":
                 array = Streamed(array.shape, np.dtype(dtype), (_narrowed(p, dtype) for p in array.parts))

@@ -6,7 +6,6 @@ from typing import TypeVar
 
 import numpy as np
 
-from glove_ooc.errors import DivergenceError
 from glove_ooc.model.reader import Model, stored_vocabulary
 from glove_ooc.native import Array
 from glove_ooc.runtime.budget import Share
@@ -22,6 +21,7 @@ from glove_ooc.vectors.arithmetic import (
     scale_to_unit,
     whitening,
 )
+from glove_ooc.vectors.combining import Combined, ample_rows, combined, vector_dim
 from glove_ooc.vectors.ngrams import Ngrams
 from glove_ooc.vectors.source import Batch, CountedBatch
 from glove_ooc.vocabulary.vocabulary import Vocabulary
@@ -41,10 +41,6 @@ _BATCH_BYTES = 48 * MIB  # larger batches read no faster, and leave threads idle
 class ModelBatch(CountedBatch):
     biases: Array  # float32 [len(words), 2]: as a word and as a context
     start: int  # the id of the first word; `<unk>`, if it is added, has the one after the last
-
-
-def vector_dim(dim: int, settings: ExportSettings) -> int:
-    return 2 * dim if settings.combine == "concat" else dim
 
 
 def has_counts(model: Model) -> bool:
@@ -70,9 +66,11 @@ class ModelSource:
         self._top = min(model.words, settings.top or model.words)
         self._adds_unknown = settings.unk and not any(UNKNOWN in iter(part.words) for part in self._listed())
         self.rows: int | None = self._top + self._adds_unknown
+        self.exact = True
         self.ngrams: Ngrams | None = None
         self._slack = model.read_slack  # the bytes that a read takes, however few its rows
         self._grain = 1  # reads are quickest in multiples of this many rows
+        self._reads_parameters = True
         self._center: Array | None = None
         self._whitening: Array | None = None
         if settings.center or settings.whiten:
@@ -90,10 +88,6 @@ class ModelSource:
         if self._adds_unknown:
             yield Vocabulary(Words.of([UNKNOWN]), np.zeros(1, np.int64))
 
-    def vectors(self, start: int, stop: int) -> Array:
-        """The vectors of some of the model's words."""
-        return self._adjust(self._combine(start, stop)).values
-
     def map(self, function: Callable[[ModelBatch], Result], bytes_per_row: int = 0) -> Generator[Result]:
         """`function` of every batch, on threads and in order. It may take `bytes_per_row` for itself."""
         yield from self._read(0, self._top, lambda batch: function(self._adjust(batch)), bytes_per_row)
@@ -103,37 +97,43 @@ class ModelSource:
     def _read(
         self, start: int, stop: int, function: Callable[[ModelBatch], Result], bytes_per_row: int = 0
     ) -> Generator[Result]:
+        """Like `map`, for the vectors before they are adjusted.
+
+        A batch must be short, since its words may be long. In a model of many partitions, reading so few
+        would be wasteful, so the vectors of a longer *stretch* of words are read ahead.
+        """
         runtime, slack = self._runtime.beside(Share.VECTOR_BATCHES), self._slack
         bytes_per_row += self._model.bytes_per_row + 9 * self.dim + _WORD_BYTES
         if (least := 2 * (slack + bytes_per_row)) > runtime.room:
             self._runtime.require(least * 4 // 3 + MIB, f"reading {self.path}")
-        # Every read touches all partitions, so a small room gets fewer batches at once, not tiny ones.
-        size = max(1, min(_BATCH_BYTES, (runtime.room - 2 * slack) // 4) // bytes_per_row)
-        size -= size % self._grain if size > self._grain else 0
-        return runtime.map(
-            lambda first: function(self._combine(first, min(first + size, stop))),
-            range(start, stop, size),
-            slack + size * bytes_per_row,
-        )
+        ahead_bytes = 4 * (self.dim + 2)
+        stretch = min(ample_rows(self._model), Share.STRETCH.of(runtime.room - least) // ahead_bytes)
+        longer = min(stretch, stop - start) >= 2 * self._batch_rows(runtime.room, bytes_per_row)
+        reads_ahead = longer and self._model.partitions > 1 and self._reads_parameters
+        runtime = runtime.less(reads_ahead * stretch * ahead_bytes)
+        size, step = self._batch_rows(runtime.room, bytes_per_row), stretch if reads_ahead else stop
 
-    def _combine(self, start: int, stop: int) -> ModelBatch:
-        vocabulary, rows = self._model.vocabulary(start, stop), self._model.rows(start, stop)
-        match self._settings.combine:
-            case "word":
-                values = rows.word.copy()
-            case "context":
-                values = rows.context.copy()
-            case "concat":
-                values = np.hstack([rows.word, rows.context])
-            case "sum" | "mean":
-                values = np.add(rows.word, rows.context, order="C")
-                if self._settings.combine == "mean":
-                    values *= 0.5
-        biases = np.column_stack([rows.word_bias, rows.context_bias])
-        if not (np.isfinite(values).all() and np.isfinite(biases).all()):
-            raise DivergenceError(
-                f"{self.path} holds values that are not finite: train again with a lower --learning-rate"
-            )
+        def batches(low: int, high: int) -> Generator[Result]:
+            ahead = combined(self._model, low, high, self._settings, runtime) if reads_ahead else None
+
+            def work(first: int) -> Result:
+                last = min(first + size, high)
+                return function(self._batch(first, last, ahead and ahead.part(first - low, last - low)))
+
+            return runtime.map(work, range(low, high, size), slack + size * bytes_per_row)
+
+        for low in range(start, stop, step):
+            yield from batches(low, min(low + step, stop))
+
+    def _batch_rows(self, room: int, bytes_per_row: int) -> int:
+        """A small room gets fewer batches at once, not tiny ones."""
+        size = max(1, min(_BATCH_BYTES, (room - 2 * self._slack) // 4) // bytes_per_row)
+        return size - size % self._grain if size > self._grain else size
+
+    def _batch(self, start: int, stop: int, held: Combined | None) -> ModelBatch:
+        """Some words with their combined vectors, which are read now unless they are `held`."""
+        vocabulary = self._model.vocabulary(start, stop)
+        values, biases = held or combined(self._model, start, stop, self._settings)
         return ModelBatch(vocabulary.words, values, vocabulary.counts, biases, start)
 
     def _adjust(self, batch: ModelBatch) -> ModelBatch:

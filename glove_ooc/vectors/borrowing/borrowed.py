@@ -12,6 +12,7 @@ from glove_ooc.settings import ExportSettings
 from glove_ooc.vectors.arithmetic import scale_by_counts, scale_to_unit
 from glove_ooc.vectors.borrowing.strips import BAND_BYTES, Strips
 from glove_ooc.vectors.borrowing.trust import Trust
+from glove_ooc.vectors.combining import Combined, combined
 from glove_ooc.vectors.ngrams import NgramScheme
 from glove_ooc.vectors.transforms import ModelBatch, ModelSource
 
@@ -43,11 +44,12 @@ class _BorrowedSource(ModelSource):
         self, model: Model, settings: ExportSettings, runtime: Runtime, borrowed: Borrowed, biases: bool
     ) -> None:
         super().__init__(model, replace(settings, center=False, whiten=0.0), runtime)
-        self._stored, self._spelled, self._reads_biases = borrowed.vectors, borrowed.spelled, biases
+        self._stored, self._spelled = borrowed.vectors, borrowed.spelled
+        self._reads_parameters = biases  # they are all that the model's large files would be read for
         self._trust, self._grain = Trust(model), borrowed.vectors.band
         self._slack += 3 * BAND_BYTES
 
-    def _combine(self, start: int, stop: int) -> ModelBatch:
+    def _batch(self, start: int, stop: int, held: Combined | None) -> ModelBatch:
         vocabulary, values = self._model.vocabulary(start, stop), self._stored.read(start, stop)
         if self._spelled and self._settings.subwords:
             spelling, counts = self._spelled.read(start, stop), self._trust.counts(start, stop)
@@ -58,8 +60,8 @@ class _BorrowedSource(ModelSource):
             values += self._settings.subword_weight * 100**_FADING * spelling
             scale_to_unit(values)
         biases = np.zeros((stop - start, 2), np.float32)
-        if self._reads_biases:  # they are all that the model's large files would be read for
-            biases[:, 0], biases[:, 1] = self._model.rows(start, stop)[2:]
+        if self._reads_parameters:
+            biases = (held or combined(self._model, start, stop, self._settings)).biases
         values = np.ascontiguousarray(values[:, : self.dim])
         return ModelBatch(vocabulary.words, values, vocabulary.counts, biases, start)
 

@@ -3,6 +3,9 @@
 Each pass over the counts serves a strip of the matrix's columns. Threads first deal a group of pairs out
 by the row that they add to, and then each adds up the rows that it owns. A row's terms always come in the
 order of the contexts' ids, so the sums are the same for any budget and any number of threads.
+
+Where even the narrowest strip is too long, it is cut into blocks of rows. The counts then fall into
+*corners*, one for each two blocks, and a corner reads only the pairs that are stored in the rows of one.
 """
 
 import itertools
@@ -26,6 +29,7 @@ _BATCH = 1 << 16  # stored pairs
 _TERM = np.dtype([("row", np.int32), ("context", np.int32), ("weight", np.float32)], align=True)
 _BATCH_BYTES = _BATCH * (2 * _TERM.itemsize + 48)  # its terms, and its pairs while they are read
 _HEAVIEST = 1e25  # imported counts can be larger, and their sums would overflow
+PRODUCT_ROOM = WRITER_BYTES + Share.DEALT_PAIRS.room_for(_BATCH_BYTES)  # the least
 _AHEAD = 24  # terms between asking for a row and using it
 
 
@@ -39,7 +43,7 @@ class ProductPlan:
 
     @staticmethod
     def of(words: int, width: int, runtime: Runtime) -> "ProductPlan":
-        room = runtime.less(8 * words + WRITER_BYTES).room
+        room = runtime.less(WRITER_BYTES).room
         batches = max(1, min(8 * runtime.threads, Share.DEALT_PAIRS.of(room) // _BATCH_BYTES))
         cells = max(1, (room - Share.DEALT_PAIRS.of(room)) // 8)
         rows = ceil_div(words, ceil_div(words * LANES, cells))
@@ -55,24 +59,29 @@ class _Corner(NamedTuple):
     contexts: int
 
 
-def product_room(words: int) -> int:
-    """The least room in which the number of passes stays within reason."""
-    return 12 * words + WRITER_BYTES + Share.DEALT_PAIRS.room_for(_BATCH_BYTES)
-
-
 def multiply(
     counts: CountsFile, settings: ExportSettings, matrix: Strips, out: Strips, runtime: Runtime
 ) -> None:
     """Store the columns of `X ** power @ matrix` that `out` still lacks."""
-    plan = ProductPlan.of(counts.words, matrix.width, runtime)
-    counts.reading(runtime)  # the plan has left room for what this holds
-    passes, missing = ceil_div(counts.words, plan.rows) ** 2, out.missing(plan.columns)
-    with runtime.report.progress("smoothing", len(missing) * passes * counts.stored, "pairs") as advance:
+    plan = ProductPlan.of(counts.words, matrix.width, counts.reading(runtime))
+    starts, missing = range(0, counts.words, plan.rows), out.missing(plan.columns)
+    pairs = sum(len(_stored_pairs(counts, plan, row, context)) for row in starts for context in starts)
+    with runtime.report.progress("smoothing", len(missing) * pairs, "pairs") as advance:
         product = _Product(counts, settings, plan, advance, runtime)
         for columns in missing:
             out.write(columns, product.strip(matrix, columns))
             runtime.stop.progressed = True
     counts.forget_rows()
+
+
+def _stored_pairs(counts: CountsFile, plan: ProductPlan, row: int, context: int) -> range:
+    """The places of the pairs that the corner from this row and context on may use.
+
+    A symmetric file has each pair in the later of its two rows.
+    """
+    first = max(row, context) if counts.header.symmetric else row
+    last = min(first + plan.rows, counts.words)
+    return range(*(int(counts.file.read("indptr", k, k + 1)[0]) for k in (first, last)))
 
 
 class _Product:
@@ -108,11 +117,13 @@ class _Product:
         return self._memory[which, : rows * len(columns)].reshape(rows, -1)
 
     def _add(self, corner: _Corner, vectors: Array, sums: Array) -> None:
-        counts, starts = self._counts, iter(range(0, self._counts.stored, _BATCH))
+        counts = self._counts
+        stored = _stored_pairs(counts, self._plan, corner.row, corner.context)
+        starts = iter(stored[::_BATCH])
 
         def deal(place: tuple[int, int]) -> None:
             slot, start = place
-            pairs = counts.read(start, min(start + _BATCH, counts.stored))
+            pairs = counts.read(start, min(start + _BATCH, stored.stop))
             weights = counts.values(pairs).clip(None, _HEAVIEST).astype(np.float32)
             weights **= self._settings.smooth_power
             if not self._settings.smooth_map:
@@ -126,7 +137,7 @@ class _Product:
         while group := list(itertools.islice(starts, self._plan.batches)):
             self._runtime.each(deal, enumerate(group))
             self._runtime.each(add, range(self._owners))
-            self._advance(min(len(group) * _BATCH, counts.stored - group[0]))
+            self._advance(min(len(group) * _BATCH, stored.stop - group[0]))
 
 
 @inline

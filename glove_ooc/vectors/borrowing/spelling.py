@@ -97,18 +97,18 @@ class Spelling:
 
         def fit_strip(columns: range) -> None:
             rows = self._solve(index, columns, step)
-            out.write(columns, itertools.chain(self._means(rows), [rows] if keeps_rows else []))
+            out.write(columns, itertools.chain(self._means(rows, step), [rows] if keeps_rows else []))
             runtime.stop.progressed = True
-            step()
 
-        def step() -> None:
+        def step(words: int) -> None:
             with lock:
-                advance(1)
+                advance(words)
 
-        with runtime.report.progress("fitting n-grams", len(missing) * (_SWEEPS + 1), "sweeps") as advance:
+        work = len(missing) * (_SWEEPS * fitted + self._model.words + 1)
+        with runtime.report.progress("fitting n-grams", work, "words") as advance:
             replace(runtime, threads=max(1, min(runtime.threads, at_once))).each(fit_strip, missing)
 
-    def _solve(self, index: NgramIndex, columns: range, swept: Callable[[], None]) -> Array:
+    def _solve(self, index: NgramIndex, columns: range, advance: Callable[[int], None]) -> Array:
         rows, residuals = (zeros(size, len(columns)) for size in (self._scheme.buckets, len(self._weights)))
         self._vectors.read_into(residuals, 0, columns.start)
         change = np.empty((1, len(columns)), np.float32)
@@ -116,15 +116,16 @@ class Spelling:
             for part in index.parts():
                 self._runtime.stop.check()
                 _sweep(part, self._weights, rows, residuals, change)
-            swept()
+            advance(len(residuals))
         rows *= np.float32(index.usual)
         return rows
 
-    def _means(self, rows: Array) -> Iterator[Array]:
+    def _means(self, rows: Array, advance: Callable[[int], None]) -> Iterator[Array]:
         for words in itertools.chain(word_parts(self._model, self._model.words), [Words.of([UNKNOWN])]):
             self._runtime.stop.check()
             for start in range(0, len(words), self._vectors.band):
                 yield mean_rows(self._scheme.hashes(words.slice(start, start + self._vectors.band)), rows)
+            advance(len(words))
 
 
 @kernel

@@ -26,14 +26,15 @@ from glove_ooc.storage.scratch import Scratch
 from glove_ooc.units import round_up
 from glove_ooc.vectors.borrowing.borrowed import Borrowed
 from glove_ooc.vectors.borrowing.ngram_index import INDEX_NAME
-from glove_ooc.vectors.borrowing.product import ProductPlan, multiply, product_room
+from glove_ooc.vectors.borrowing.product import PRODUCT_ROOM, ProductPlan, multiply
 from glove_ooc.vectors.borrowing.smoothing import faded_weight, smoothed, smoothing_room
 from glove_ooc.vectors.borrowing.spelling import FITTED_WORDS, Spelling, spelling_room, spelling_width
 from glove_ooc.vectors.borrowing.strips import LANES, WRITER_BYTES, Strips
 from glove_ooc.vectors.borrowing.trust import Trust
+from glove_ooc.vectors.combining import vector_dim
 from glove_ooc.vectors.ngrams import ngram_buckets, scheme_for
 from glove_ooc.vectors.source import scan
-from glove_ooc.vectors.transforms import ModelSource, require_transforms, vector_dim
+from glove_ooc.vectors.transforms import ModelSource, require_transforms
 
 _SCRATCH_NAMES = (r"(vectors\d+|contexts\d+|spelled)-\d+-\d+\.h5", INDEX_NAME)
 _WRITING_ONLY = ("format", "dtype", "unit_length", "popularity", "top", "unk", "subword_weight")
@@ -80,7 +81,7 @@ class Borrowing:
         if self:
             require_transforms(dim, self.settings, WRITER_BYTES, runtime)
         if self.steps:
-            runtime.require(product_room(words), f"--smooth of {words:,} words")
+            runtime.require(PRODUCT_ROOM, "--smooth")
             runtime.require(smoothing_room(width, self.settings), f"--smooth at {width:,} dimensions")
         if self.spells:
             buckets = ngram_buckets(words, self.settings)

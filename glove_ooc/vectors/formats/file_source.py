@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from glove_ooc.errors import InputError
+from glove_ooc.errors import InputError, ResourceError
 from glove_ooc.native import Array
 from glove_ooc.runtime.budget import Share
 from glove_ooc.runtime.execution import Runtime
@@ -15,10 +15,9 @@ from glove_ooc.text.characters import REPLACEMENT
 from glove_ooc.text.words import Words
 from glove_ooc.vectors.formats.parsing import is_utf8
 from glove_ooc.vectors.formats.recognition import recognise
+from glove_ooc.vectors.formats.repeats import SEEN_BYTES, Seen, repeated
 from glove_ooc.vectors.source import Batch
 from glove_ooc.vectors.transforms import UNKNOWN
-
-_SEEN_BYTES = 16  # a word's hash, and its copy while two runs merge
 
 
 class FileSource:
@@ -27,47 +26,73 @@ class FileSource:
     def __init__(self, path: Path, runtime: Runtime, errors: Errors = "strict") -> None:
         self._file, self._runtime, self._errors = recognise(path), runtime, errors
         self.path, self.dim, self.rows = path, self._file.dim, self._file.rows
-        self.word_list = self._file.word_list
+        self.word_list, self.exact = self._file.word_list, False
         self.text: TextSettings | None = None
         self._warned_of_repeats, self._reported_bad = False, 0
+        self._repeats: Array | None = None  # known only once the file has proved too large to do without
 
     def batches(self) -> Generator[Batch]:
-        seen, bad = _Seen(), 0
+        seen, rows, room = Seen(), 0, Share.SEEN_WORDS.of(self._runtime.room)
+        with contextlib.closing(self._sound_rows(Share.VECTOR_BATCHES)) as batches:
+            for batch in batches:
+                rows += len(batch.words)
+                if self._repeats is None and SEEN_BYTES * rows > room:
+                    self._repeats = self._survey()
+                if self._repeats is not None and not seen.is_selective:
+                    seen.watch_only(self._repeats)
+                if not (new := seen.add(batch.words.hashes())).all():
+                    self._warn_of_repeats(batch.words[int(new.argmin())])
+                    batch = _only(batch, new)
+                if len(batch.words):
+                    yield batch
+
+    def phrases(self) -> Words:
+        return Words.of([])
+
+    def _survey(self) -> Array:
+        """The hashes of the words that come more than once, by a pass of its own."""
+        runtime = self._runtime
+
+        def hashes() -> Generator[Array]:
+            with runtime.report.progress("looking for duplicate words", self.rows, "words") as advance:
+                for batch in self._sound_rows(Share.SURVEY):
+                    yield batch.words.hashes()
+                    advance(len(batch.words))
+
+        room = Share.SURVEY.of(runtime.room)
+        repeats = repeated(hashes(), room, most := room // 8)
+        if len(repeats) > most:
+            raise ResourceError(
+                f"{self.path} has over {most:,} words that come more than once: remove the duplicates,"
+                " or raise --memory"
+            )
+        return repeats
+
+    def _sound_rows(self, share: Share) -> Generator[Batch]:
+        """The file's rows, with bad words dealt with as `errors` says. They are read in this share."""
+        bad = 0
         try:
-            with contextlib.closing(self._declared_rows()) as batches:
+            with contextlib.closing(self._declared_rows(self._runtime.within(share))) as batches:
                 for batch in batches:
                     if self._errors != "strict":
                         batch, count = _mended(batch, self._errors)
                         bad += count
-                    if not (new := seen.add(batch.words)).all():
-                        self._warn_of_repeats(batch.words[int(new.argmin())])
-                        batch = _only(batch, new)
-                    if len(batch.words):
-                        yield batch
+                    yield batch
         finally:  # a pass may end early
             if bad > self._reported_bad:
                 self._reported_bad = bad
                 done = "skipped" if self._errors == "skip" else f"put {REPLACEMENT} in"
                 self._runtime.report.warn(f"{self.path}: {done} {bad:,} of its words, empty or not UTF-8")
 
-    def phrases(self) -> Words:
-        return Words.of([])
-
-    def _declared_rows(self) -> Generator[Batch]:
+    def _declared_rows(self, runtime: Runtime) -> Generator[Batch]:
         """The file's rows, which must be as many as a header says."""
-        runtime, rows = self._runtime, 0
-        reader = self._file.read(runtime.within(Share.VECTOR_BATCHES), self._errors == "strict")
-        last = b""
+        reader, rows, last = self._file.read(runtime, self._errors == "strict"), 0, b""
         with contextlib.closing(reader) as batches:
             for batch in batches:
                 runtime.stop.check()
                 size = len(batch.words)
                 wanted = size if self.rows is None else max(0, min(size, self.rows - rows))
                 rows += size
-                if _SEEN_BYTES * rows > Share.SEEN_WORDS.of(runtime.room):
-                    words = max(rows + 1, self.rows or 0)
-                    room = Share.SEEN_WORDS.room_for(_SEEN_BYTES * words)
-                    runtime.require(room, f"reading {words:,} words of {self.path}")
                 if wanted < size:
                     last = batch.words.slice(size - 1, size).text.tobytes()
                 yield Batch(batch.words.slice(0, wanted), batch.values[:wanted])
@@ -100,25 +125,3 @@ def _mended(batch: Batch, errors: Errors) -> tuple[Batch, int]:
     if errors == "skip":
         return _only(batch, sound), bad
     return Batch(Words.of(word.decode(errors="replace") or REPLACEMENT for word in words), batch.values), bad
-
-
-class _Seen:
-    """The 64-bit hashes of the words so far, in sorted runs of falling size."""
-
-    def __init__(self) -> None:
-        self._runs: list[Array] = []
-
-    def add(self, words: Words) -> Array:
-        """Whether each word is met here for the first time."""
-        hashes, places = np.unique(words.hashes(), return_index=True)
-        for run in self._runs:
-            unseen = run.take(run.searchsorted(hashes), mode="clip") != hashes
-            hashes, places = hashes[unseen], places[unseen]
-        while self._runs and len(self._runs[-1]) <= 2 * len(hashes):
-            hashes = np.concatenate([self._runs.pop(), hashes])
-            hashes.sort()
-        if len(hashes):
-            self._runs.append(hashes)
-        new = np.zeros(len(words), bool)
-        new[places] = True
-        return new

@@ -6,10 +6,10 @@ import numpy as np
 
 from glove_ooc.errors import UsageError
 from glove_ooc.settings import ExportSettings, VectorFormat
-from glove_ooc.storage.devices import is_device
+from glove_ooc.storage.devices import names_file
 from glove_ooc.storage.inputs import compression, plain_name
+from glove_ooc.vectors.combining import vector_dim
 from glove_ooc.vectors.ngrams import ngram_buckets
-from glove_ooc.vectors.transforms import vector_dim
 
 PROJECTOR_CONFIG = "projector_config.pbtxt"  # the name that TensorBoard looks for
 PROJECTOR_VECTORS = "vectors.tsv"
@@ -49,14 +49,13 @@ def projector_tensor(folder: Path) -> Path | None:
 def export_paths(output: Path | None, settings: ExportSettings) -> list[Path]:
     """Every file that an export writes, the one with the vectors first."""
     format = format_of(output, settings)
-    piped = output is None or is_device(output)
-    if format == "table" and (piped or (output and compression(output))):
+    if format == "table" and (not names_file(output) or compression(output)):
         raise UsageError("a table is read in place, so it cannot be piped or compressed: give -o NAME.gvt")
     if format != "table" and settings.dtype != "float32":
         raise UsageError(f"--dtype {settings.dtype} is only for a table: give -o NAME.gvt, or leave it out")
     if format not in ("npy", "projector"):
         return [output] if output else []
-    if output is None or piped:
+    if not names_file(output):
         raise UsageError(f"--format {format} writes several files, not standard output: give -o a file name")
     if format == "npy":
         return [output, word_list_path(output)]
@@ -70,7 +69,7 @@ def export_paths(output: Path | None, settings: ExportSettings) -> list[Path]:
 
 def export_bytes(words: int, dim: int, output: Path | None, settings: ExportSettings) -> int:
     """About how much disk the export of a model of this size takes, erring high."""
-    if output is None or is_device(output):
+    if not names_file(output):
         return 0
     rows = min(words, settings.top or words) + settings.unk
     buckets = ngram_buckets(words, settings) * serves_unknown_words(output, settings)

@@ -1,0 +1,77 @@
+"""One vector for each of a range of a model's words, made from the two that it was trained with."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from glove_ooc.errors import DivergenceError
+from glove_ooc.model.partitioning import CHECKED_BYTES
+from glove_ooc.model.reader import Model
+from glove_ooc.native import Array
+from glove_ooc.runtime.execution import Runtime
+from glove_ooc.settings import ExportSettings
+
+PLAIN = ExportSettings()  # how a model gives vectors to all but `export`
+_PIECE_BYTES = 16 * CHECKED_BYTES  # taken by the rows of one read, as `Model.bytes_per_row` counts them
+
+
+def vector_dim(dim: int, settings: ExportSettings) -> int:
+    return 2 * dim if settings.combine == "concat" else dim
+
+
+def ample_rows(model: Model) -> int:
+    """The length of a range of words from which on reading it wastes little.
+
+    Any range has words in every partition, and a read takes whole checked blocks from each. With 400
+    partitions, even 400 words cost 25 MiB of reading.
+    """
+    return model.partitions * _piece_rows(model)
+
+
+def _piece_rows(model: Model) -> int:
+    return max(1, _PIECE_BYTES // model.bytes_per_row)
+
+
+class Combined(NamedTuple):
+    values: Array  # float32 [words, dim]
+    biases: Array  # float32 [words, 2]: as a word and as a context
+
+    def part(self, start: int, stop: int) -> "Combined":
+        """A copy of some rows, which does not keep the others in memory."""
+        return Combined(self.values[start:stop].copy(), self.biases[start:stop].copy())
+
+
+def combined(
+    model: Model, start: int, stop: int, settings: ExportSettings, runtime: Runtime | None = None
+) -> Combined:
+    """The vectors and biases of some words. With a `runtime`, threads share the partitions."""
+    values = np.empty((stop - start, vector_dim(model.dim, settings)), np.float32)
+    biases, step = np.empty((stop - start, 2), np.float32), ample_rows(model)
+
+    def fill(first_word: int) -> None:
+        for first in range(first_word, stop, step):
+            rows = model.dealt_rows(first, min(first + step, stop))
+            match settings.combine:
+                case "word":
+                    piece = rows.word
+                case "context":
+                    piece = rows.context
+                case "concat":
+                    piece = np.hstack([rows.word, rows.context])
+                case "sum" | "mean":
+                    piece = rows.word + rows.context
+                    piece *= 0.5 if settings.combine == "mean" else 1
+            own = slice(first - start, first - start + step, model.partitions)
+            values[own], biases[own, 0], biases[own, 1] = piece, rows.word_bias, rows.context_bias
+            if not (np.isfinite(piece).all() and np.isfinite(biases[own]).all()):
+                raise DivergenceError(
+                    f"{model.path} holds values that are not finite: train again with a lower --learning-rate"
+                )
+
+    first_words = range(start, min(stop, start + model.partitions))
+    if runtime:
+        runtime.each(fill, first_words, model.read_slack + 2 * _PIECE_BYTES)
+    else:
+        for first_word in first_words:
+            fill(first_word)
+    return Combined(values, biases)
