@@ -47,8 +47,26 @@ class Twin:
         self.bias_sums = np.ones(start.shape[:2])
         self.sums = np.ones(self.vectors.shape if settings.optimizer == "classic" else start.shape[:2])
 
-    def update(self, i, j, x, paces, unseen_weight=None):
-        settings, rows = self.settings, ([i, j], [0, 1])
+    def update(self, i, j, x, paces, unseen=None, sides=(0, 1)):
+        """Update a pair, and with it the `unseen` column and count if given. Returns the seen pair's cost.
+
+        `sides` says which of its two rows each word gives: (1, 0) for the mirror image.
+        """
+        cost, changes = self._changes(i, j, x, paces, sides)
+        if unseen and self.settings.optimizer == "classic":  # one after the other
+            self._apply(changes)
+            changes = []
+        if unseen:
+            changes += self._changes(i, *unseen, paces, sides, self.settings.unseen_weight)[1]
+        self._apply(changes)
+        return cost
+
+    def _apply(self, changes):
+        for array, rows, change in changes:
+            array[rows] += change
+
+    def _changes(self, i, j, x, paces, sides, unseen_weight=None):
+        settings, rows = self.settings, ([i, j], list(sides))
         w, c = both = self.vectors[rows]
         f = min(1, (x / settings.x_max) ** settings.alpha)
         residual = w @ c + self.biases[rows].sum() - np.log(x)
@@ -58,17 +76,18 @@ class Twin:
         bias_rates = (not settings.no_bias) / np.sqrt(self.bias_sums[rows])
         if settings.optimizer == "classic":
             gradients = settings.rate * np.clip(error * others, -100, 100)
-            self.vectors[rows] -= gradients / np.sqrt(self.sums[rows])
-            self.sums[rows] += gradients**2
-            self.biases[rows] -= bias_rates * error
+            moves, growth, bias_moves = gradients / np.sqrt(self.sums[rows]), gradients**2, bias_rates * error
         else:
             rates, bias_rates = settings.rate * paces / np.sqrt(self.sums[rows]), bias_rates * paces
             step = error / max(1, f * (rates @ (others**2).sum(axis=1) + bias_rates.sum()))
-            self.vectors[rows] -= step * rates[:, None] * others
-            self.sums[rows] += ((error * others) ** 2).mean(axis=1)
-            self.biases[rows] -= step * bias_rates
-        self.bias_sums[rows] += error**2
-        return f * residual**2 / 2
+            moves, bias_moves = step * rates[:, None] * others, step * bias_rates
+            growth = ((error * others) ** 2).mean(axis=1)
+        return f * residual**2 / 2, [
+            (self.vectors, rows, -moves),
+            (self.sums, rows, growth),
+            (self.biases, rows, -bias_moves),
+            (self.bias_sums, rows, error**2),
+        ]
 
 
 @pytest.mark.parametrize(
@@ -120,21 +139,20 @@ def test_unseen_pairs_match_the_twin(options, context, cut, corpus, tmp_path, pa
             firsts = tile["clock"] * cut[0] + partitions
             for p in range(tile["start"], tile["stop"]):
                 side, pair = int(p >= tile["middle"]), batch.pairs[p]
-                i, j = firsts[side] + strata * pair["row"], firsts[1 - side] + strata * pair["column"]
-                steps.append((i, j, batch.weights[p], tile["pace"][[side, 1 - side]].astype(float)))
+                i = firsts[side] + strata * pair["row"]
+                j, k = (firsts[1 - side] + strata * c for c in (pair["column"], batch.unseen.columns[p]))
+                steps.append((i, j, k, tile["pace"][[side, 1 - side]].astype(float)))
         start(engine, batch)
 
     monkeypatch.setattr(Engine, "start", note_steps)
     model = glove_ooc.train(counts, tmp_path / "model", dim=DIM, epochs=4, unseen_weight=3, **options)
     x, twin, costs, drawn = numbered_pairs(counts), Twin(Manifest.read(model)), [], []
-    for i, j, weight, paces in steps:
-        ways = [(i, j, paces), (j, i, paces[::-1])][: 2 if context == "both" and i != j else 1]
-        if weight > 0:
-            costs += [twin.update(a, b, x[a, b], rates) for a, b, rates in ways]
-        elif weight < 0:
-            drawn.append((i, j))
-            for a, b, rates in ways:
-                twin.update(a, b, min(x.values()), rates, unseen_weight=3)
+    least = min(x.values())
+    for i, j, k, paces in steps:
+        has_unseen = i != j and k != j
+        drawn += [(i, k)] * int(has_unseen)
+        for sides in [(0, 1), (1, 0)][: 2 if context == "both" and i != j else 1]:
+            costs.append(twin.update(i, j, x[i, j], paces, (k, least) if has_unseen else None, sides))
     assert not x.keys() & drawn
     assert len(set(drawn)) > len(drawn) / 4 > 100, "each epoch draws anew"
     assert len(costs) == 4 * len(x)

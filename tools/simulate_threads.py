@@ -46,7 +46,19 @@ def timed_batches(counts: CountsFile, dim: int, runtime: Runtime, folder: Path) 
     def seconds(batch: batches.PairBatch, tiles: np.ndarray) -> float:
         clocks, claims = np.zeros((2, 1), np.int64)
         started = time.thread_time()
-        run(state, batch.pairs, batch.weights, tiles, one, costs, rule, clocks, claims, kernels.UNCLAIMED)
+        run(
+            state,
+            batch.pairs,
+            batch.weights,
+            None,
+            tiles,
+            one,
+            costs,
+            rule,
+            clocks,
+            claims,
+            kernels.UNCLAIMED,
+        )
         return time.thread_time() - started
 
     orders = batches.orders(layout, manifest, batches.sizes(manifest, runtime)[1])

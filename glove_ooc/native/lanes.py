@@ -29,10 +29,14 @@ def _vector(count: int) -> Any:
 register_model(Lanes)(lambda manager, lanes: models.PrimitiveModel(manager, lanes, _vector(lanes.count)))
 
 
-def _shuffle(builder: Any, value: Any, order: list[int]) -> Any:
-    return builder.shuffle_vector(
-        value, value, ir.Constant(ir.VectorType(cgutils.int32_t, len(order)), order)
-    )
+def _shuffle(builder: Any, value: Any, order: list[int], more: Any = None) -> Any:
+    """Pick lanes by number. Those of `more` are numbered after those of `value`."""
+    return builder.shuffle_vector(value, more or value, ir.VectorType(cgutils.int32_t, len(order))(order))
+
+
+def _call(builder: Any, name: str, value: Any) -> Any:
+    shape, name = ir.FunctionType(value.type, [value.type]), f"llvm.{name}.v{value.type.count}f32"
+    return builder.call(cgutils.get_or_insert_function(builder.module, shape, name), [value])
 
 
 def _build(builder: Any, scalars: list[Any]) -> Any:
@@ -94,6 +98,20 @@ def unpack(typing: Any, value: Any) -> Any:
 
 
 @instruction
+def transpose(typing: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
+    """Turn four values of four lanes into one of their first lanes, one of their second, and so on."""
+
+    def generate(context: Any, builder: Any, signature: Any, rows: Any) -> Any:
+        columns = []
+        for mixed in ([0, 4, 1, 5], [2, 6, 3, 7]):
+            ab, cd = (_shuffle(builder, rows[k], mixed, rows[k + 1]) for k in (0, 2))
+            columns += [_shuffle(builder, ab, order, cd) for order in ([0, 1, 4, 5], [2, 3, 6, 7])]
+        return context.make_tuple(builder, signature.return_type, columns)
+
+    return types.UniTuple(a, 4)(a, b, c, d), generate
+
+
+@instruction
 def fold(typing: Any, value: Any) -> Any:
     """Add the upper half of the lanes to the lower."""
     lanes, half = list(range(value.count)), value.count // 2
@@ -107,25 +125,33 @@ def fold(typing: Any, value: Any) -> Any:
 @instruction
 def sqrt(typing: Any, value: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        shape = ir.FunctionType(arguments[0].type, [arguments[0].type])
-        name = f"llvm.sqrt.v{value.count}f32"
-        return builder.call(cgutils.get_or_insert_function(builder.module, shape, name), arguments)
+        return _call(builder, "sqrt", arguments[0])
 
     return value(value), generate
 
 
 @instruction
-def clip(typing: Any, value: Any, limit: Any) -> Any:
-    """Keep each lane within plus and minus `limit`. NaN stays NaN."""
+def unfused(typing: Any, product: Any) -> Any:
+    """Round a product, which could otherwise be fused with the addition that follows."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        high = as_lanes(context, builder, arguments[1], limit, value.count)
-        result = arguments[0]
-        for relation, bound in ((">", high), ("<", builder.fneg(high))):
-            result = builder.select(builder.fcmp_ordered(relation, result, bound), bound, result)
-        return result
+        return _call(builder, "arithmetic.fence", arguments[0])
 
-    return value(value, limit), generate
+    return product(product), generate
+
+
+def _bound(relation: str) -> Callable[..., Any]:
+    def bound(typing: Any, value: Any, limit: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            limits = as_lanes(context, builder, arguments[1], limit, value.count)
+            return builder.select(builder.fcmp_ordered(relation, arguments[0], limits), limits, arguments[0])
+
+        return value(value, limit), generate
+
+    return instruction(bound)
+
+
+at_least, at_most = _bound("<"), _bound(">")  # of a value and a limit; NaN stays NaN
 
 
 def _define(operation: Callable[..., Any], name: str) -> None:

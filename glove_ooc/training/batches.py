@@ -18,7 +18,7 @@ from glove_ooc.training import schedule
 from glove_ooc.training.kernels import TILE
 from glove_ooc.training.layout import PAIR, Layout
 from glove_ooc.training.schedule import Sweep
-from glove_ooc.training.unseen import Unseen
+from glove_ooc.training.unseen import Drawn, Unseen
 from glove_ooc.units import MIB
 
 RUNNING = 2  # batches at once, so that threads need not wait at the end of one
@@ -51,7 +51,8 @@ class Order(NamedTuple):
 class PairBatch:
     order: Order
     pairs: Array
-    weights: Array  # f(X); negative for an unseen pair
+    weights: Array  # f(X)
+    unseen: Drawn | None
     tiles: Array  # `base` is within the partition, and `clock` is the stratum there
     partitions: Array  # of each tile's two strata
     chains: Array  # where each starts among the tiles, and where the last ends
@@ -64,7 +65,7 @@ def sizes(manifest: Manifest, runtime: Runtime) -> tuple[int, int]:
     # Some tens of milliseconds: long enough to hide Python's part, short enough for a prompt stop.
     pairs = min(fitting, runtime.threads * (400 * MIB // plan.shape.word_bytes))
     if manifest.settings.unseen_weight:
-        pairs //= 3  # each brings a second, and is copied once on the way
+        pairs //= 2  # each brings an unseen one, and is copied once on the way
     return loaders, max(1, pairs)
 
 
@@ -96,10 +97,15 @@ def loader(layout: Layout, manifest: Manifest, unit: float, threads: int) -> Cal
     """The function that loads this epoch's batches. Training sees the counts divided by `unit`."""
     settings, plan, epoch = manifest.settings, manifest.plan, len(manifest.history)
     unseen = Unseen(layout, manifest, unit) if settings.unseen_weight else None
-    each = 2 if unseen else 1  # pairs for a stored one
+    log_unit = np.float32(np.log(unit))
+
+    def weigh(log_x: Array) -> Array:
+        weights: Array = log_x - np.float32(np.log(settings.x_max))
+        weights *= np.float32(settings.alpha)
+        return np.exp(np.minimum(weights, 0, out=weights), out=weights)
 
     def tiles_of(part: Part, offset: int) -> tuple[Array, Array]:
-        bounds = each * (part.halves.clip(part.start, part.stop) - part.start) + offset
+        bounds = part.halves.clip(part.start, part.stop) - part.start + offset
         used = np.flatnonzero(bounds[:-1:2] < bounds[2::2])
         chains = schedule.tile_chains(plan, part.sweep, threads)
         used = used[chains[used].argsort(kind="stable")]
@@ -113,23 +119,24 @@ def loader(layout: Layout, manifest: Manifest, unit: float, threads: int) -> Cal
         return tiles, np.full((len(used), 2), part.sweep[:2])
 
     def load(order: Order) -> PairBatch:
-        pairs = np.empty(each * order.size, PAIR)
+        pairs, columns = np.empty(order.size, PAIR), np.empty(order.size if unseen else 0, np.uint16)
         tables, offset = [(np.empty(0, TILE), np.empty((0, 2), np.int64))], 0
         for part in order.parts:
-            own = pairs[offset : offset + each * (part.stop - part.start)]
-            (unseen or layout).read(part.start, part.stop, own)
+            own = slice(offset, offset + part.stop - part.start)
+            if unseen:
+                unseen.read(part.start, part.stop, pairs[own], columns[own])
+            else:
+                layout.read(part.start, part.stop, pairs[own])
             tables.append(tiles_of(part, offset))
-            offset += len(own)
+            offset = own.stop
         if unit != 1:
-            pairs["log_x"] -= np.float32(np.log(unit))
-        weights = pairs["log_x"] - np.float32(np.log(settings.x_max))
-        weights *= np.float32(settings.alpha)
-        np.exp(np.minimum(weights, 0, out=weights), out=weights)
-        if settings.unseen_weight:
-            found_gap = pairs["column"][1::2] != pairs["column"][::2]
-            weights[1::2] *= np.float32(-settings.unseen_weight) * found_gap
+            pairs["log_x"] -= log_unit
+        drawn = None
+        if unseen:
+            bound = np.array([unseen.log_bound - log_unit])
+            drawn = Drawn(columns, bound[0], weigh(bound)[0] * np.float32(settings.unseen_weight))
         tiles, partitions = (np.concatenate(column) for column in zip(*tables, strict=True))
         chains = np.append(np.flatnonzero(tiles["leads"]), len(tiles))
-        return PairBatch(order, pairs, weights, tiles, partitions, chains)
+        return PairBatch(order, pairs, weigh(pairs["log_x"]), drawn, tiles, partitions, chains)
 
     return load

@@ -92,6 +92,7 @@ class Engine:
             self._store.state,
             batch.pairs,
             batch.weights,
+            batch.unseen,
             tiles,
             batch.chains,
             costs,

@@ -11,7 +11,10 @@ from glove_ooc.model.shape import Shape
 from glove_ooc.native import Array
 from glove_ooc.native.instructions import atomic_add, atomic_load
 from glove_ooc.native.jit import inline, kernel
-from glove_ooc.training.updates import Goal, Rule, classic_pair, rowwise_pair
+from glove_ooc.training.classic import classic_pair
+from glove_ooc.training.rowwise import rowwise_pair, rowwise_pairs
+from glove_ooc.training.unseen import Drawn
+from glove_ooc.training.updates import Goal, Rule
 
 # A field of two has an entry for either of the tile's strata.
 TILE = np.dtype(
@@ -34,12 +37,14 @@ _PATIENCE = 20_000  # looks at a clock before giving the core back; the awaited 
 
 
 @inline
-def _words(tile: Any, pairs: Array, p: int) -> tuple[uint64, uint64, uint64]:
-    """Where a pair's row word and column word are, and which of the tile's strata has the row."""
+def _words(tile: Any, pairs: Array, unseen: Drawn | None, p: int) -> tuple[uint64, uint64, uint64]:
+    """Where a pair's row word, column word and unseen word are. The last is the column word if none."""
     side, pair = uint64(p >= tile.middle), pairs[uint64(p)]
-    i = tile.base[side] + pair.row * tile.stride[side]
-    j = tile.base[side ^ uint64(1)] + pair.column * tile.stride[side ^ uint64(1)]
-    return i, j, side
+    base, stride = tile.base[side ^ uint64(1)], tile.stride[side ^ uint64(1)]
+    i, j = tile.base[side] + pair.row * tile.stride[side], base + pair.column * stride
+    if unseen is None:
+        return i, j, j
+    return i, j, base + unseen.columns[uint64(p)] * stride
 
 
 @inline
@@ -55,11 +60,11 @@ def _await_turn(tile: Any, clocks: Array) -> bool:
 @functools.cache
 def tile_runner(shape: Shape) -> Callable[..., int]:
     """The training loop for one shape. Knowing the row length lets LLVM unroll it all: a fifth faster."""
-    n, width, classic, half = shape.padded, shape.width, shape.classic, shape.half
+    n, width, classic, half = shape.padded, uint64(shape.width), shape.classic, shape.half
 
     def run_tiles(
-        state: Array, pairs: Array, weights: Array, tiles: Array, chains: Array, costs: Array, rule: Rule,
-        clocks: Array, claims: Array, number: int,
+        state: Array, pairs: Array, weights: Array, unseen: Drawn | None, tiles: Array, chains: Array,
+        costs: Array, rule: Rule, clocks: Array, claims: Array, number: int,
     ) -> int:  # fmt: skip
         """Claim chains in order and run each tile when its strata are free, until none is left.
 
@@ -75,27 +80,34 @@ def tile_runner(shape: Shape) -> Callable[..., int]:
             tile = tiles[number]
             if not _await_turn(tile, clocks):
                 return number
+            last = number + 1 == len(tiles) or tiles[number + 1].leads != 0  # of its chain
+            following = tiles[number + (not last)]
             cost = idle_cost = np.float64(0)
             for p in range(tile.start, tile.stop):
-                soon = _words(tile, pairs, min(p + _PREFETCH_PAIRS, tile.stop - 1))[:2]
-                i, j, side = _words(tile, pairs, p)
-                log_x, weight = pairs[uint64(p)].log_x, weights[uint64(p)]
-                goal = Goal(log_x, abs(weight), float32(0 if weight < 0 else -np.inf))
-                if classic:
-                    loss = classic_pair(state, i, j, n, uint64(width), goal, rule, soon)
+                ahead, later = tile, p + _PREFETCH_PAIRS
+                if later >= tile.stop:
+                    ahead, later = following, min(following.start + later - tile.stop, following.stop - 1)
+                soon, (i, j, k) = _words(ahead, pairs, unseen, later), _words(tile, pairs, unseen, p)
+                side = uint64(p >= tile.middle)
+                paces = tile.pace[side], tile.pace[side ^ uint64(1)]
+                seen = Goal(pairs[uint64(p)].log_x, weights[uint64(p)], float32(-np.inf))
+                idle_cost += seen.f * (seen.log_x * seen.log_x + float32(1))
+                if unseen is not None and k != j and i != j:
+                    held = Goal(unseen.log_x, unseen.f, float32(0))
+                    if classic:
+                        cost += classic_pair(state, i, j, n, width, seen, rule, soon[:2])
+                        classic_pair(state, i, k, n, width, held, rule, (soon[0], soon[2]))
+                    else:
+                        cost += rowwise_pairs(state, i, j, k, n, half, width, seen, held, paces, rule, soon)
+                elif classic:
+                    cost += classic_pair(state, i, j, n, width, seen, rule, soon[:2])
                 else:
-                    i_pace, j_pace = tile.pace[side], tile.pace[side ^ uint64(1)]
-                    loss = rowwise_pair(state, i, j, n, half, uint64(width), goal, i_pace, j_pace, rule, soon)
-                if weight > 0:
-                    cost += loss
-                    idle_cost += weight * (log_x * log_x + float32(1))
+                    cost += rowwise_pair(state, i, j, n, half, width, seen, paces, rule, (soon[0], soon[2]))
             costs[number, 0], costs[number, 1] = cost, idle_cost
             atomic_add(clocks, tile.clock[0], 1)
             if tile.clock[1] != tile.clock[0]:
                 atomic_add(clocks, tile.clock[1], 1)
-            number += 1
-            if number == len(tiles) or tiles[number].leads:
-                number = UNCLAIMED
+            number = UNCLAIMED if last else number + 1
 
     return kernel(run_tiles)
 

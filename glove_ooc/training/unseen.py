@@ -12,6 +12,8 @@ Beside column 2 the draw is among 0, 1, 3 and 4; beside 5, among 3 and 4; beside
 no draw; and beside 11 it is among 8, 9, 10, 12 and 13. A symmetric row ends at its own column.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from glove_ooc.counts.matrix import NEARLY_ALL
@@ -25,44 +27,48 @@ _SAMPLE = 1 << 16  # pairs among which the least count is sought
 _BELOW_EQUAL_COUNTS = 10  # if all counts are alike, unseen pairs are held this many times lower
 
 
+class Drawn(NamedTuple):
+    """The unseen pairs of a batch."""
+
+    columns: Array  # one beside each stored pair: that pair's own column if there was no gap
+    log_x: np.float32  # what the prediction for each is held under
+    f: np.float32
+
+
 class Unseen:
     """The unseen pairs of the current epoch. Each depends on the seed and its place, not on batches."""
 
     def __init__(self, layout: Layout, manifest: Manifest, unit: float) -> None:
         plan, self._layout = manifest.plan, layout
         sample = layout.read(0, _SAMPLE)["log_x"]
-        self._log_bound = np.float32(np.log(unit)) if manifest.settings.relative else sample.min()
-        if np.mean(sample == self._log_bound) >= NEARLY_ALL:  # or seen and unseen would have one target
-            self._log_bound -= np.log(_BELOW_EQUAL_COUNTS, dtype=np.float32)
+        self.log_bound = np.float32(np.log(unit)) if manifest.settings.relative else sample.min()
+        if np.mean(sample == self.log_bound) >= NEARLY_ALL:  # or seen and unseen would have one target
+            self.log_bound -= np.log(_BELOW_EQUAL_COUNTS, dtype=np.float32)
         self._stream = np.random.PCG64((manifest.settings.seed, len(manifest.history))).random_raw(1)[0]
         self._columns = plan.words // (plan.partitions * plan.strata)  # that every stratum has
 
-    def read(self, start: int, stop: int, out: Array) -> None:
-        """Fill `out` with the layout's pairs from `start` to `stop`, each followed by its unseen pair."""
+    def read(self, start: int, stop: int, pairs: Array, drawn: Array) -> None:
+        """Fill `pairs` with those of the layout from `start` to `stop`, and `drawn` with unseen columns."""
         first = max(start - 1, 0)
-        around, symmetric = self._layout.read(first, stop + 1), self._layout.symmetric
-        _interleave(
-            around, first, start - first, self._stream, self._columns, symmetric, self._log_bound, out
-        )
+        around = self._layout.read(first, stop + 1)
+        if start == 0 or len(around) == stop - first:  # a pair that is its own neighbour narrows no gap
+            around = np.concatenate([around[: start == 0], around, around[-1:]])
+        pairs.view(np.uint64)[:] = around.view(np.uint64)[1 : len(pairs) + 1]
+        _draw(around, start, self._stream, self._columns, self._layout.symmetric, drawn)
 
 
 @kernel
-def _interleave(
-    pairs: Array, first: int, skip: int, stream: np.uint64, columns: int, symmetric: bool,
-    log_bound: np.float32, out: Array,
-) -> None:  # fmt: skip
-    """Copy the pairs after the first `skip`, and draw one after each: with the same column, if no gap.
+def _draw(pairs: Array, start: int, stream: np.uint64, columns: int, symmetric: bool, drawn: Array) -> None:
+    """Draw a column for each pair from the second on, which is the layout's pair number `start`.
 
     A neighbour that is in another tile can only narrow the gap. Products stand in for branches, which the
     CPU could not predict.
     """
-    for place in range(len(out) // 2):
-        k = place + skip
-        pair, before, after = pairs[k], pairs[max(k - 1, 0)], pairs[min(k + 1, len(pairs) - 1)]
+    for k in range(len(drawn)):
+        before, pair, after = pairs[k], pairs[k + 1], pairs[k + 2]
         column, end = signed(pair.column), signed(pair.row) if symmetric else columns
         low = (signed(before.column) + 1) * ((before.row == pair.row) & (before.column < column))
         high = end + (signed(after.column) - end) * ((after.row == pair.row) & (after.column > column))
         choices = max(high - 1, column) - low
-        pick = low + (signed(draw(stream, first + k) >> np.uint64(32)) * choices >> 32)
-        out[2 * place], drawn = pair, out[2 * place + 1]
-        drawn.row, drawn.column, drawn.log_x = pair.row, pick + ((pick >= column) & (choices > 0)), log_bound
+        pick = low + (signed(draw(stream, start + k) >> np.uint64(32)) * choices >> 32)
+        drawn[k] = pick + ((pick >= column) & (choices > 0))
