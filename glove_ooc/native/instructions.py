@@ -19,18 +19,23 @@ def element(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     return builder.gep(array.data, [context.cast(builder, arguments[1], signature.args[1], types.intp)])
 
 
-@instruction
-def prefetch(typing: Any, array: Any, index: Any) -> Any:
-    """Start fetching the cache line of `array[index]`. An index outside the array is harmless."""
+def _prefetcher(closeness: int) -> Callable[..., Any]:
+    def prefetch(typing: Any, array: Any, index: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+            address = builder.bitcast(element(context, builder, signature, arguments), cgutils.voidptr_t)
+            shape = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t] + [cgutils.int32_t] * 3)
+            function = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
+            read, data = cgutils.int32_t(0), cgutils.int32_t(1)
+            builder.call(function, [address, read, cgutils.int32_t(closeness), data])
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address = builder.bitcast(element(context, builder, signature, arguments), cgutils.voidptr_t)
-        shape = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t] + [cgutils.int32_t] * 3)
-        function = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
-        read, keep_close, data = (cgutils.int32_t(value) for value in (0, 3, 1))
-        builder.call(function, [address, read, keep_close, data])
+        return types.void(array, index), generate
 
-    return types.void(array, index), generate
+    return instruction(prefetch)
+
+
+# These start fetching the line of `array[index]` into the first-level cache, and into the second-level one.
+# An index outside the array is harmless.
+prefetch, prefetch_far = _prefetcher(3), _prefetcher(2)
 
 
 @instruction

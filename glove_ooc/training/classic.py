@@ -24,9 +24,11 @@ def _adagrad(
 
 
 @inline
-def _update(state: Array, w: uint64, c: uint64, n: int, goal: Goal, rule: Rule, soon: Offsets) -> float32:
+def _update(
+    state: Array, w: uint64, c: uint64, n: int, goal: Goal, rule: Rule, soon: Offsets, far: uint64
+) -> float32:
     bias, bias_sum, sums = uint64(n + BIAS), uint64(n + BIAS_SUM), uint64(n + SCALARS)
-    residual = total(products(state, w, c, n, False)) + (state[w + bias] + state[c + bias] - goal.log_x)
+    residual = total(products(state, w, c, n, False, far)) + (state[w + bias] + state[c + bias] - goal.log_x)
     residual = goal.least if residual < goal.least else residual
     error: float32 = goal.f * residual
     for k in range(uint64(0), uint64(n & -16), uint64(16)):
@@ -47,10 +49,11 @@ def _update(state: Array, w: uint64, c: uint64, n: int, goal: Goal, rule: Rule, 
 
 @inline
 def classic_pair(
-    state: Array, i: uint64, j: uint64, n: int, width: uint64, goal: Goal, rule: Rule, soon: Offsets
-) -> float32:
+    state: Array, i: uint64, j: uint64, n: int, width: uint64, goal: Goal, rule: Rule, soon: Offsets,
+    far: uint64,
+) -> float32:  # fmt: skip
     """Update the pair of the words `i` and `j`, and its mirror image. Returns their cost."""
-    cost = _update(state, i, j + width, n, goal, rule, (soon[0], soon[1] + width))
+    cost = _update(state, i, j + width, n, goal, rule, (soon[0], soon[1] + width), far)
     if rule.symmetric and i != j:
-        cost += _update(state, j, i + width, n, goal, rule, (soon[1], soon[0] + width))
+        cost += _update(state, j, i + width, n, goal, rule, (soon[1], soon[0] + width), far + width)
     return cost

@@ -14,7 +14,7 @@ from glove_ooc.native.jit import inline, kernel
 from glove_ooc.training.classic import classic_pair
 from glove_ooc.training.rowwise import rowwise_pair, rowwise_pairs
 from glove_ooc.training.unseen import Drawn
-from glove_ooc.training.updates import Goal, Rule
+from glove_ooc.training.updates import Goal, Offsets, Rule
 
 # A field of two has an entry for either of the tile's strata.
 TILE = np.dtype(
@@ -32,7 +32,7 @@ TILE = np.dtype(
 )
 CLOCK_SPACING = 8  # a cache line for each
 FINISHED, UNCLAIMED = -1, -2
-_PREFETCH_PAIRS = 4
+_SOON, _FAR = 2, 8  # how many pairs ahead rows are fetched
 _PATIENCE = 20_000  # looks at a clock before giving the core back; the awaited thread may need it
 
 
@@ -45,6 +45,14 @@ def _words(tile: Any, pairs: Array, unseen: Drawn | None, p: int) -> tuple[uint6
     if unseen is None:
         return i, j, j
     return i, j, base + unseen.columns[uint64(p)] * stride
+
+
+@inline
+def _later_words(tile: Any, following: Any, pairs: Array, unseen: Drawn | None, p: int) -> Offsets:
+    """The `_words` of a pair to come. Places past the tile's end are in the tile that follows."""
+    if p >= tile.stop:
+        tile, p = following, min(following.start + p - tile.stop, following.stop - 1)
+    return _words(tile, pairs, unseen, p)
 
 
 @inline
@@ -84,10 +92,9 @@ def tile_runner(shape: Shape) -> Callable[..., int]:
             following = tiles[number + (not last)]
             cost = idle_cost = np.float64(0)
             for p in range(tile.start, tile.stop):
-                ahead, later = tile, p + _PREFETCH_PAIRS
-                if later >= tile.stop:
-                    ahead, later = following, min(following.start + later - tile.stop, following.stop - 1)
-                soon, (i, j, k) = _words(ahead, pairs, unseen, later), _words(tile, pairs, unseen, p)
+                i, j, k = _words(tile, pairs, unseen, p)
+                soon = _later_words(tile, following, pairs, unseen, p + _SOON)
+                far = _later_words(tile, following, pairs, unseen, p + _FAR)
                 side = uint64(p >= tile.middle)
                 paces = tile.pace[side], tile.pace[side ^ uint64(1)]
                 seen = Goal(pairs[uint64(p)].log_x, weights[uint64(p)], float32(-np.inf))
@@ -95,14 +102,18 @@ def tile_runner(shape: Shape) -> Callable[..., int]:
                 if unseen is not None and k != j and i != j:
                     held = Goal(unseen.log_x, unseen.f, float32(0))
                     if classic:
-                        cost += classic_pair(state, i, j, n, width, seen, rule, soon[:2])
-                        classic_pair(state, i, k, n, width, held, rule, (soon[0], soon[2]))
+                        cost += classic_pair(state, i, j, n, width, seen, rule, soon[:2], far[0])
+                        classic_pair(state, i, k, n, width, held, rule, (soon[0], soon[2]), far[2])
                     else:
-                        cost += rowwise_pairs(state, i, j, k, n, half, width, seen, held, paces, rule, soon)
+                        cost += rowwise_pairs(
+                            state, i, j, k, n, half, width, seen, held, paces, rule, soon, far
+                        )
                 elif classic:
-                    cost += classic_pair(state, i, j, n, width, seen, rule, soon[:2])
+                    cost += classic_pair(state, i, j, n, width, seen, rule, soon[:2], far[0])
                 else:
-                    cost += rowwise_pair(state, i, j, n, half, width, seen, paces, rule, (soon[0], soon[2]))
+                    cost += rowwise_pair(
+                        state, i, j, n, half, width, seen, paces, rule, (soon[0], soon[2]), far
+                    )
             costs[number, 0], costs[number, 1] = cost, idle_cost
             atomic_add(clocks, tile.clock[0], 1)
             if tile.clock[1] != tile.clock[0]:

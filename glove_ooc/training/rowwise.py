@@ -151,15 +151,15 @@ def _move_three(
 @inline
 def rowwise_pair(
     state: Array, i: uint64, j: uint64, n: int, half: bool, width: uint64, goal: Goal,
-    paces: Paces, rule: Rule, soon: Offsets,
+    paces: Paces, rule: Rule, soon: Offsets, far: Offsets,
 ) -> float32:  # fmt: skip
     """Update the pair of the words `i` and `j`, and its mirror image. Returns their cost."""
     mirrored, at = rule.symmetric and i != j, uint64(n >> half)
     w, c = i, j + width
     w2, c2 = (i + width, j) if mirrored else (w, c)
     rows, columns = _scalars(state, at, (w, w2, w, w2)), _scalars(state, at, (c, c2, c, c2))
-    dot = products(state, w, c, n, half)
-    dot2 = products(state, w2, c2, n, half) if mirrored else dot
+    dot = products(state, w, c, n, half, far[0])
+    dot2 = products(state, w2, c2, n, half, far[0] + width) if mirrored else dot
     steps = _steps(rows, columns, (dot, dot2, dot, dot2), goal, paces, rule)
     cost: float32 = steps.cost[0]
     if mirrored:
@@ -172,16 +172,19 @@ def rowwise_pair(
 @inline
 def rowwise_pairs(
     state: Array, i: uint64, j: uint64, k: uint64, n: int, half: bool, width: uint64, seen: Goal,
-    unseen: Goal, paces: Paces, rule: Rule, soon: Offsets,
+    unseen: Goal, paces: Paces, rule: Rule, soon: Offsets, far: Offsets,
 ) -> float32:  # fmt: skip
     """Update the pairs (i, j) and (i, k), and their mirror images. Returns the cost of the seen ones."""
     at = uint64(n >> half)
     w, c, u = i, j + width, k + width
     w2, c2, u2 = (i + width, j, k) if rule.symmetric else (w, c, u)
     rows, columns = _scalars(state, at, (w, w, w2, w2)), _scalars(state, at, (c, u, c2, u2))
-    dots = dots2 = products(state, w, c, n, half), products(state, w, u, n, half)
+    dots = dots2 = products(state, w, c, n, half, far[0]), products(state, w, u, n, half, far[2])
     if rule.symmetric:
-        dots2 = products(state, w2, c2, n, half), products(state, w2, u2, n, half)
+        dots2 = (
+            products(state, w2, c2, n, half, far[0] + width),
+            products(state, w2, u2, n, half, far[2] + width),
+        )
     goals = Goal(
         pack(seen.log_x, unseen.log_x, seen.log_x, unseen.log_x),
         pack(seen.f, unseen.f, seen.f, unseen.f),

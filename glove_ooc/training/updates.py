@@ -4,6 +4,11 @@
 numbers). Offsets are unsigned, which spares Numba's code for negative indices. A vector has `n` numbers,
 and is walked 16 at a time and then 4 at a time. If they are `half` precision, two share an item, so the
 scalars start at `n >> half`.
+
+Later pairs' rows are fetched among the arithmetic, a cache line at a time, since whole rows at once would
+fill the CPU's queue. They come in two stages: those of a pair that is `far` ahead into the second-level
+cache, and those needed `soon` into the first. A pair's column is mostly a frequent word, and so skips the
+first stage.
 """
 
 from typing import Any, NamedTuple
@@ -13,11 +18,11 @@ from numpy import uint64
 
 from glove_ooc.native import Array
 from glove_ooc.native.halves import read4, read16
-from glove_ooc.native.instructions import prefetch
+from glove_ooc.native.instructions import prefetch, prefetch_far
 from glove_ooc.native.jit import inline
 from glove_ooc.native.lanes import fold, unpack, zeros16
 
-Offsets = tuple[uint64, ...]  # `soon` is those of a later pair, to be fetched meanwhile
+Offsets = tuple[uint64, ...]
 
 
 class Rule(NamedTuple):
@@ -36,11 +41,14 @@ class Goal(NamedTuple):
 
 
 @inline
-def products(state: Array, w: uint64, c: uint64, n: int, half: bool) -> Any:
-    """Four lanes that add up to the dot product of two rows' vectors."""
+def products(state: Array, w: uint64, c: uint64, n: int, half: bool, far: uint64) -> Any:
+    """Four lanes that add up to the dot product of two rows' vectors. It fetches the row `far` meanwhile."""
     wide = zeros16()
     for k in range(uint64(0), uint64(n & -16), uint64(16)):
+        if not (half and k & uint64(16)):
+            prefetch_far(state, far + (k >> uint64(half)))
         wide = wide + read16(state, w, k, half) * read16(state, c, k, half)
+    prefetch_far(state, far + uint64(n >> half))
     narrow = fold(fold(wide))
     for k in range(uint64(n & -16), uint64(n), uint64(4)):
         narrow = narrow + read4(state, w, k, half) * read4(state, c, k, half)
@@ -56,6 +64,6 @@ def total(lanes: Any) -> np.float32:
 
 @inline
 def fetch(state: Array, soon: Offsets, k: Any) -> None:
-    """Start fetching one cache line of each row. Whole rows at once would fill the CPU's queue."""
+    """Start fetching the cache line at the place `k` of each row."""
     for row in soon:
         prefetch(state, row + k)
