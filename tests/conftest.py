@@ -22,8 +22,6 @@ def any_budget(monkeypatch):
     """Let a few kilobytes of room pass, so that tiny inputs make many pieces, runs and batches."""
     monkeypatch.setattr(call, "SMALLEST_ROOM", 0)
     monkeypatch.setattr(Runtime, "require", lambda *_: None)
-    monkeypatch.setattr("glove_ooc.vocabulary.selection.room_needed", lambda *_: 0)
-    monkeypatch.setattr("glove_ooc.vocabulary.lists.room_needed", lambda *_: 0)
     monkeypatch.setattr(plan, "_state_room", lambda room: room)
 
 

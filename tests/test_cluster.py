@@ -22,9 +22,9 @@ from glove_ooc.runtime.stop import Stop
 PAUSING = """
 import os, time
 from pathlib import Path
-from glove_ooc.sort import runs
+from glove_ooc.sort import packed
 
-gate, write_run = Path(os.environ["GATE"]), runs.write_run
+gate, write_run = Path(os.environ["GATE"]), packed.write_run
 
 def pausing(path, batches, *more, **extras):
     def paused():
@@ -39,7 +39,7 @@ def pausing(path, batches, *more, **extras):
         if (gate / f"waiting-{os.getpid()}").exists():
             (gate / f"finished-{os.getpid()}").touch()
 
-runs.write_run = pausing
+packed.write_run = pausing
 from distributed.cli.dask_worker import main
 main()
 """

@@ -59,7 +59,7 @@ def test_the_file_is_the_same_for_any_budget_and_threads(
         for size, n in [(5000, 1), (9000, 7), (1 << 40, 2)]
     }
     assert len(files) == 1
-    assert {path.name.split("-")[0] for path in spilled} == {"words", "pairs"}, "merges took several passes"
+    assert {path.name.split("-")[0] for path in spilled} >= {"words", "pairs"}, "merges took several passes"
 
 
 def test_subsampling_keeps_a_token_with_the_documented_chance(tmp_path):

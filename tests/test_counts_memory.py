@@ -5,7 +5,7 @@ import os
 
 import numpy as np
 import pytest
-from measure import MIB, Failed, ours
+from measure import MIB, ours
 from support import write_lines
 
 import glove_ooc
@@ -22,6 +22,14 @@ def test_hubs_whose_rows_span_the_vocabulary(tmp_path):
     options = ["--min-count", "1", "--context", "right", "--window", "30", "--threads", "16"]
     assert ours("count", corpus, "-o", counts, *options, "--memory", "336M").memory <= 336 * MIB
     assert glove_ooc.info(counts)["pairs"] == 20 * 19 // 2 + 75_000 * (20 * 10 + 10 * 9 // 2)
+
+
+def test_a_vocabulary_whose_letters_outgrow_the_room(tmp_path):
+    lines = (" ".join(f"{10 * line + k:0100}" for k in range(10)) for line in range(70_000))
+    corpus, counts = write_lines(tmp_path / "corpus.txt", lines), tmp_path / "c.h5"
+    assert ours("count", corpus, "-o", counts, "--min-count", 1, "--window", 1, *SMALLEST).memory <= 320 * MIB
+    assert all(int(word) == k for k, (word, _) in enumerate(glove_ooc.Counts(counts).words()))
+    assert glove_ooc.info(counts)["pairs"] == 2 * 9 * 70_000
 
 
 def test_listing_70_000_contexts(tmp_path):
@@ -42,10 +50,8 @@ def test_66_000_words_of_998_bytes(tmp_path):
     vocab = write_lines(tmp_path / "vocab.txt", (f"{k:0998} {k + 1}" for k in range(66_000)))
     np.array([(66_000, 65_999, 1)], STANFORD).tofile(tmp_path / "x.bin")
     importing = ["import-counts", tmp_path / "x.bin", "--vocab", vocab, "-o", tmp_path / "c.h5"]
-    with pytest.raises(Failed, match="needs --memory") as refused:
-        ours(*importing, *SMALLEST)
-    assert refused.value.measured.memory <= 320 * MIB
-    counts = glove_ooc.import_counts(tmp_path / "x.bin", tmp_path / "c.h5", vocab=vocab)
+    assert ours(*importing, *SMALLEST).memory <= 320 * MIB
+    counts = tmp_path / "c.h5"
     assert (
         ours("merge", counts, "-o", tmp_path / "m.h5", "--max-vocab", 10_000, *SMALLEST).memory <= 320 * MIB
     )

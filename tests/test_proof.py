@@ -12,8 +12,9 @@ from glove_ooc.counts.pairs import scale_of
 from glove_ooc.counts.rows import Chunk
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.settings import WindowSettings
+from glove_ooc.sort.packed import FileRun, write_run
 from glove_ooc.sort.records import Records
-from glove_ooc.sort.runs import FileRun, RunFolder, write_run
+from glove_ooc.sort.runs import RunFolder
 from glove_ooc.text import LINE_END
 
 LINES = random_lines(3, 60)
@@ -24,6 +25,7 @@ def count(tmp_path, any_budget, monkeypatch):
     """A function that counts LINES in six chunks, which are more than one merge takes."""
     corpus = write_lines(tmp_path / "corpus.txt", LINES)
     monkeypatch.setattr("glove_ooc.vocabulary.spool.piece_bytes", lambda *_: corpus.stat().st_size // 6)
+    monkeypatch.setattr(RunFolder, "shrink", lambda *_: None)
     monkeypatch.setattr(
         counting, "plan_chunks", lambda _, gaps, *__: [(k, k + 1) for gap in gaps for k in range(*gap)]
     )

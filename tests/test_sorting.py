@@ -3,7 +3,7 @@ import pytest
 
 from glove_ooc.counts.pairs import add_whole
 from glove_ooc.runtime.execution import Runtime
-from glove_ooc.sort import runs
+from glove_ooc.sort.packed import FileRun, write_run
 from glove_ooc.sort.records import Records
 from glove_ooc.sort.runs import RunFolder
 
@@ -26,6 +26,31 @@ def test_the_external_sort_matches_numpy(room, threads, distinct, tmp_path):
 def test_runs_that_a_merge_replaced_are_dropped_and_the_gaps_found(tmp_path):
     folder = RunFolder(tmp_path, "pairs")
     for span in [(0, 1), (0, 4), (2, 4), (6, 7)]:
-        runs.write_run(folder.path(span), [])
+        write_run(folder.path(span), [])
     assert folder.gaps(9) == [(4, 6), (7, 9)]
     assert sorted(path.name for path in tmp_path.iterdir()) == ["pairs-0-4.h5", "pairs-6-7.h5"]
+
+
+def test_a_packed_run_gives_back_any_range_of_numbers_of_any_size(tmp_path):
+    random = np.random.default_rng(1)
+    keys, values = random.integers(0, 2**64, (2, 150_000), np.uint64) >> random.integers(
+        0, 65, (2, 150_000), np.uint64
+    )
+    records = Records(np.sort(keys), values)
+    write_run(
+        tmp_path / "run.h5", [records.slice(*span) for span in [(0, 1), (1, 1), (1, 9000), (9000, None)]]
+    )
+    run = FileRun(tmp_path / "run.h5")
+    for low, high in [(0, None), (0, 1), (1, 2), (5, 5), (2**20, 2**63), (2**64 - 1, None)]:
+        inside = (records.keys >= low) & (high is None or records.keys < high)
+        assert np.array_equal(run.between(low, high), np.array(records)[:, inside])
+
+
+def test_runs_that_repeat_each_other_do_not_pile_up(tmp_path):
+    folder, keys = RunFolder(tmp_path, "pairs"), np.arange(20_000, dtype=np.uint64)
+    for number in range(8):
+        write_run(folder.path((number, number + 1)), [Records(keys, np.ones_like(keys))], {"total": 1})
+        folder.shrink(add_whole, Runtime(1 << 26, 1), "")
+        assert len(folder.spans()) <= 2
+    (batch,) = folder.merged(add_whole, Runtime(1 << 26, 1), "", 8)
+    assert folder.total(8) == 8 and np.array_equal(batch, [keys, np.full(len(keys), 8)])

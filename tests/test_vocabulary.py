@@ -75,13 +75,3 @@ def test_bad_lists_are_refused(listed, message, tmp_path):
     (tmp_path / "list").write_bytes(listed)
     with pytest.raises(glove_ooc.InputError, match=message):
         glove_ooc.count(iter(["a b"]), tmp_path / "counts.h5", vocab=tmp_path / "list", lowercase=True)
-
-
-def test_a_vocabulary_too_large_for_the_budget_names_one_that_is_enough(tmp_path):
-    def count(memory):
-        lines = (f"w{k} w{k + 1}" for k in range(800_000))
-        return glove_ooc.count(lines, tmp_path / "counts.h5", min_count=1, memory=memory)
-
-    with pytest.raises(glove_ooc.ResourceError, match=r"800,001 words needs `memory` (\d+M)") as refusal:
-        count("320M")
-    assert glove_ooc.info(count(str(refusal.value).split("`memory` ")[1].split()[0]))["words"] == 800_001

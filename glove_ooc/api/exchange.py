@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
-import numpy as np
+import xxhash
 
 from glove_ooc.api.call import Call, stored_path
 from glove_ooc.api.surface import takes
@@ -30,8 +30,7 @@ from glove_ooc.storage.arrays import digest
 from glove_ooc.storage.scratch import Scratch
 from glove_ooc.text import file_identity
 from glove_ooc.units import show_size
-from glove_ooc.vocabulary.lists import read_list
-from glove_ooc.vocabulary.vocabulary import Vocabulary
+from glove_ooc.vocabulary.lists import WordList
 
 
 @takes(MergeOptions)
@@ -73,12 +72,12 @@ def import_counts(file: PathName, output: PathName, **options: Any) -> Path:
         for name in sorted(call.options.keys() & PairTableSettings.options.keys()):
             if call.options[name] != PairTableSettings.options[name].default:
                 raise UsageError(f"{flag(name)} is for a table of pairs, and {source} is read as a matrix")
-        vocabulary = read_list(vocab, call.runtime)
-        recipe = {"inputs": file_identity(source), LISTED: f"{digest(vocabulary.words.text):016x}"}
-        recipe |= _listed_counts(vocabulary, path) | call.choices.settings(PresetSettings).recipe()
+        listed = WordList(vocab, call.runtime)
+        recipe = {"inputs": file_identity(source), LISTED: listed.digest}
+        recipe |= _listed_counts(listed, path) | call.choices.settings(PresetSettings).recipe()
 
     def make(folder: Path) -> None:
-        interchange.import_counts(source, vocabulary, recipe, folder, path, call.runtime)
+        interchange.import_counts(source, listed, recipe, folder, path, call.runtime)
 
     return _make_counts(call, path, recipe, interchange.entry_count(source), make)
 
@@ -112,8 +111,8 @@ def _import_table(call: Call, source: Path, path: Path) -> Path:
     if vocab := call.path("vocab"):
         if call.options.keys() & {"min_count", "max_vocab"}:
             raise UsageError("--vocab is taken whole: leave out --min-count and --max-vocab")
-        listed = read_list(vocab, runtime.less(table.nbytes), TextSettings()).words
-        recipe[LISTED] = f"{digest(listed.text):016x}"
+        listed = WordList(vocab, runtime.less(table.nbytes), TextSettings())
+        recipe[LISTED] = listed.digest
 
     def make(folder: Path) -> None:
         pair_import.import_pairs(table, listed, recipe, folder, path, runtime)
@@ -121,14 +120,16 @@ def _import_table(call: Call, source: Path, path: Path) -> Path:
     return _make_counts(call, path, recipe, table.size // pair_import.LEAST_ROW_BYTES, make)
 
 
-def _listed_counts(vocabulary: Vocabulary, output: Path) -> dict[str, str]:
+def _listed_counts(listed: WordList, output: Path) -> dict[str, str]:
     """The recipe's entry for a list's counts. Version 1 had none, so its files are asked for the counts."""
     old = stored_counts(output)
     if old and old.file.header["version"] == 1:
-        stored = old.words == len(vocabulary) and old.file.read("word_counts")
-        if np.array_equal(stored, vocabulary.counts):
+        stored = xxhash.xxh3_64()
+        for part in old.vocabulary.parts():
+            stored.update(part.counts.data)
+        if stored.hexdigest() == listed.counts_digest:
             return {}
-    return {"counts in --vocab": f"{digest(vocabulary.counts):016x}"}
+    return {"counts in --vocab": listed.counts_digest}
 
 
 def _scratch(work: Path) -> Scratch:

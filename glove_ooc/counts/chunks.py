@@ -17,25 +17,28 @@ from glove_ooc.native.jit import kernel, signed
 from glove_ooc.runtime.budget import Share
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.settings import WindowSettings
-from glove_ooc.sort.runs import Span, write_run
+from glove_ooc.sort.packed import write_run
+from glove_ooc.sort.runs import Span
 from glove_ooc.text import LINE_END
-from glove_ooc.text.words import MISSING, WordIndex
+from glove_ooc.text.words import MISSING, PART_WORDS
 from glove_ooc.units import MIB, ceil_div
 from glove_ooc.vocabulary.reading import Reading
 from glove_ooc.vocabulary.spool import SpooledPiece
 
 _LARGEST_CHUNK = 1 << 30  # positions have 32 bits, and a chunk is what an interruption can cost
 _MOST_MEMBERS = 1 << 26
+# First its chance to outlast subsampling and its mark in a set, and then where its positions start.
+_BYTES_PER_WORD = 5
 
 
 def plan_chunks(reading: Reading, gaps: Sequence[Span], unordered: bool, runtime: Runtime) -> list[Span]:
     """Cover the gaps with spans of pieces that fit the room, and are about equally large."""
-    held = reading.vocabulary.nbytes + 8 * len(reading.vocabulary)
-    wanted = max(64 * MIB * runtime.threads, 2 * BYTES_PER_COLUMN * len(reading.vocabulary))
-    working = min(Share.ROW_WORK.of(runtime.room), wanted)
-    most = (runtime.room - held - working) // (BYTES_PER_MEMBER if unordered else BYTES_PER_TOKEN)
+    words = len(reading.vocabulary)
+    room = runtime.room - reading.lookup.nbytes - _BYTES_PER_WORD * words
+    working = min(Share.ROW_WORK.of(room), max(64 * MIB * runtime.threads, 2 * BYTES_PER_COLUMN * words))
+    most = (room - working) // (BYTES_PER_MEMBER if unordered else BYTES_PER_TOKEN)
     if unordered:  # a chunk may also have a set that began before it, and each token has many pairs
-        most = min(_MOST_MEMBERS, max(most - len(reading.vocabulary), most // 4))
+        most = min(_MOST_MEMBERS, max(most - words, most // 4))
     most = max(1, min(_LARGEST_CHUNK, most))
     spans, sizes = [], reading.pieces["ids"]
     for start, stop in gaps:
@@ -69,10 +72,10 @@ class ChunkJob:
         if self.settings.unordered:
             scale = scale_of(self.settings)
             sets, implied = _Mapper(reading, self.settings, runtime).sets(self.span, runtime).finish(scale)
-            held = BYTES_PER_MEMBER * len(sets.tokens) + 16 * words
+            held = BYTES_PER_MEMBER * len(sets.tokens) + _BYTES_PER_WORD * words
             return Counted(count_sets(sets, words, scale, runtime.less(held)), implied)
         chunk = _Mapper(reading, self.settings, runtime).chunk(self.span, runtime)
-        held = BYTES_PER_TOKEN * len(chunk.tokens) + 16 * words  # with the index and the writer's row lengths
+        held = BYTES_PER_TOKEN * len(chunk.tokens) + _BYTES_PER_WORD * words
         batches = count_rows(chunk, words, self.settings, runtime.less(held))
         return Counted(batches, implied_sum(chunk, self.settings))
 
@@ -82,10 +85,11 @@ class _Mapper:
 
     def __init__(self, reading: Reading, settings: WindowSettings, runtime: Runtime) -> None:
         self.reading, self.settings = reading, settings
-        self.vocabulary = reading.vocabulary.read()
-        self.index = WordIndex(self.vocabulary.words, runtime)
-        self.kept_tokens = int(self.vocabulary.counts.sum())
-        self.tokens_before = reading.pieces["tokens"].cumsum() - reading.pieces["tokens"]
+        self.find, self.chances = reading.lookup.opened(runtime), _chances(reading, settings.subsample)
+        self.nbytes = reading.lookup.nbytes + _BYTES_PER_WORD * len(reading.vocabulary)
+        self.tokens_before, self.words_before = (
+            reading.pieces[name].cumsum() - reading.pieces[name] for name in ("tokens", "words")
+        )
 
     def chunk(self, span: Span, runtime: Runtime) -> Chunk:
         pieces = self.reading.pieces[span[0] : span[1]]
@@ -93,8 +97,8 @@ class _Mapper:
         own = filled = 1 + len(overlap)
         tokens = np.empty(own + int(pieces["ids"].sum()) + 1, np.uint32)
         tokens[0], tokens[1:own] = LINE_END, overlap
-        working = runtime.less(tokens.nbytes + self.index.nbytes + self.vocabulary.counts.nbytes)
-        bytes_each = self._bytes_each(pieces)
+        working = runtime.less(tokens.nbytes + self.nbytes)
+        bytes_each = self.reading.piece_bytes(*span)
         working = working.within(Share.TRANSLATED_PIECES)  # threads translate pieces, and others copy them in
 
         def placed() -> Iterator[tuple[Array, Array]]:
@@ -119,44 +123,41 @@ class _Mapper:
 
     def sets(self, span: Span, runtime: Runtime) -> SetGatherer:
         """Gather the lines that end in the span's pieces, however long before them the first began."""
-        pieces, words = self.reading.pieces, len(self.vocabulary)
+        pieces, words = self.reading.pieces, len(self.reading.vocabulary)
         ends_line = pieces["ids"] > pieces["tokens"]
         start, stop = span
         earlier = np.flatnonzero(ends_line[:start])
         first = int(earlier[-1]) if len(earlier) else 0
         most_ids = min(words, int(pieces["ids"][first:start].sum())) + int(pieces["ids"][start:stop].sum())
-        chances = self._chances(np.arange(words if self.settings.subsample else 0, dtype=np.int32))
-        gatherer = SetGatherer(most_ids, words, chances, self.settings.seed)
+        gatherer = SetGatherer(most_ids, words, self.chances, self.settings.seed)
         numbers = range(first, stop) if ends_line[start:stop].any() else range(0)
-        working = runtime.less(8 * most_ids + self.index.nbytes + 13 * words).within(Share.TRANSLATED_PIECES)
-        read = working.map(self._read, numbers, self._bytes_each(pieces[first:stop]))
+        working = runtime.less(8 * most_ids + self.nbytes).within(Share.TRANSLATED_PIECES)
+        read = working.map(self._read, numbers, self.reading.piece_bytes(first, stop))
         for number, (ids, word_ids) in zip(numbers, read, strict=True):
             others = np.flatnonzero(ids == LINE_END).max(initial=-1) + 1 if number < start else 0
             position = int(self.tokens_before[number] + np.count_nonzero(ids[:others] != LINE_END))
             gatherer.add(ids[others:], word_ids, position)
         return gatherer
 
-    @staticmethod
-    def _bytes_each(pieces: Array) -> int:
-        return int((4 * pieces["ids"] + 5 * pieces["dictionary_bytes"]).max())
-
     def _read(self, number: int) -> tuple[Array, Array]:
         """A piece's local ids, and the word id of each local id."""
         piece = SpooledPiece(self.reading.spool.path(number))
-        return piece.ids(), piece.places(self.index)
-
-    def _chances(self, word_ids: Array) -> Array:
-        """How likely a token of each word is to outlast subsampling."""
-        chances = np.ones(len(word_ids), np.float32)
-        if self.settings.subsample:
-            ratio = self.settings.subsample * self.kept_tokens / self.vocabulary.counts[word_ids].clip(1)
-            chances[:] = np.sqrt(ratio).clip(max=1)
-        return chances
+        return piece.ids(), piece.word_ids(self.find, int(self.words_before[number]))
 
     def piece(self, number: int) -> Array:
         ids, word_ids = self._read(number)
-        chances = self._chances(word_ids)
+        chances = self.chances[word_ids] if len(self.chances) else np.ones(len(word_ids), np.float32)
         return ids[: _translate(ids, word_ids, chances, self.settings.seed, int(self.tokens_before[number]))]
+
+
+def _chances(reading: Reading, subsample: float | None) -> Array:
+    """How likely a token of each word is to outlast subsampling. It is empty if all do."""
+    chances = np.empty(len(reading.vocabulary) if subsample else 0, np.float32)
+    for start in range(0, len(chances), PART_WORDS):
+        counts = reading.vocabulary.file.read("word_counts", start, start + PART_WORDS)
+        ratios = (subsample or 0) * reading.summary.kept_tokens / counts.clip(1)
+        chances[start : start + PART_WORDS] = np.sqrt(ratios).clip(max=1)
+    return chances
 
 
 @kernel

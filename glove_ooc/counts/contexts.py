@@ -1,7 +1,7 @@
 """Looking into the counts: a word's strongest contexts, and those that tell two words apart."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -36,24 +36,6 @@ class Contexts:
     lowest: tuple[Context, ...]  # by ratio; empty for one word
 
 
-def word_rows(counts: CountsFile, words: Sequence[str], runtime: Runtime) -> tuple[list[str], Array]:
-    """The words as the counts spell them, and a dense row of X for each."""
-    if text := TextSettings.of_counts(counts.header.recipe):
-        words = [normalize_word(word, text) for word in words]
-    ids = _find(counts, words, runtime)
-    runtime.require((48 + 8 * len(ids)) * counts.words, f"a row of {counts.words:,} contexts")
-    rows = np.zeros((len(ids), counts.words))
-
-    def select(pairs: Pairs) -> Pairs:
-        touching = np.isin(pairs.rows, ids) | np.isin(pairs.columns, ids)
-        return counts.directed(Pairs(*(column[touching] for column in pairs)))
-
-    for pairs in counts.scan(select, runtime.less(rows.nbytes), "reading"):
-        for row, id_ in zip(rows, ids, strict=True):
-            row[pairs.columns[pairs.rows == id_]] = counts.values(pairs)[pairs.rows == id_]
-    return list(words), rows
-
-
 def _find(counts: CountsFile, words: Sequence[str], runtime: Runtime) -> list[int]:
     ids = counts.vocabulary.find(Words.of(word.replace("\n", " ") for word in words), runtime)
     for word in (word for word, id_ in zip(words, ids, strict=True) if id_ == MISSING):
@@ -62,26 +44,64 @@ def _find(counts: CountsFile, words: Sequence[str], runtime: Runtime) -> list[in
 
 
 def contexts(counts: CountsFile, words: Sequence[str], n: int, runtime: Runtime) -> Contexts:
-    names, rows = word_rows(counts, words, runtime)
-    totals = rows.sum(axis=1)
-    seen = np.flatnonzero(rows.all(axis=0))
-    two = len(names) == 2
-    scores = (rows[0, seen] / totals[0]) / (rows[1, seen] / totals[1]) if two else rows[0, seen]
+    """The `n` strongest contexts of one word, or the `n` at either end of the ratio between two."""
+    if text := TextSettings.of_counts(counts.header.recipe):
+        words = [normalize_word(word, text) for word in words]
+    ids, totals, two = _find(counts, words, runtime), np.zeros(len(words)), len(words) == 2
+    waiting = 8 * counts.words * two
+    runtime.require(waiting, f"comparing two rows of {counts.words:,} contexts")
+    runtime = runtime.less(waiting)
 
-    highest, lowest = (-scores).argsort(kind="stable")[:n], scores.argsort(kind="stable")[: n * two]
-    listed = np.union1d(highest, lowest)
-    held = (48 + 8 * len(names)) * len(seen) + rows.nbytes + _CONTEXT_BYTES * len(listed)
-    text_bytes = sum(len(words.text) for words in counts.vocabulary.pick(seen[listed]))
-    runtime.require(held + _BYTES_PER_LETTER * text_bytes, f"listing {len(listed):,} contexts (see -n)")
-    spellings = itertools.chain.from_iterable(counts.vocabulary.pick(seen[listed]))
+    def ends(x: Array, columns: Array) -> tuple[Array, Array]:
+        scores = x[0] / x[1] if two else x[0]
+        return np.lexsort([columns, -scores])[:n], np.lexsort([columns, scores])[: n * two]
+
+    columns, x, held = np.empty(0, np.int32), np.empty((len(ids), 0)), 0
+    for more, more_x in _shared(counts, ids, totals, runtime):
+        if not len(more):
+            continue
+        columns, x = np.append(columns, more), np.append(x, more_x, axis=1)
+        listed = np.union1d(*ends(x, columns))
+        columns, x, held = columns[listed], x[:, listed], _CONTEXT_BYTES * len(listed)
+        if held > runtime.room:
+            most = min(n * len(ids), counts.words)
+            runtime.require(_CONTEXT_BYTES * most, f"listing up to {most:,} contexts (see -n)")
+    columns, x = np.sort(columns), x[:, columns.argsort()]
+    text_bytes = sum(len(words.text) for words in counts.vocabulary.pick(columns))
+    runtime.require(held + _BYTES_PER_LETTER * text_bytes, f"listing {len(columns):,} contexts (see -n)")
     found = [
         Context(
             word=word,
-            x=tuple(rows[:, seen[k]].tolist()),
-            probability=tuple((rows[:, seen[k]] / totals).tolist()),
-            ratio=float(scores[k]) if two else None,
+            x=tuple(each.tolist()),
+            probability=tuple((each / totals).tolist()),
+            ratio=float(each[0] / each[1] * (totals[1] / totals[0])) if two else None,
         )
-        for k, word in zip(listed, spellings, strict=True)
+        for word, each in zip(
+            itertools.chain.from_iterable(counts.vocabulary.pick(columns)), x.T, strict=True
+        )
     ]
-    ends = (tuple(found[k] for k in listed.searchsorted(end)) for end in (highest, lowest))
-    return Contexts(tuple(names), tuple(totals.tolist()), *ends)
+    return Contexts(
+        tuple(words), tuple(totals.tolist()), *(tuple(found[k] for k in end) for end in ends(x, columns))
+    )
+
+
+def _shared(
+    counts: CountsFile, ids: list[int], totals: Array, runtime: Runtime
+) -> Iterator[tuple[Array, Array]]:
+    """The contexts that one or two words all have, with a row of X for each word. It sums their `totals`."""
+
+    def select(pairs: Pairs) -> Pairs:
+        touching = np.isin(pairs.rows, ids) | np.isin(pairs.columns, ids)
+        return counts.directed(Pairs(*(column[touching] for column in pairs)))
+
+    waiting = np.zeros(counts.words * (len(ids) - 1))  # X of the word that was first seen with a context
+    for pairs in counts.scan(select, runtime, "reading"):
+        for side, id_ in enumerate(ids):
+            columns, x = pairs.columns[pairs.rows == id_], counts.values(pairs)[pairs.rows == id_]
+            totals[side] += x.sum()
+            if len(ids) == 1:
+                yield columns, x[None]
+                continue
+            met = waiting[columns] > 0
+            yield columns[met], np.roll([x[met], waiting[columns[met]]], side, axis=0)
+            waiting[columns] = x

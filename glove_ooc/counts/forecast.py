@@ -16,10 +16,9 @@ from glove_ooc.native import Array
 from glove_ooc.runtime import limits
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.settings import VocabularySettings, WindowSettings
-from glove_ooc.sort.records import RECORD_BYTES
 from glove_ooc.text import LINE_END, Corpus, tokenize
-from glove_ooc.text.words import Words
 from glove_ooc.units import KIB, show_duration, show_rough, show_size
+from glove_ooc.vocabulary.lists import WordList
 
 _PIECE_BYTES = 256 * KIB
 _MOST_TOKENS, _BYTES_PER_TOKEN = 1_000_000, 100
@@ -36,7 +35,8 @@ _PER_NEIGHBOUR, _PER_PAIR = 8e-9, 60e-9
 _START_UP, _SERIAL = 1.5, 0.07  # seconds; a share of the CPU time
 
 _ROOM_PER_TOKEN = 10  # of a chunk
-_REPEATING = 0.3
+_SPOOLED_BYTES, _PACKED_BYTES = 3.5, 5.5  # a token, with its part of the dictionaries; a pair in a sorted run
+_REPEATING, _MOST_REPEATS = 0.3, 2.5
 
 
 @dataclass(frozen=True)
@@ -58,8 +58,8 @@ class Forecast:
     def disk_bytes(self, room: int) -> float:
         """The pieces, the sorted runs and the counts. Each chunk's run repeats some of the others' pairs."""
         chunks = max(1, _ROOM_PER_TOKEN * self.tokens / room)
-        runs = RECORD_BYTES * self.stored * chunks**_REPEATING if chunks > 1 else 0
-        return 4 * self.tokens + runs + BYTES_PER_PAIR * self.stored
+        runs = _PACKED_BYTES * self.stored * min(chunks**_REPEATING, _MOST_REPEATS) if chunks > 1 else 0
+        return _SPOOLED_BYTES * self.tokens + runs + BYTES_PER_PAIR * self.stored
 
     def lines(self, runtime: Runtime, phrases: bool) -> Iterator[str]:
         """The forecast in words. Joined pieces, for `phrases`, take about as much disk as the text."""
@@ -75,7 +75,7 @@ class Forecast:
 
 
 def forecast(
-    corpus: Corpus, keep: VocabularySettings | Words, window: WindowSettings, runtime: Runtime
+    corpus: Corpus, keep: VocabularySettings | WordList, window: WindowSettings, runtime: Runtime
 ) -> Forecast | None:
     """The forecast for a corpus of files. There is none for a stream, an event log or an empty corpus."""
     if not corpus.size or corpus.settings.group_by:
@@ -85,10 +85,10 @@ def forecast(
         return None
     tokens = len(hashes) / sampled
     _, word_of, counts = np.unique(hashes, return_inverse=True, return_counts=True)
-    least = 1 if isinstance(keep, Words) else keep.min_count
+    least = 1 if isinstance(keep, WordList) else keep.min_count
     words = (
         len(keep)
-        if isinstance(keep, Words)
+        if isinstance(keep, WordList)
         else min(_grown(counts, least, sampled), keep.max_vocab or math.inf)
     )
 

@@ -11,8 +11,9 @@ from typing import IO, Any
 import numpy as np
 from numpy.lib import format as npy
 
-from glove_ooc.counts.matrix import CountsFile, Header, Pairs, write_counts
+from glove_ooc.counts.matrix import BYTES_PER_ROW, CountsFile, Header, Pairs, add_row_lengths, write_counts
 from glove_ooc.counts.pairs import add_real, pair_keys, split_keys
+from glove_ooc.counts.row_starts import starts_of
 from glove_ooc.counts.sparse_archives import Entries, npz_entries, npz_size, read_items
 from glove_ooc.errors import InputError
 from glove_ooc.runtime.execution import Runtime
@@ -23,14 +24,14 @@ from glove_ooc.storage import files
 from glove_ooc.storage.checked_json import damaged
 from glove_ooc.storage.direct import Output
 from glove_ooc.text.words import MISSING, Words
-from glove_ooc.vocabulary.lists import write_list
-from glove_ooc.vocabulary.vocabulary import Vocabulary
+from glove_ooc.vocabulary.lists import WordList, write_list
+from glove_ooc.vocabulary.selection import SELECTION_NAMES, require_words
 
 STANFORD = np.dtype([("row", "<i4"), ("column", "<i4"), ("x", "<f8")])  # ids from 1
 FILE_NAMES: dict[CountsFormat, str] = {"stanford": "cooccurrence.bin", "npz": "cooccurrence.npz"}
 LIST_NAME = "vocab.txt"
 _UNKNOWN = "<unk>"
-SCRATCH_NAMES = (r"npz-\w+\.npy", RunFolder.names("pairs"))
+SCRATCH_NAMES = (r"npz-\w+\.npy", RunFolder.names("pairs"), *SELECTION_NAMES)
 
 
 def export_counts(
@@ -42,7 +43,8 @@ def export_counts(
             f"the counts have the word {_UNKNOWN}, and Stanford's glove fails on it after its last iteration:"
             f" give it another name in {output / LIST_NAME}"
         )
-    batches = _directed(counts, folder, counts.reading(runtime).less(8 * counts.words))
+    require_words(counts.words, runtime)
+    batches = _directed(counts, folder, runtime.less(BYTES_PER_ROW * counts.words))
     with files.publishing(output / LIST_NAME) as words:
         for part in counts.vocabulary.parts():
             write_list(part, words.write)
@@ -75,7 +77,7 @@ def _directed(counts: CountsFile, folder: Path, runtime: Runtime) -> Iterator[Re
 
 def _write_npz(batches: Iterable[Records], counts: CountsFile, file: Output, folder: Path) -> None:
     """CSR, as `scipy.sparse.save_npz` lays it out. An archive's members come one after another."""
-    lengths = np.zeros(counts.words + 1, np.int64)
+    lengths = np.zeros(counts.words, np.uint32)
     with zipfile.ZipFile(file, "w") as archive, tempfile.TemporaryFile(dir=folder) as values:
 
         @contextlib.contextmanager
@@ -86,17 +88,17 @@ def _write_npz(batches: Iterable[Records], counts: CountsFile, file: Output, fol
 
         with member("indices", "<i4", (counts.pairs,)) as stream:
             for batch in batches:
-                rows, columns = split_keys(batch.keys)
-                np.add.at(lengths[1:], rows, 1)
-                stream.write(columns.tobytes())
+                add_row_lengths(batch.keys, lengths)
+                stream.write(split_keys(batch.keys)[1].tobytes())
                 values.write(batch.values.data)
-        if lengths.sum() != counts.pairs:
+        if lengths.sum(dtype=np.int64) != counts.pairs:
             raise damaged(counts.path, "it has another number of pairs than its header says")
         values.seek(0)
         with member("data", "<f8", (counts.pairs,)) as stream:
             shutil.copyfileobj(values, stream)
-        small = {"indptr": lengths.cumsum(out=lengths), "shape": [counts.words] * 2, "format": b"csr"}
-        for name, array in ((name, np.asarray(value)) for name, value in small.items()):
+        with member("indptr", "<i8", (counts.words + 1,)) as stream:
+            stream.writelines(starts.data for starts in starts_of(lengths))
+        for name, array in {"shape": np.array([counts.words] * 2), "format": np.array(b"csr")}.items():
             with member(name, array.dtype.str, array.shape) as stream:
                 stream.write(array.data)
 
@@ -107,11 +109,11 @@ def entry_count(path: Path) -> int:
 
 
 def import_counts(
-    path: Path, vocabulary: Vocabulary, recipe: dict[str, Any], folder: Path, output: Path, runtime: Runtime
+    path: Path, listed: WordList, recipe: dict[str, Any], folder: Path, output: Path, runtime: Runtime
 ) -> None:
     """Repeated entries are added up, and zeros dropped."""
-    words = len(vocabulary)
-    runtime = runtime.less(vocabulary.nbytes + 16 * words)
+    require_words(words := len(listed), runtime)
+    vocabulary, runtime = listed.store(folder, runtime), runtime.less(BYTES_PER_ROW * words)
     is_npz = path.suffix.lower() == ".npz"
     entries = npz_entries(path, words, folder, runtime) if is_npz else _stanford_entries(path)
 
@@ -130,7 +132,7 @@ def import_counts(
         return Records(pair_keys(rows[kept], columns[kept]), values[kept].view(np.uint64))
 
     batches = RunFolder(folder, "pairs").sort(entries.total, read, add_real, runtime, "importing")
-    write_counts(output, batches, vocabulary, Header(recipe, False, None, int(vocabulary.counts.sum())))
+    write_counts(output, batches, vocabulary, Header(recipe, False, None, listed.tokens))
 
 
 def _stanford_entries(path: Path) -> Entries:

@@ -5,6 +5,7 @@ A symmetric file keeps only the columns up to the row's own id.
 """
 
 import dataclasses
+import functools
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from glove_ooc.counts.pairs import rounded, split_keys
+from glove_ooc.counts.row_starts import RowStarts, starts_of
 from glove_ooc.errors import InputError
 from glove_ooc.native import Array
 from glove_ooc.native.jit import kernel
@@ -21,10 +23,11 @@ from glove_ooc.settings import MAX_WORDS, TextSettings
 from glove_ooc.sort.records import Records
 from glove_ooc.storage.arrays import CHUNK_ITEMS, ArrayFile, write_arrays
 from glove_ooc.storage.checked_json import Format, damaged, parsed
-from glove_ooc.vocabulary.vocabulary import StoredVocabulary, Vocabulary
+from glove_ooc.vocabulary.vocabulary import StoredVocabulary
 
 COUNTS = Format("counts", 2)
 BYTES_PER_PAIR = 12
+BYTES_PER_ROW = 4  # of memory, while the file is written
 LISTED = "list for --vocab"  # the recipe's key for the digest of a vocabulary that was given
 _BATCH = 1 << 18
 NEARLY_ALL = 0.99  # the share of equal counts at which the others teach too little
@@ -56,39 +59,33 @@ class Pairs(NamedTuple):
 
 
 def write_counts(
-    path: Path, batches: Iterable[Records], vocabulary: Vocabulary | StoredVocabulary, header: Header
+    path: Path, batches: Iterable[Records], vocabulary: StoredVocabulary, header: Header
 ) -> None:
     """Write a counts file from `batches`, which are in key order and come from `add_whole` or `add_real`."""
     dtype = header.arrays["data"]
-    indptr, diagonal = np.zeros(len(vocabulary) + 1, np.int64), 0
+    lengths, diagonal = np.zeros(len(vocabulary), np.uint32), 0
     with write_arrays(path, COUNTS, {**vocabulary.dtypes, **header.arrays}) as out:
         vocabulary.store(out)
         for batch in batches if header.scale else map(rounded, batches):
-            diagonal += _note_row_ends(batch.keys, out.length("data"), indptr)
+            diagonal += add_row_lengths(batch.keys, lengths)
             out.append(indices=split_keys(batch.keys)[1], data=batch.values.view(dtype))
         if not (stored := out.length("data")):
             raise InputError("there are no pairs: no two kept words occur together")
-        out.append(indptr=np.maximum.accumulate(indptr, out=indptr))
+        for starts in starts_of(lengths):
+            out.append(indptr=starts)
         pairs = 2 * stored - diagonal if header.symmetric else stored
         out.header = {**dataclasses.asdict(header), "words": len(vocabulary), "pairs": pairs}
 
 
 @kernel
-def _note_row_ends(keys: Array, before: int, indptr: Array) -> int:
-    """Note in `indptr` where the keys' rows end. Returns how many of the pairs are on the diagonal."""
+def add_row_lengths(keys: Array, lengths: Array) -> int:
+    """Add each pair to the length of its row. Returns how many of the pairs are on the diagonal."""
     diagonal = 0
     for k in range(len(keys)):
         row = keys[k] >> np.uint64(32)
-        indptr[row + np.uint64(1)] = before + k + 1
+        lengths[row] += np.uint32(1)
         diagonal += row == keys[k] & np.uint64(0xFFFFFFFF)
     return diagonal
-
-
-def rows_between(indptr: Array, start: int, stop: int) -> Array:
-    """The row of each of a CSR matrix's entries from `start` to `stop`."""
-    first, last = indptr.searchsorted([start, stop - 1], "right") - 1
-    lengths = np.diff(indptr[first : last + 2].clip(start, stop))
-    return np.repeat(np.arange(first, first + len(lengths), dtype=np.int32), lengths)
 
 
 class CountsFile:
@@ -107,29 +104,21 @@ class CountsFile:
             or not 0 < self.words <= MAX_WORDS
         ):
             raise damaged(path, "the sizes of its arrays do not agree")
-        self._indptr: Array = np.empty(0, np.int64)
 
     def identity(self) -> str:
         """A digest that is the same for files with the same words and values, however they came about."""
         return f"{self.file.content_digest()}-{self.header.scale}-{self.header.symmetric:d}"
 
-    def reading(self, runtime: Runtime) -> Runtime:
-        """Get ready to `read` on many threads, which holds 8 bytes a word. Returns what is left."""
-        runtime.require(12 * self.words, f"reading the {self.words:,} rows of {self.path}")
-        if not len(self._indptr):
-            indptr = self.file.read("indptr")
-            if indptr[0] or indptr[-1] != self.stored or (indptr[1:] < indptr[:-1]).any():
-                raise damaged(self.path, "its rows are out of order")
-            self._indptr = indptr
-        return runtime.less(self._indptr.nbytes)
-
-    def forget_rows(self) -> None:
-        """Give back what `reading` holds."""
-        self._indptr = np.empty(0, np.int64)
+    @functools.cached_property
+    def _starts(self) -> RowStarts:
+        try:
+            return RowStarts(functools.partial(self.file.read, "indptr"), self.words, self.stored)
+        except ValueError as error:
+            raise damaged(self.path, str(error)) from None
 
     def read(self, start: int, stop: int) -> Pairs:
         """The stored pairs from `start` to `stop`."""
-        rows, columns = rows_between(self._indptr, start, stop), self.file.read("indices", start, stop)
+        rows, columns = self._starts.rows(start, stop), self.file.read("indices", start, stop)
         last = rows.view(np.uint32) if self.header.symmetric else np.uint32(self.words - 1)
         if (columns.view(np.uint32) > last).any():
             raise damaged(self.path, "it has pairs of words that it does not list")
@@ -171,6 +160,6 @@ class CountsFile:
             return function(self.read(start, min(start + _BATCH, self.stored)))
 
         with runtime.report.progress(label, self.stored, "pairs") as advance:
-            for result in self.reading(runtime).map(apply, range(0, self.stored, _BATCH), 96 * _BATCH):
+            for result in runtime.map(apply, range(0, self.stored, _BATCH), 96 * _BATCH):
                 advance(_BATCH)
                 yield result

@@ -1,29 +1,27 @@
 """Adding counts files together by word."""
 
-import dataclasses
 import functools
 import itertools
-import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from glove_ooc.counts.matrix import LISTED, CountsFile, Header, write_counts
+from glove_ooc.counts.matrix import BYTES_PER_ROW, LISTED, CountsFile, Header, write_counts
 from glove_ooc.counts.pairs import add_real, add_whole, pair_keys
 from glove_ooc.errors import InputError
 from glove_ooc.native import Array
-from glove_ooc.runtime.budget import Share
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.sort.records import Records
-from glove_ooc.sort.runs import RunFolder, write_run
+from glove_ooc.sort.runs import RunFolder, Sorted, sorted_batches
 from glove_ooc.storage.recipes import differences
-from glove_ooc.text.words import MISSING, WordIndex
+from glove_ooc.text.words import MISSING, Words
 from glove_ooc.vocabulary import dictionary, selection
-from glove_ooc.vocabulary.vocabulary import Vocabulary
+from glove_ooc.vocabulary.lookup import Find, Lookup
+from glove_ooc.vocabulary.vocabulary import StoredVocabulary, Vocabulary, store_words
 
-SCRATCH_NAMES = (RunFolder.names("words"), RunFolder.names("pairs"))
+SCRATCH_NAMES = (RunFolder.names("words"), RunFolder.names("pairs"), r"joint\.h5", *selection.SELECTION_NAMES)
 
 # What gives a count its meaning. How the bytes were stored (--encoding, --json-field) may differ.
 _MUST_AGREE = (
@@ -75,72 +73,94 @@ def merge_counts(
     runtime: Runtime,
 ) -> None:
     """Write the sum of `inputs`. The limits in `recipe` apply to the summed word counts."""
-    runtime.require(4 * inputs[0].vocabulary.phrase_bytes, f"the phrases of {inputs[0].path}")
-    phrases = inputs[0].vocabulary.phrases()
-    runtime = runtime.less(phrases.nbytes)
-    vocabulary = dataclasses.replace(_joint_vocabulary(inputs, recipe, folder, runtime), phrases=phrases)
-    index = WordIndex(vocabulary.words, runtime)
-    per_input = 12 * max(each.words for each in inputs)
-    runtime.require(2 * (vocabulary.nbytes + 2 * per_input), f"merging {len(vocabulary):,} words")
+    most_words = max(each.words for each in inputs)
+    selection.require_words(most_words, runtime)
+    vocabulary = _joint_vocabulary(inputs, recipe, folder, runtime)
+    selection.require_words(len(vocabulary), runtime)
     starts = [0, *itertools.accumulate(each.stored for each in inputs)]
-    header, lock = inputs[0].header, threading.Lock()
-
-    @functools.lru_cache(maxsize=2)  # the inputs are read in order, so few are needed at once
-    def opened(number: int) -> tuple[CountsFile, Array]:
-        counts = CountsFile(inputs[number].path)
-        counts.reading(runtime)
-        return counts, np.concatenate([index.find(part.words) for part in counts.vocabulary.parts()])
-
-    def renumbered(number: int, start: int, stop: int) -> Records:
-        with lock:
-            counts, ids = opened(number)
-        pairs = counts.read(max(start - starts[number], 0), min(stop - starts[number], counts.stored))
-        rows, columns = ids[pairs.rows], ids[pairs.columns]
-        kept = (rows != MISSING) & (columns != MISSING)
-        if header.symmetric:
-            rows, columns = np.maximum(rows, columns), np.minimum(rows, columns)
-        return Records(pair_keys(rows[kept], columns[kept]), pairs.data[kept].view(np.uint64))
-
-    def read(start: int, stop: int) -> Records:
-        first, last = np.searchsorted(starts, [start, stop - 1], "right") - 1
-        parts = [renumbered(number, start, stop) for number in range(first, last + 1)]
-        return Records(*(np.concatenate(column) for column in zip(*parts, strict=True)))
-
-    working = runtime.less(index.nbytes + 16 * len(vocabulary) + 2 * per_input)
+    header, runs = inputs[0].header, RunFolder(folder, "pairs")
     add = add_whole if header.scale else add_real
-    batches = RunFolder(folder, "pairs").sort(starts[-1], read, add, working, "merging")
+
+    lookup = None if recipe[LISTED] else Lookup(vocabulary, folder, "inputs")
+    if lookup:
+        lookup.announce(lambda _: (part.words for part in _parts(inputs)), runtime)
+    held = (lookup.nbytes if lookup else 0) + BYTES_PER_ROW * max(most_words, len(vocabulary))
+    working, done = runtime.less(held), runs.reached()
+
+    def batches(number: int, find: Find) -> Iterator[Sorted]:
+        counts, first = inputs[number], starts[number]
+        ids = _joint_ids(counts.vocabulary, find, sum(each.words for each in inputs[:number]))
+
+        def renumbered(start: int, stop: int) -> Records:
+            pairs = counts.read(start - first, stop - first)
+            rows, columns = ids[pairs.rows], ids[pairs.columns]
+            kept = (rows != MISSING) & (columns != MISSING)
+            if header.symmetric:
+                rows, columns = np.maximum(rows, columns), np.minimum(rows, columns)
+            return Records(pair_keys(rows[kept], columns[kept]), pairs.data[kept].view(np.uint64))
+
+        return sorted_batches((max(first, done), starts[number + 1]), renumbered, add, working)
+
+    find = lookup.opened(runtime) if lookup else functools.partial(_same_ids, len(vocabulary))
+    remaining = (batches(number, find) for number in range(len(inputs)) if starts[number + 1] > done)
+    merged = runs.collect(itertools.chain.from_iterable(remaining), add, working, "merging", starts[-1])
     tokens = sum(each.header.tokens for each in inputs)
-    write_counts(output, batches, vocabulary, Header(recipe, header.symmetric, header.scale, tokens))
+    write_counts(output, merged, vocabulary, Header(recipe, header.symmetric, header.scale, tokens))
+
+
+def _parts(inputs: Sequence[CountsFile]) -> Iterator[Vocabulary]:
+    return (part for each in inputs for part in each.vocabulary.parts())
+
+
+def _same_ids(listed: int, words: Words, before: int) -> Array:
+    """`Find` for inputs that all have the same list of so many words."""
+    return np.arange(len(words), dtype=np.int32) + before % listed
+
+
+def _joint_ids(vocabulary: StoredVocabulary, find: Find, before: int) -> Array:
+    """The new id of each word of an input, which follows `before` words of other inputs."""
+    ids, start = np.empty(len(vocabulary), np.int32), 0
+    for part in vocabulary.parts():
+        ids[start : start + len(part)] = find(part.words, before + start)
+        start += len(part)
+    return ids
 
 
 def _joint_vocabulary(
     inputs: Sequence[CountsFile], recipe: dict[str, Any], folder: Path, runtime: Runtime
-) -> Vocabulary:
-    least, most = recipe["--min-count"] or 0, recipe["--max-vocab"]
+) -> StoredVocabulary:
+    if (path := folder / "joint.h5").exists():
+        return StoredVocabulary.at(path)
+    runtime.require(4 * inputs[0].vocabulary.phrase_bytes, f"the phrases of {inputs[0].path}")
+    phrases = inputs[0].vocabulary.phrases()
     if recipe[LISTED]:
-        stored = inputs[0].vocabulary
-        runtime.require(
-            selection.room_needed(len(stored), stored.nbytes - 16 * len(stored)), "the vocabulary"
-        )
-        vocabulary = stored.read()
-        for each in inputs[1:]:
-            vocabulary.counts[:] += each.file.read("word_counts")
-        return vocabulary
+        return store_words(path, _added_by_place(inputs), phrases)
     if len({each.file.content_digest("words") for each in inputs}) > 1:
         runtime.report.warn(
             "the inputs have different vocabularies: the pairs of a word that was pruned from one of them"
             " cannot be recovered; count with a shared --vocab to avoid that"
         )
-    runs = RunFolder(folder, "words")
-    runs.clear()
-    parts = 0
-    for parts, part in enumerate((part for each in inputs for part in each.vocabulary.parts()), 1):
-        runtime.stop.check()
-        write_run(runs.path((parts - 1, parts)), [dictionary.to_records(part)[0]])
-    totals = runs.merged(dictionary.add_counts, runtime.beside(Share.MERGED_WORDS), "vocabulary", parts)
-    vocabulary, census = selection.select(map(dictionary.from_records, totals), least, most, runtime)
-    runs.clear()
-    if not len(vocabulary):
+    runs, least, most = RunFolder(folder, "words"), recipe["--min-count"] or 0, recipe["--max-vocab"]
+
+    def totals(working: Runtime) -> Iterator[Vocabulary]:
+        added = dictionary.sort_words(_parts(inputs), runs, working, "vocabulary", dictionary.add_counts)
+        return map(dictionary.from_records, added)
+
+    parts, census = selection.select(totals, least, most, folder, runtime.less(phrases.nbytes))
+    if not len(vocabulary := store_words(path, parts, phrases)):
         raise InputError(f"no word occurs {least:,} times in all the inputs together: lower --min-count")
+    runtime.stop.progressed = True
+    runs.clear()
+    selection.clear_selection(folder)
     runtime.report.say(f"kept {len(vocabulary):,} of the inputs' {census.distinct:,} words")
     return vocabulary
+
+
+def _added_by_place(inputs: Sequence[CountsFile]) -> Iterator[Vocabulary]:
+    """The words that all the inputs list alike, with the sums of their counts."""
+    start = 0
+    for part in inputs[0].vocabulary.parts():
+        for each in inputs[1:]:
+            part.counts[:] += each.file.read("word_counts", start, start + len(part))
+        yield part
+        start += len(part)

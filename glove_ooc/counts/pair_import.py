@@ -5,6 +5,8 @@ Each piece then becomes a sorted run of ids, and the runs merge.
 """
 
 import dataclasses
+import functools
+import itertools
 import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,33 +14,39 @@ from typing import Any
 
 import numpy as np
 
-from glove_ooc.counts.matrix import Header, write_counts
+from glove_ooc.counts.matrix import BYTES_PER_ROW, Header, write_counts
 from glove_ooc.counts.pair_rows import NamedPairs, PairTable
 from glove_ooc.counts.pairs import add_real, pair_keys
 from glove_ooc.errors import InputError
 from glove_ooc.native import Array
-from glove_ooc.runtime.budget import Share
 from glove_ooc.runtime.execution import Runtime
+from glove_ooc.sort.packed import write_run
 from glove_ooc.sort.records import Records, sort
-from glove_ooc.sort.runs import RunFolder, write_run
+from glove_ooc.sort.runs import RunFolder
 from glove_ooc.text import Tokens
 from glove_ooc.text.words import MISSING, WordIndex, Words
 from glove_ooc.units import MIB
 from glove_ooc.vocabulary import selection
-from glove_ooc.vocabulary.spool import Spool, SpooledPiece, piece_bytes
-from glove_ooc.vocabulary.vocabulary import Vocabulary
+from glove_ooc.vocabulary.lists import WordList
+from glove_ooc.vocabulary.lookup import Lookup
+from glove_ooc.vocabulary.spool import PieceSummary, Spool, SpooledPiece, piece_bytes
+from glove_ooc.vocabulary.vocabulary import StoredVocabulary, Vocabulary, writing_words
 
-SCRATCH_NAMES = (RunFolder.names("piece"), RunFolder.names("words-piece"), RunFolder.names("pairs"))
+SCRATCH_NAMES = (
+    *map(RunFolder.names, ("piece", "words-piece", "pairs")),
+    r"names\.h5",
+    *selection.SELECTION_NAMES,
+)
 READING_BYTES = 32 * MIB  # for the least piece, which is one batch of rows
 LEAST_ROW_BYTES = 8  # in a file, as a rule
 _PEAK_BYTES_PER_BYTE = 8  # of a piece's names with their offsets
-_BYTES_PER_ROW = 64  # while a piece is sorted
+_SORTING_BYTES = 64  # for each row of a piece
 _LARGEST_WEIGHT = 2**31  # that one row adds to its names' counts, which must not overflow
 
 
 def import_pairs(
     table: PairTable,
-    listed: Words | None,
+    listed: WordList | None,
     recipe: dict[str, Any],
     folder: Path,
     output: Path,
@@ -47,30 +55,46 @@ def import_pairs(
     """Carry on from whatever `folder` holds. `listed` is the words to keep, if they are given."""
     spool, settings, runtime = Spool(folder), table.settings, runtime.less(table.nbytes)
     _spool_table(table, spool, runtime.less(listed.nbytes if listed else 0))
-    vocabulary = _vocabulary(table, spool, listed, runtime)
-    index, runs = WordIndex(vocabulary.words, runtime), RunFolder(folder, "pairs")
+    if not (path := folder / "names.h5").exists():
+        _settle_names(table, spool, listed, path, runtime)
+        selection.clear_selection(folder)
+    vocabulary, summaries, runs = StoredVocabulary.at(path), spool.summaries(), RunFolder(folder, "pairs")
+    runtime = runtime.less(listed.nbytes if listed else 0)  # a resume has not stored it
+    selection.require_words(len(vocabulary), runtime)
+    _sort_pieces(spool, summaries, Lookup(vocabulary, folder, "pieces"), settings.symmetric, runs, runtime)
+    batches = runs.merged(add_real, runtime.less(BYTES_PER_ROW * len(vocabulary)), "merging", len(summaries))
+    header = Header(recipe, settings.symmetric, None, vocabulary.file.header["tokens"])
+    write_counts(output, batches, vocabulary, header)
+
+
+def _sort_pieces(
+    spool: Spool,
+    summaries: list[PieceSummary],
+    lookup: Lookup,
+    symmetric: bool,
+    runs: RunFolder,
+    runtime: Runtime,
+) -> None:
+    """Write a sorted run of ids for each piece that has none yet."""
+    bytes_each = max(each.nbytes + _SORTING_BYTES * each.ids // 2 for each in summaries)
+    lookup.announce(functools.partial(spool.words, len(summaries), bytes_each), runtime)
+    find, before = lookup.opened(runtime), [0, *itertools.accumulate(each.words for each in summaries)]
 
     def store(number: int) -> int:
         piece = SpooledPiece(spool.path(number))
-        rows, columns = piece.places(index)[piece.ids()].reshape(-1, 2).T
+        rows, columns = piece.word_ids(find, before[number])[piece.ids()].reshape(-1, 2).T
         kept = (rows != MISSING) & (columns != MISSING)
-        if settings.symmetric:
+        if symmetric:
             rows, columns = np.maximum(rows, columns), np.minimum(rows, columns)
         records = Records(pair_keys(rows[kept], columns[kept]), piece.extra("x")[kept].view(np.uint64))
         write_run(runs.path((number, number + 1)), [add_real(sort(records))])
         return len(kept)
 
-    summaries, runtime = spool.summaries(), runtime.less(index.nbytes + 16 * len(vocabulary))
     missing = [number for gap in runs.gaps(len(summaries)) for number in range(*gap)]
-    bytes_each = max(each.nbytes + _BYTES_PER_ROW * each.ids // 2 for each in summaries)
     with runtime.report.progress("sorting", sum(summaries[k].ids for k in missing) // 2, "rows") as advance:
-        for rows in runtime.map(store, missing, bytes_each):
+        for rows in runtime.less(lookup.nbytes).map(store, missing, bytes_each):
             runtime.stop.progressed = True
             advance(rows)
-    batches = runs.merged(add_real, runtime, "merging", len(summaries))
-    write_counts(
-        output, batches, vocabulary, Header(recipe, settings.symmetric, None, int(vocabulary.counts.sum()))
-    )
 
 
 def _spool_table(table: PairTable, spool: Spool, runtime: Runtime) -> None:
@@ -120,26 +144,35 @@ def _numbered(names: Words, values: Array, runtime: Runtime) -> Tokens:
     return Tokens(ids, Words.from_text(np.frombuffer(bytearray(text, "utf-8"), np.uint8)), counts, 0, 0)
 
 
-def _vocabulary(table: PairTable, spool: Spool, listed: Words | None, runtime: Runtime) -> Vocabulary:
-    summaries, doubtful, seen = spool.summaries(), WordIndex(Words.of(table.doubtful), runtime), 0
+def _settle_names(
+    table: PairTable, spool: Spool, listed: WordList | None, path: Path, runtime: Runtime
+) -> None:
+    """Write the kept names to `path`, and say what became of the rows."""
+    summaries, settings = spool.summaries(), table.settings
+    doubtful, seen = WordIndex(Words.of(table.doubtful), runtime), dict[int, int]()
 
-    def totals() -> Iterator[Vocabulary]:
-        nonlocal seen
-        for total in spool.totals(len(summaries), runtime.beside(Share.KEPT_WORDS)):
-            seen += int(total.counts[doubtful.find(total.words) != MISSING].sum())
+    def totals(working: Runtime) -> Iterator[Vocabulary]:
+        for total in spool.totals(len(summaries), working):
+            places = doubtful.find(total.words)
+            seen.update(
+                zip(places[places != MISSING].tolist(), total.counts[places != MISSING].tolist(), strict=True)
+            )
             yield total
 
     if listed:
-        vocabulary, census = selection.recount(totals(), listed, runtime)
+        parts, census = selection.recount(totals, listed, spool.folder, runtime)
     else:
-        vocabulary, census = selection.select(
-            totals(), table.settings.min_count, table.settings.max_vocab, runtime
+        parts, census = selection.select(
+            totals, settings.min_count, settings.max_vocab, spool.folder, runtime
         )
-    rows, kept = sum(each.ids for each in summaries) // 2, int(np.count_nonzero(vocabulary.counts))
+    with writing_words(path, parts) as writer:
+        writer.header = {"tokens": census.kept_tokens}
+    rows, kept = sum(each.ids for each in summaries) // 2, census.kept_words
+    runtime.stop.progressed = True
     runtime.report.say(f"read {rows:,} rows with {census.distinct:,} names, and kept {kept:,} names")
     if skipped := sum(each.bad_lines for each in summaries):
         runtime.report.warn(f"skipped {skipped:,} rows that lack a name or are bad")
-    if table.doubtful and seen == 2 * table.doubtful_rows:
+    if table.doubtful and sum(seen.values()) == 2 * table.doubtful_rows:
         header = ",".join(table.doubtful)
         runtime.report.warn(
             f"the first row's names occur nowhere else: if it is a header, give --columns {header}"
@@ -149,4 +182,3 @@ def _vocabulary(table: PairTable, spool: Spool, listed: Words | None, runtime: R
         raise InputError(
             f"no name in {table.path} {cause}" if rows else f"{table.path} has no pairs with a count"
         )
-    return vocabulary

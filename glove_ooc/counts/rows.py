@@ -52,6 +52,15 @@ class _Reach(NamedTuple):
     symmetric: bool
 
 
+class _Band(NamedTuple):
+    """A part of the matrix that one thread counts."""
+
+    low: int  # rows
+    high: int
+    first: int  # columns; only a band of one row has fewer than all
+    last: int
+
+
 def count_rows(chunk: Chunk, words: int, settings: WindowSettings, runtime: Runtime) -> Iterator[Records]:
     """The chunk's pairs in key order. `runtime` has the room left beside the chunk and its index."""
     reach = _Reach(
@@ -66,15 +75,15 @@ def count_rows(chunk: Chunk, words: int, settings: WindowSettings, runtime: Runt
     index = index_words(chunk.tokens, first_row, words, runtime)
     band_entries = max(1, min(_BAND_ENTRIES, Share.BAND.of(runtime.room) // (3 * RECORD_BYTES)))
 
-    def count_band(band: tuple[int, int]) -> tuple[int, Records]:
-        low, high = band
+    def count_band(band: _Band) -> tuple[int, Records]:
+        low, high, first, last = band
         tokens = int(index.starts[high] - index.starts[low])
-        entries, columns = tokens * (reach.left + reach.right), high if reach.symmetric else words
+        entries, columns = tokens * (reach.left + reach.right), last - first
         if columns <= _DENSE_COLUMNS or entries > band_entries:
             out = Records.empty(min(entries, (high - low) * columns))
             sums, seen = np.zeros(columns + 1, np.uint64), np.zeros((columns + 64) & ~63, np.uint8)
-            size = _frequent_rows(*chunk, *index, low, high, reach, weights, sums, seen, *out)
-            return tokens, out.slice(0, size)
+            size = _frequent_rows(*chunk, *index, band, reach, weights, sums, seen, *out)
+            return 0 if first else tokens, out.slice(0, size)
         found = np.empty(entries + 1, np.uint64)
         found = found[: _rare_rows(*chunk, *index, low, high, reach, found)]
         found.sort()
@@ -84,10 +93,14 @@ def count_rows(chunk: Chunk, words: int, settings: WindowSettings, runtime: Runt
         return tokens, add_whole(Records(found, values))
 
     band_tokens = max(1, band_entries // (reach.left + reach.right))
-    bands = list(_bands(index.starts, band_tokens))
-    # A row that outgrows a band takes an accumulator as wide as itself, however small the room.
-    hubs = (high for low, high in bands if index.starts[high] - index.starts[low] > band_tokens)
-    widest = max((high if reach.symmetric else words for high in hubs), default=0)
+    width = max(_DENSE_COLUMNS, Share.WIDE_ROW.of(runtime.room) // BYTES_PER_COLUMN)
+    bands, widest = list[_Band](), 0
+    for low, high in _row_ranges(index.starts, band_tokens):
+        columns = step = high if reach.symmetric else words
+        if index.starts[high] - index.starts[low] > band_tokens:  # one row, too frequent to list and sort
+            step = min(width, columns)
+            widest = max(widest, step)
+        bands += (_Band(low, high, first, min(first + step, columns)) for first in range(0, columns, step))
     bytes_each = max(3 * RECORD_BYTES * band_entries // 2, BYTES_PER_COLUMN * widest)
     with runtime.report.progress("counting a chunk", int(index.starts[-1]), "tokens") as advance:
         for tokens, records in runtime.map(count_band, bands, bytes_each):
@@ -101,18 +114,18 @@ def index_words(tokens: Array, first_row: int, words: int, runtime: Runtime) -> 
     sample = sample[(first_row <= sample) & (sample < words)]
     edges = {first_row, *sample[:: len(sample) // runtime.threads + 1][1:].tolist(), words}
     ranges = list(itertools.pairwise(sorted(edges)))
-    ends = np.zeros(words + 1, np.uint32)
-    nowhere = np.empty(0, np.uint32)
-    runtime.each(lambda span: _place(tokens, *span, ends[1:], nowhere), ranges)
-    total = int(ends.sum())
-    ends[2:] = np.cumsum(ends[1:-1], dtype=np.uint32)
-    ends[:2] = 0  # ends[i + 1] is now where word i starts, and placing moves it on to where it ends
+    starts, nowhere, total = np.zeros(words + 2, np.uint32), np.empty(0, np.uint32), 0
+    runtime.each(lambda span: _place(tokens, *span, starts[2:], nowhere), ranges)
+    for part in np.split(starts, range(_BAND_ROWS, len(starts), _BAND_ROWS)):  # NumPy sums in a copy
+        part[:] = total + part.cumsum(dtype=np.uint32)
+        total = int(part[-1])
+    # starts[i + 1] is now where word i starts, and placing moves it on to where the next one does.
     positions = np.empty(total, np.uint32)
-    runtime.each(lambda span: _place(tokens, *span, ends[1:], positions), ranges)
-    return _Occurrences(ends, positions)
+    runtime.each(lambda span: _place(tokens, *span, starts[1:], positions), ranges)
+    return _Occurrences(starts[:-1], positions)
 
 
-def _bands(starts: Array, tokens: int) -> Iterator[tuple[int, int]]:
+def _row_ranges(starts: Array, tokens: int) -> Iterator[tuple[int, int]]:
     """Ranges of rows that have at most `tokens` tokens, or are a single row."""
     low = 0
     while starts[low] < starts[-1]:
@@ -149,7 +162,7 @@ def _window(own: int, position: int, side: int, reach: int) -> range:
 
 @kernel
 def _frequent_rows(
-    tokens: Array, own: int, starts: Array, positions: Array, low: int, high: int,
+    tokens: Array, own: int, starts: Array, positions: Array, band: _Band,
     reach: _Reach, weights: Array, sums: Array, seen: Array,
     keys: Array, values: Array,
 ) -> int:  # fmt: skip
@@ -157,11 +170,11 @@ def _frequent_rows(
 
     Columns that are not kept are summed past the last one: that is cheaper than a branch.
     """
-    size = np.uint64(0)
-    for row in range(low, high):
+    size, offset = np.uint64(0), np.uint64(band.first)
+    for row in range(band.low, band.high):
         if starts[row] == starts[row + 1]:
             continue
-        columns = np.uint64(row + 1 if reach.symmetric else len(sums) - 1)
+        columns = np.uint64((min(row + 1, band.last) if reach.symmetric else band.last) - band.first)
         for k in range(signed(starts[row]), signed(starts[row + 1])):
             ahead = signed(positions[np.uint64(min(k + _PREFETCH_TOKENS, len(positions) - 1))])
             for place in (ahead - reach.left, ahead, ahead + reach.right):
@@ -172,7 +185,7 @@ def _frequent_rows(
                     word = np.uint64(tokens[np.uint64(position + side * distance)])
                     if word == LINE_END:
                         break
-                    column = min(word, columns)
+                    column = min(word - offset, columns)
                     sums[column] += weights[np.uint64(distance)]
                     seen[column] = 1
         for first in range(np.uint64(0), columns + np.uint64(1), np.uint64(64)):
@@ -180,7 +193,8 @@ def _frequent_rows(
             while bits:
                 column = first + trailing_zeros(bits)
                 if column < columns:
-                    keys[size], values[size] = (np.uint64(row) << np.uint64(32)) | column, sums[column]
+                    keys[size] = (np.uint64(row) << np.uint64(32)) | (offset + column)
+                    values[size] = sums[column]
                     size += np.uint64(1)
                 sums[column] = seen[column] = 0
                 bits &= bits - np.uint64(1)

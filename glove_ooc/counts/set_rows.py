@@ -40,7 +40,7 @@ def count_sets(sets: Sets, words: int, scale: int, runtime: Runtime) -> Iterator
         return len(own), add_whole(sort(listed.slice(0, _list_pairs(*sets, own, scale, *listed))))
 
     open_row = Records.empty(0)  # the last row so far, to which the next band may add
-    working = runtime.less(BYTES_PER_COLUMN * words)
+    working = runtime.less(BYTES_PER_COLUMN * min(words, len(positions)))
     with runtime.report.progress("counting a chunk", len(positions), "tokens") as advance:
         for tokens, records in working.map(count_band, bands(), _BYTES_PER_ENTRY * most):
             advance(tokens)

@@ -9,7 +9,8 @@ from typing import IO, Any, NamedTuple
 
 import numpy as np
 
-from glove_ooc.counts.matrix import Pairs, rows_between
+from glove_ooc.counts.matrix import Pairs
+from glove_ooc.counts.row_starts import RowStarts
 from glove_ooc.errors import InputError
 from glove_ooc.native import Array
 from glove_ooc.runtime.execution import Runtime
@@ -102,12 +103,10 @@ def npz_entries(path: Path, words: int, folder: Path, runtime: Runtime) -> Entri
             return Entries(
                 values.size, lambda *span: Pairs(*(m.read(*span) for m in (first, second, values)))
             )
-        indptr = first.read(0, words + 1).astype(np.int64)
-        if indptr[0] or indptr[-1] != values.size or (indptr[1:] < indptr[:-1]).any():
-            raise ValueError("its row pointers are out of order")
+        starts = RowStarts(first.read, words, values.size)
 
     def read(start: int, stop: int) -> Pairs:
-        outer, inner = rows_between(indptr, start, stop), second.read(start, stop)
+        outer, inner = starts.rows(start, stop), second.read(start, stop)
         return Pairs(*((outer, inner) if format == "csr" else (inner, outer)), values.read(start, stop))
 
     return Entries(values.size, read)

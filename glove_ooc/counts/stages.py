@@ -38,12 +38,12 @@ from glove_ooc.text.words import Words
 from glove_ooc.units import MIB, show_size
 from glove_ooc.vocabulary.collocations import require_room
 from glove_ooc.vocabulary.joining import Phrasing
-from glove_ooc.vocabulary.lists import read_list
+from glove_ooc.vocabulary.lists import WordList
 from glove_ooc.vocabulary.phrase_lists import read_phrases
 from glove_ooc.vocabulary.phrases import Phrases
 from glove_ooc.vocabulary.reading import DERIVED_NAMES, Reading, corpus_read, holds_corpus, read_corpus
 
-_DISK_PER_BYTE = 0.5  # of text, at the least: its spooled ids
+_DISK_PER_BYTE = 0.25  # of text, at the least: its spooled ids
 _WORTH_A_SAMPLE = 256 * MIB  # a smaller corpus is counted too soon for a forecast to matter
 _PHRASES_LISTED = "list for --phrase-list"  # the recipe's key for its digest
 # The recipe's keys that the pieces do not depend on.
@@ -104,13 +104,13 @@ class CorpusReader:
         self.text = self.choices.settings(TextSettings)
         self.corpus = Corpus(corpus, self.text, [request.work, *request.outputs])
         self.runtime = self.corpus.prepare(runtime)
-        self.keep: VocabularySettings | Words = self.choices.settings(VocabularySettings)
+        self.keep: VocabularySettings | WordList = self.choices.settings(VocabularySettings)
         self.recipe = recipe_of(self.choices) | {LISTED: None, _PHRASES_LISTED: None}
         if listed := self.choices.given.get("vocab"):
-            self.keep = read_list(Path(listed), runtime, self.text).words
+            self.keep = WordList(Path(listed), runtime, self.text)
             if self.choices.given.keys() & {"min_count", "max_vocab"}:
                 runtime.report.warn("--vocab is taken whole: --min-count and --max-vocab are ignored")
-            self.recipe[LISTED] = f"{digest(self.keep.text):016x}"
+            self.recipe[LISTED] = self.keep.digest
         self.phrasing = Phrasing(self.choices.settings(PhraseSettings))
         if listed := self.choices.given.get("phrase_list"):
             self.phrasing = Phrasing(self.phrasing.settings, self._listed_phrases(Path(listed)))

@@ -47,6 +47,14 @@ def trailing_zeros(typing: Any, bits: Any) -> Any:
 
 
 @instruction
+def leading_zeros(typing: Any, bits: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.ctlz(arguments[0], cgutils.false_bit)
+
+    return bits(bits), generate
+
+
+@instruction
 def atomic_add(typing: Any, array: Any, index: Any, amount: Any) -> Any:
     """Add to an int64 and return its old value. Other threads see all earlier writes first."""
 

@@ -28,6 +28,8 @@ class Share(Enum):
     EVENT_RUN = "1/4", "the events of one sorted run, which take three times as much to sort"
     EVENT_MERGE = "1/2", "blocks of the sorted runs of events, beside the pieces that they become"
     KEPT_WORDS = "1/2", "the words kept so far, beside the merge of the pieces' dictionaries"
+    WORD_INDEX = "1/3", "a vocabulary with its hash table; a larger one stays on disk"
+    WORD_PART = "1/128", "one part of a long list of words, on its way into a sort"
     PHRASES = "1/2", "the phrases with their index, beside the pieces or the pairs of neighbours"
     LOADED_PIECES = "1/3", "pieces at one step of finding or joining phrases"
 
@@ -35,10 +37,12 @@ class Share(Enum):
     ROW_WORK = "1/3", "the threads that count a chunk, beside its tokens and their index"
     TRANSLATED_PIECES = "1/2", "pieces on their way into a chunk"
     BAND = "1/8", "the pairs of one band of rows"
-    MERGED_WORDS = "2/3", "the words kept so far, beside the merge of several vocabularies"
+    WIDE_ROW = "1/3", "the sums of a frequent word's row, or of as many of its columns as fit"
 
     # Sorting
     RUN = "1/2", "the records of a sorted run, until it is written"
+    NEW_BATCHES = "1/4", "batches that are being sorted, on their way into a run"
+    CHAINED_SORT = "1/2", "a sort whose records go on to further work, which has the rest"
     KEY_RANGE = "1/24", "the records that one thread of a merge starts from"
 
     # Training

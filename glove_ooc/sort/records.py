@@ -27,9 +27,24 @@ class Records(NamedTuple):
     def slice(self, start: int, stop: int) -> "Records":
         return Records(self.keys[start:stop], self.values[start:stop])
 
+    def between(self, low: int, high: int | None) -> "Records":
+        """Of sorted records, those from the key `low` up to `high`, or to the end."""
+        return self.slice(*key_range(self.keys, low, high))
+
+
+def key_range(keys: Array, low: int, high: int | None) -> tuple[int, int]:
+    """Where sorted keys reach `low`, and where they reach `high`."""
+    stop = len(keys) if high is None else keys.searchsorted(np.uint64(high))
+    return int(keys.searchsorted(np.uint64(low))), int(stop)
+
 
 # Takes sorted records and joins those with equal keys. It may work in place.
 Reducer = Callable[[Records], Records]
+
+
+def unreduced(records: Records) -> Records:
+    """The `Reducer` that keeps all records."""
+    return records
 
 
 def sort(records: Records, lowest_bit: int = 0) -> Records:

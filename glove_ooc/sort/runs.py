@@ -18,83 +18,47 @@ from typing import Any
 import numpy as np
 
 from glove_ooc.errors import ResourceError
-from glove_ooc.native import Array
 from glove_ooc.runtime.budget import Share
 from glove_ooc.runtime.execution import Runtime
+from glove_ooc.sort.packed import FileRun, write_run
 from glove_ooc.sort.records import RECORD_BYTES, Records, Reducer, merge, sort
 from glove_ooc.storage import files
-from glove_ooc.storage.arrays import CHUNK_ITEMS, ArrayFile, Format, write_arrays
 from glove_ooc.units import MIB
 
-RUN = Format("sorted run", 1)
 Span = tuple[int, int]
-_CHUNK_BYTES = CHUNK_ITEMS * RECORD_BYTES
-_LARGEST_FAN_IN = 64
+Sorted = tuple[int, Records]  # how far an input has been read, and the sorted records of its latest stretch
+_LARGEST_FAN_IN, _ROOM_PER_RUN = 64, 8 * MIB
+_RANGE_PER_RUN = 1 << 15  # records that a thread of a merge takes from each run, if the room allows
 _LARGEST_BATCH = 1 << 20
 _BATCHES_PER_RUN = 256
+_OVERGROWN = 2.5  # runs that take so many times the disk of their largest are worth merging
 
 
 class MemoryRun:
+    """Sorted records, to be merged as a `FileRun` is."""
+
+    step = 1 << 10
+
     def __init__(self, records: Records) -> None:
-        self.records, self.size = records, records.size
-        self.fences = records.keys[::CHUNK_ITEMS]
-
-    def between(self, low: int, high: int | None) -> Records:
-        return _trim(self.records, low, high)
-
-
-class FileRun:
-    """`fences` holds the first key of each chunk, so a key range is found without reading the run."""
-
-    def __init__(self, path: Path) -> None:
-        self.file = ArrayFile(path, RUN)
-        self.size = self.file.length("keys")
-        self.total: int = self.file.header.get("total", 0)
-        self.fences = self.file.read("fences")
-
-    def between(self, low: int, high: int | None) -> Records:
-        first, last = _bounds(self.fences, low, high)
-        start, stop = max(first - 1, 0) * CHUNK_ITEMS, last * CHUNK_ITEMS
-        return _trim(Records(*(self.file.read(name, start, stop) for name in Records._fields)), low, high)
-
-
-def _bounds(keys: Array, low: int, high: int | None) -> Span:
-    stop = len(keys) if high is None else keys.searchsorted(np.uint64(high))
-    return int(keys.searchsorted(np.uint64(low))), int(stop)
-
-
-def _trim(records: Records, low: int, high: int | None) -> Records:
-    return records.slice(*_bounds(records.keys, low, high))
-
-
-def write_run(
-    path: Path, batches: Iterable[Records], header: dict[str, Any] | None = None, **extras: Array
-) -> None:
-    """Store sorted batches as a run, with any other arrays that belong with it."""
-    dtypes = {"keys": "<u8", "values": "<u8", "fences": "<u8"} | {n: a.dtype.str for n, a in extras.items()}
-    with write_arrays(path, RUN, dtypes) as writer:
-        for batch in batches:
-            writer.append(fences=batch.keys[-writer.length("keys") % CHUNK_ITEMS :: CHUNK_ITEMS])
-            writer.append(keys=batch.keys, values=batch.values)
-        for name, array in extras.items():
-            writer.append(**{name: array})
-        writer.header = header or {}
+        self.between, self.size, self.fences = records.between, records.size, records.keys[:: self.step]
 
 
 def merged(
-    runs: Sequence[MemoryRun | FileRun], reduce: Reducer, runtime: Runtime, label: str
+    runs: Sequence[MemoryRun] | Sequence[FileRun], reduce: Reducer, runtime: Runtime, label: str
 ) -> Iterator[Records]:
     """All the records of `runs` in key order. Threads take separate key ranges."""
-    chunks = max(1, min(Share.KEY_RANGE.of(runtime.room) // _CHUNK_BYTES, max(8, len(runs))))
+    step = max((run.step for run in runs), default=1)
+    wanted = min(Share.KEY_RANGE.of(runtime.room) // RECORD_BYTES, _RANGE_PER_RUN * max(8, len(runs)))
+    blocks = max(1, wanted // step)
     fences = np.sort(np.concatenate([np.empty(0, np.uint64), *(run.fences for run in runs)]))
-    edges = [0, *np.unique(fences[chunks::chunks]).tolist(), None]
+    edges = [0, *np.unique(fences[blocks::blocks]).tolist(), None]
 
     def merge_range(bounds: tuple[Any, Any]) -> tuple[int, Records]:
         records = merge([run.between(*bounds) for run in runs])
         return records.size, reduce(records)
 
-    # A range holds its own chunks and part of one more from each run: once as read, twice to merge.
-    bytes_each = 3 * (chunks + len(runs)) * _CHUNK_BYTES
+    # A range holds its own blocks and part of one more from each run: once as read, twice to merge.
+    bytes_each = 3 * (blocks + len(runs)) * step * RECORD_BYTES
     with runtime.report.progress(label, sum(run.size for run in runs), "records") as advance:
         for size, records in runtime.map(merge_range, itertools.pairwise(edges), bytes_each):
             advance(size)
@@ -107,8 +71,28 @@ def merge_files(inputs: Sequence[Path], output: Path, reduce: Reducer, label: st
         write_run(output, merged(runs, reduce, runtime, label), {"total": sum(run.total for run in runs)})
 
 
+def sorted_batches(
+    span: Span, read: Callable[[int, int], Records], reduce: Reducer, runtime: Runtime, lowest_bit: int = 0
+) -> Iterator[Sorted]:
+    """Batches for `RunFolder.collect`. `read(start, stop)` gives at most one record for each item.
+
+    Key bits under `lowest_bit` must be in order already.
+    """
+    working = runtime.within(Share.NEW_BATCHES)
+    size = max(1, min(_LARGEST_BATCH, working.room // (32 * RECORD_BYTES)))
+
+    def sort_batch(start: int) -> Sorted:
+        stop = min(start + size, span[1])
+        records = reduce(sort(read(start, stop), lowest_bit))
+        return stop, records if records.size == stop - start else Records(*map(np.copy, records))
+
+    return working.map(sort_batch, range(*span, size), 5 * RECORD_BYTES * size)
+
+
 @dataclass(frozen=True)
 class RunFolder:
+    """The runs of one sort, which share a name in a scratch folder."""
+
     folder: Path
     name: str
 
@@ -140,6 +124,16 @@ class RunFolder:
         edges = [0, *itertools.chain(*self.spans()), total]
         return [(start, stop) for start, stop in zip(edges[::2], edges[1::2], strict=True) if start < stop]
 
+    def reached(self) -> int:
+        """How far the runs cover the input without a gap. This removes any beyond one."""
+        reached = 0
+        for span in self.spans():
+            if span[0] == reached:
+                reached = span[1]
+            else:
+                files.remove(self.path(span))
+        return reached
+
     def total(self, items: int) -> int:
         """The sum of the runs' totals. They must cover an input of this many items."""
         return sum(FileRun(path).total for path in self._cover(items).values())
@@ -163,23 +157,72 @@ class RunFolder:
         `inputs` is the number of items that the runs must cover. Or it is the items themselves, as runs kept
         for another use, which stand in wherever no run covers them yet.
         """
-        fan_in = max(4, min(_LARGEST_FAN_IN, runtime.room // (12 * MIB)))
-        while True:
-            paths = self._cover(inputs)
-            if len(paths) <= fan_in:
-                return merged([FileRun(path) for path in paths.values()], reduce, runtime, label)
-            jobs = [
-                functools.partial(
-                    merge_files,
-                    [paths[s] for s in group],
-                    self.path((group[0][0], group[-1][1])),
-                    reduce,
-                    label,
-                )
-                for group in _groups(list(paths), fan_in)
-            ]
-            for _ in runtime.run_jobs(jobs):
-                self.spans()
+        while len(paths := self._cover(inputs)) > _fan_in(runtime):
+            self._merge_pass(paths, _fan_in(runtime), reduce, runtime, label)
+        return merged([FileRun(path) for path in paths.values()], reduce, runtime, label)
+
+    def shrink(self, reduce: Reducer, runtime: Runtime, label: str) -> None:
+        """Merge the runs so far into one, if they have outgrown the largest of them.
+
+        Called after each new run, this keeps the runs within a few times the size of their merged result,
+        however often they repeat each other's keys. It makes merging at most two thirds more work.
+        """
+        spans = self.spans()
+        sizes = [self.path(span).stat().st_size for span in spans]
+        if spans and not self.gaps(spans[-1][1]) and sum(sizes) > _OVERGROWN * max(sizes):
+            while len(paths := self._cover(spans[-1][1])) > 1:
+                self._merge_pass(paths, 1, reduce, runtime, label)
+
+    def _merge_pass(
+        self, paths: dict[Span, Path], wanted: int, reduce: Reducer, runtime: Runtime, label: str
+    ) -> None:
+        """Merge neighbours, but no more of them than it takes to leave `wanted` runs."""
+        spans, excess, jobs = list(paths), len(paths) - wanted, []
+        while excess > 0 and len(spans) > 1:
+            size = min(_fan_in(runtime), excess + 1)
+            group, spans, excess = spans[:size], spans[size:], excess - size + 1
+            output = self.path((group[0][0], group[-1][1]))
+            jobs.append(functools.partial(merge_files, [paths[s] for s in group], output, reduce, label))
+        for _ in runtime.run_jobs(jobs):
+            self.spans()
+
+    def collect(
+        self,
+        batches: Iterable[Sorted],
+        reduce: Reducer,
+        runtime: Runtime,
+        label: str,
+        total: int | None = None,
+    ) -> Iterator[Records]:
+        """Merge sorted batches, which carry on from where the runs have `reached`.
+
+        Making the batches may take Share.NEW_BATCHES. An input that fits in memory is not spilled. Progress
+        is in items of the input if their `total` is known, and else in records.
+        """
+        start = stop = self.reached()
+        held, working = list[MemoryRun](), runtime.beside(Share.RUN)
+        most = Share.RUN.of(runtime.room) // RECORD_BYTES
+
+        def spill() -> int:
+            writing = working.less(Share.NEW_BATCHES.of(runtime.room))
+            write_run(self.path((start, stop)), merged(held, reduce, writing, label))
+            held.clear()
+            runtime.stop.progressed = True
+            return stop
+
+        with runtime.report.progress(label, total, "records", start if total else 0) as advance:
+            for end, records in batches:
+                if held and (
+                    len(held) == _BATCHES_PER_RUN or sum(r.size for r in held) + records.size > most
+                ):
+                    start = spill()
+                held.append(MemoryRun(records))
+                advance(end - stop if total else records.size)
+                stop = end
+            if start and held:
+                spill()
+        label = f"{label}, merging"
+        return self.merged(reduce, runtime, label, stop) if start else merged(held, reduce, working, label)
 
     def sort(
         self,
@@ -190,38 +233,11 @@ class RunFolder:
         label: str,
         lowest_bit: int = 0,
     ) -> Iterator[Records]:
-        """Sort an input of `total` items. `read(start, stop)` gives at most one record for each.
-
-        Key bits under `lowest_bit` must be in order already. An input that fits in memory is not spilled.
-        """
-        working = runtime.beside(Share.RUN)
-        batch = max(1, min(_LARGEST_BATCH, working.room // (32 * RECORD_BYTES)))
-        per_run = batch * max(1, min(_BATCHES_PER_RUN, Share.RUN.of(runtime.room) // (batch * RECORD_BYTES)))
-        gaps = self.gaps(total)
-
-        def sorted_span(span: Span) -> Iterator[Records]:
-            def sort_batch(start: int) -> MemoryRun:
-                return MemoryRun(reduce(sort(read(start, min(start + batch, span[1])), lowest_bit)))
-
-            runs = list(working.map(sort_batch, range(*span, batch), 5 * RECORD_BYTES * batch))
-            return merged(runs, reduce, working, label)
-
-        if gaps == [(0, total)] and total <= per_run:
-            return sorted_span((0, total))
-        done = total - sum(stop - start for start, stop in gaps)
-        with runtime.report.progress(label, total, "records", done) as advance:
-            for start, stop in gaps:
-                for span in itertools.pairwise([*range(start, stop, per_run), stop]):
-                    write_run(self.path(span), sorted_span(span))
-                    runtime.stop.progressed = True
-                    advance(span[1] - span[0])
-        return self.merged(reduce, runtime, f"{label}, merging", total)
+        """Sort an input of `total` items. The other arguments are those of `sorted_batches`."""
+        batches = sorted_batches((self.reached(), total), read, reduce, runtime, lowest_bit)
+        return self.collect(batches, reduce, runtime, label, total)
 
 
-def _groups(spans: list[Span], fan_in: int) -> Iterator[list[Span]]:
-    """Neighbours to merge in one pass: no more than it takes to leave `fan_in` runs."""
-    excess = len(spans) - fan_in
-    while excess > 0 and len(spans) > 1:
-        size = min(fan_in, excess + 1)
-        yield spans[:size]
-        spans, excess = spans[size:], excess - size + 1
+def _fan_in(runtime: Runtime) -> int:
+    """How many runs a merge takes at once."""
+    return max(4, min(_LARGEST_FAN_IN, runtime.room // _ROOM_PER_RUN))

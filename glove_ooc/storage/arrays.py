@@ -121,8 +121,10 @@ class _Column:
 
     def finish(self) -> None:
         if filled := self.length % len(self.tail):
+            if self.dataset is None:  # an array of one chunk is no longer than it has to be
+                self.tail = self.tail[:filled]
             self.tail[filled:] = np.zeros((), self.tail.dtype)
-            self._write(self.tail[:filled] if self.dataset is None else self.tail)
+            self._write(self.tail)
         table = np.zeros((len(self.digests) // 8, 2), "<u8")
         table[:, 1] = np.frombuffer(self.digests, "<u8")
 

@@ -12,7 +12,7 @@ from glove_ooc.counts.matrix import CountsFile
 from glove_ooc.model.partitioning import Plan
 from glove_ooc.native import Array
 from glove_ooc.runtime.execution import Runtime
-from glove_ooc.sort.records import Records
+from glove_ooc.sort.records import Records, unreduced
 from glove_ooc.sort.runs import RunFolder
 from glove_ooc.storage.arrays import CHUNK_ITEMS, ArrayFile, Format, write_arrays
 from glove_ooc.training.schedule import Sweep, key_pairs, tile_numbers
@@ -47,9 +47,7 @@ def lay_out(counts: CountsFile, plan: Plan, folder: Path, runtime: Runtime) -> L
         return records
 
     if not path.exists():
-        batches = runs.sort(
-            counts.stored, keyed, _as_is, counts.reading(runtime), "laying out", lowest_bit=32
-        )
+        batches = runs.sort(counts.stored, keyed, unreduced, runtime, "laying out", lowest_bit=32)
         # A read checks whole chunks, so they should be no larger than a sweep.
         round_pairs = counts.stored * plan.strata // plan.tiles
         chunk_items = min(CHUNK_ITEMS, max(2048, round_pairs))
@@ -67,7 +65,3 @@ def lay_out(counts: CountsFile, plan: Plan, folder: Path, runtime: Runtime) -> L
         runtime.stop.progressed = True
     runs.clear()
     return Layout(path, plan, counts.header.symmetric)
-
-
-def _as_is(records: Records) -> Records:
-    return records

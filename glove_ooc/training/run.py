@@ -34,8 +34,9 @@ from glove_ooc.training.store import remove_unnamed
 from glove_ooc.training.warm_start import Donor, gather, warm_start
 from glove_ooc.training.watch import Watch
 from glove_ooc.units import show_duration, show_size
+from glove_ooc.vocabulary.lookup import LOOKUP_NAMES
 
-_SCRATCH_NAMES = (r"(layout|start)\.h5", RunFolder.names("pairs"))
+_SCRATCH_NAMES = (r"(layout|start)\.h5", RunFolder.names("pairs"), *LOOKUP_NAMES)
 _PARTIALS = re.compile(rf"\.(manifest\.json|vocabulary\.h5)\.\w+{re.escape(files.PARTIAL)}")
 
 
@@ -140,7 +141,6 @@ class Training:
             manifest = self._carry_on(runtime) if self.resuming else self._begin(folder, runtime)
             return_freed_memory()
             layout = lay_out(self.counts, self.plan, folder, runtime)
-            self.counts.forget_rows()
             return_freed_memory()
             run_epochs(self.folder, manifest, self.counts, layout, watch, runtime)
 

@@ -13,10 +13,12 @@ from glove_ooc.model.reader import RANGE_BYTES, Rows
 from glove_ooc.model.shape import HALF_NORM_LIMIT
 from glove_ooc.model.start import note_norms
 from glove_ooc.runtime.allocator import return_freed_memory
+from glove_ooc.runtime.budget import Share
 from glove_ooc.runtime.execution import Runtime
-from glove_ooc.storage.arrays import ArrayFile, Format, write_arrays
-from glove_ooc.text.words import MISSING, WordIndex, Words
+from glove_ooc.storage.arrays import ArrayFile, Format, digest, write_arrays
+from glove_ooc.text.words import MISSING, Words
 from glove_ooc.training.filling import States, fill
+from glove_ooc.vocabulary.lookup import Lookup
 
 _START = Format("warm start", 1)
 # Old vectors have fitted the old counts' noise. Shortened, they keep their directions, and regrow from
@@ -39,8 +41,9 @@ class Donor(Protocol):
 
 def gather(donor: Donor, counts: CountsFile, manifest: Manifest, path: Path, runtime: Runtime) -> None:
     """Copy what the donor has for our words to `path`. A bad donor thus fails before any model is touched."""
-    runtime.require(4 * counts.vocabulary.nbytes, f"matching {counts.words:,} words with --init-from")
-    index, shape, offered = WordIndex(counts.vocabulary.read().words, runtime), manifest.plan.shape, 0
+    lookup = Lookup(counts.vocabulary, path.parent, f"{digest(donor.identity().encode()):x}")
+    lookup.announce(lambda _: (words for words, _ in donor.batches()), runtime.beside(Share.DONOR))
+    find, shape, offered = lookup.opened(runtime), manifest.plan.shape, 0
     shrink = 1 - _SHRINK * min(1, manifest.settings.rate / manifest.settings.rowwise_rate)
     with (
         write_arrays(path, _START, {"ids": "<i4", "states": "<f4"}) as writer,
@@ -48,7 +51,7 @@ def gather(donor: Donor, counts: CountsFile, manifest: Manifest, path: Path, run
     ):
         for words, rows in donor.batches():
             runtime.stop.check()
-            ids = index.find(words)
+            ids = find(words, offered)
             state = np.zeros((len(ids), 2, shape.row_sum + 1), np.float32)
             vectors = shape.vectors(state)[:, :, : shape.dim]
             with np.errstate(over="ignore"):
@@ -71,6 +74,7 @@ def gather(donor: Donor, counts: CountsFile, manifest: Manifest, path: Path, run
             advance(len(ids))
         if not (found := writer.length("ids")):
             raise InputError(f"--init-from {donor.path} shares no word with {counts.path}")
+    lookup.clear()
     new, dropped = counts.words - found, offered - found
     runtime.report.say(f"--init-from: {found:,} words carried over, {new:,} new, {dropped:,} dropped")
 

@@ -13,7 +13,8 @@ share of the corpus. In Simple English Wikipedia, against a threshold of 0.4:
 The penalty has a ceiling, so that `united states` (0.94) passes however often a corpus speaks of it.
 """
 
-from collections.abc import Iterable, Iterator
+import functools
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,8 +24,9 @@ from glove_ooc.native import Array
 from glove_ooc.runtime.budget import Share
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.settings import MAX_TOKEN_BYTES
+from glove_ooc.sort.packed import write_run
 from glove_ooc.sort.records import Records
-from glove_ooc.sort.runs import RunFolder, write_run
+from glove_ooc.sort.runs import RunFolder
 from glove_ooc.text.words import MISSING, WordIndex, Words
 from glove_ooc.vocabulary import selection
 from glove_ooc.vocabulary.phrases import SPACE, Phrases, Stretch, lengths_of, stretches
@@ -35,6 +37,7 @@ _COMMON_SHARE = 1 / 2000  # of the tokens; a rarer word has no penalty
 _PENALTY_PER_DECADE = 0.4
 _LARGEST_PENALTY = 0.35  # for a pair
 _BYTES_PER_TOKEN = 48  # its place, its record and the sum, while a piece's pairs are sorted
+_BYTES_PER_CANDIDATE = 8  # its length and its place in the index
 _SCORED_AT_ONCE = 1 << 15
 
 
@@ -51,7 +54,7 @@ class Search:
 def find_phrases(spool: Spool, search: Search, runtime: Runtime) -> Words:
     """The phrases in the spooled pieces, in no useful order. It carries on from the runs that it finds."""
     runs, pieces = spool.runs("neighbours"), len(spool.summaries())
-    candidates = _Candidates(spool.totals(pieces, runtime.beside(Share.KEPT_WORDS)), search, runtime)
+    candidates = _Candidates(spool, pieces, search, runtime)
     runtime = runtime.less(candidates.nbytes)
     for first, _ in runs.gaps(pieces)[:1]:
         _count_neighbours(spool, first, candidates, runs, runtime)
@@ -65,10 +68,10 @@ def find_phrases(spool: Spool, search: Search, runtime: Runtime) -> Words:
     return Words.join(parts)
 
 
-def require_room(needed: int, runtime: Runtime, held: int = 0) -> None:
+def require_room(needed: int, runtime: Runtime, held: int = 0, purpose: str = "holding the phrases") -> None:
     """Refuse phrases whose index, of `needed` bytes, does not fit its share of the room."""
     try:
-        runtime.less(-held).require(Share.PHRASES.room_for(needed) + held, "holding the phrases")
+        runtime.less(-held).require(Share.PHRASES.room_for(needed) + held, purpose)
     except ResourceError as error:
         raise ResourceError(f"{error}; or find fewer with --phrase-min-count or --phrase-threshold") from None
 
@@ -76,8 +79,19 @@ def require_room(needed: int, runtime: Runtime, held: int = 0) -> None:
 class _Candidates:
     """The tokens that are frequent enough to be part of a phrase."""
 
-    def __init__(self, totals: Iterable[Vocabulary], search: Search, runtime: Runtime) -> None:
-        kept, census = selection.select(totals, search.min_count, search.max_vocab, runtime)
+    def __init__(self, spool: Spool, pieces: int, search: Search, runtime: Runtime) -> None:
+        totals, name = functools.partial(spool.totals, pieces), f"for_{spool.name}"
+        parts, census = selection.select(
+            totals, search.min_count, search.max_vocab, spool.folder, runtime, name
+        )
+        held, needed = [], 0
+        for part in parts:
+            needed += part.nbytes + _BYTES_PER_CANDIDATE * len(part)
+            if Share.PHRASES.room_for(needed) <= runtime.room:  # or read on, to say how much would do
+                held.append(part)
+        require_room(needed, runtime, purpose="holding the words that may be in phrases")
+        kept = Vocabulary.join(held)
+        held.clear()
         self._search, self._tokens, self._counts = search, census.tokens, kept.counts
         # A phrase that --max-vocab cut would take its words with it.
         self._least = int(kept.counts[-1]) if len(kept) == search.max_vocab else search.min_count

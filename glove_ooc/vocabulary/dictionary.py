@@ -2,26 +2,69 @@
 
 A word is one record for its count, then one for each eight bytes of its text and newline. All have
 the word's hash as their key, so a stable merge keeps them together. The hash only orders words:
-two words are the same when their bytes are.
+two words are the same when their bytes are. Any other key that follows from the word serves too, and so does
+any other number in place of its count.
 """
+
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
 from glove_ooc.native import Array
 from glove_ooc.native.jit import inline, kernel
-from glove_ooc.sort.records import Records
+from glove_ooc.runtime.budget import Share
+from glove_ooc.runtime.execution import Runtime
+from glove_ooc.sort.records import Records, Reducer, unreduced
+from glove_ooc.sort.runs import RunFolder, Sorted
 from glove_ooc.text.words import NEWLINE, Words, same_word
-from glove_ooc.vocabulary.vocabulary import Vocabulary
+from glove_ooc.units import KIB
+from glove_ooc.vocabulary.vocabulary import PART_BYTES, Vocabulary
+
+Keys = Callable[[Vocabulary], Array]  # a uint64 for each word
 
 
-def to_records(dictionary: Vocabulary) -> tuple[Records, Array]:
+def _hashes(dictionary: Vocabulary) -> Array:
+    return dictionary.words.hashes()
+
+
+def sort_words(
+    parts: Iterable[Vocabulary],
+    runs: RunFolder,
+    runtime: Runtime,
+    label: str,
+    reduce: Reducer = unreduced,
+    keys: Keys = _hashes,
+) -> Iterator[Records]:
+    """The records of any number of words, by their keys. Those of an earlier part come first among equals.
+
+    A resume must give the same words in the same order, and passes over those that are in the runs.
+    """
+    done, size = runs.reached(), max(2 * KIB, min(PART_BYTES, Share.WORD_PART.of(runtime.room)))
+
+    def remaining() -> Iterator[tuple[int, Vocabulary]]:
+        stop = 0
+        for part in (small for whole in parts for small in whole.split(size)):
+            runtime.stop.check()
+            start, stop = stop, stop + len(part)
+            if stop > done:
+                yield stop, part if start >= done else part.take(np.arange(done - start, len(part)))
+
+    def sort_part(numbered: tuple[int, Vocabulary]) -> Sorted:
+        return numbered[0], to_records(numbered[1], keys)[0]
+
+    batches = runtime.within(Share.NEW_BATCHES).map(sort_part, remaining(), 6 * size)
+    return runs.collect(batches, reduce, runtime, label)
+
+
+def to_records(dictionary: Vocabulary, keys: Keys = _hashes) -> tuple[Records, Array]:
     """The sorted records, and the order in which the words stand there."""
-    words, hashes = dictionary.words, dictionary.words.hashes()
-    order = hashes.argsort()
+    words, word_keys = dictionary.words, keys(dictionary)
+    order = word_keys.argsort()
     size = len(words) + int(((np.diff(words.offsets) + 7) // 8).sum())
-    keys, values = np.empty(size, np.uint64), np.zeros(size, np.uint64)
-    _pack(words.text, words.offsets, dictionary.counts, hashes, order, keys, values, values.view(np.uint8))
-    return Records(keys, values), order
+    records = Records(np.empty(size, np.uint64), np.zeros(size, np.uint64))
+    raw = records.values.view(np.uint8)
+    _pack(words.text, words.offsets, dictionary.counts, word_keys, order, *records, raw)
+    return records, order
 
 
 def from_records(records: Records) -> Vocabulary:
@@ -34,12 +77,19 @@ def add_counts(records: Records) -> Records:
     return records.slice(0, _add_counts(*records, records.values.view(np.uint8)))
 
 
+def twins(records: Records) -> tuple[Array, Array]:
+    """For each word, the number that stands for its count; and that of the first word that equals it."""
+    own, first = np.empty((2, records.size // 2), np.int64)
+    words = _find_twins(*records, records.values.view(np.uint8), own, first)
+    return own[:words], first[:words]
+
+
 @kernel
 def _pack(
     text: Array,
     offsets: Array,
     counts: Array,
-    hashes: Array,
+    word_keys: Array,
     order: Array,
     keys: Array,
     values: Array,
@@ -52,7 +102,7 @@ def _pack(
         for k in range(length):
             raw[8 * (record + 1) + k] = text[offsets[word] + k]
         for _ in range(1 + (length + 7) // 8):
-            keys[record] = hashes[word]
+            keys[record] = word_keys[word]
             record += 1
 
 
@@ -62,6 +112,25 @@ def _next_word(raw: Array, record: int) -> int:
     while raw[at] != NEWLINE:
         at += 1
     return at // 8 + 1
+
+
+@inline
+def _twin(raw: Array, start: int, stop: int, record: int) -> int:
+    """The first word from `start` to `stop` that is the word at `record`, or else `stop`."""
+    while start < stop and not same_word(raw, 8 * (start + 1), raw, 8 * (record + 1)):
+        start = _next_word(raw, start)
+    return start
+
+
+@kernel
+def _find_twins(keys: Array, values: Array, raw: Array, own: Array, first: Array) -> int:
+    record = words = group = 0  # `group` is the first word that has the current hash
+    while record < len(keys):
+        if keys[record] != keys[group]:
+            group = record
+        own[words], first[words] = values[record], values[_twin(raw, group, record, record)]
+        record, words = _next_word(raw, record), words + 1
+    return words
 
 
 @kernel
@@ -89,9 +158,7 @@ def _add_counts(keys: Array, values: Array, raw: Array) -> int:
         following = _next_word(raw, record)
         if keys[record] != keys[first]:
             first = filled
-        twin = first
-        while twin < filled and not same_word(raw, 8 * (twin + 1), raw, 8 * (record + 1)):
-            twin = _next_word(raw, twin)
+        twin = _twin(raw, first, filled, record)
         if twin < filled:
             values[twin] += values[record]
         else:

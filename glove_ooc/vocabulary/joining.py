@@ -20,7 +20,7 @@ from glove_ooc.text.words import MISSING, WordIndex, Words
 from glove_ooc.vocabulary.collocations import Search, find_phrases, require_room
 from glove_ooc.vocabulary.phrases import SPACE, UNDERSCORE, Phrases, glued, in_stored_order
 from glove_ooc.vocabulary.spool import Spool, pass_progress
-from glove_ooc.vocabulary.vocabulary import NO_PHRASES, Vocabulary
+from glove_ooc.vocabulary.vocabulary import NO_PHRASES, StoredVocabulary
 
 JOINED = "joined"  # the name of the pieces that result
 _FOUND = Format("found phrases", 1)
@@ -37,13 +37,16 @@ class Phrasing:
     def wanted(self) -> bool:
         return bool(self.settings.phrases or len(self.listed))
 
-    def report_listed(self, vocabulary: Vocabulary, runtime: Runtime) -> None:
+    def report_listed(self, vocabulary: StoredVocabulary, runtime: Runtime) -> None:
         """Say how many listed phrases became words. A list that does not suit the corpus shows here."""
         if not len(self.listed):
             return
         tokens = glued(self.listed)
-        ids = WordIndex(vocabulary.words, runtime).find(tokens)
-        lost = np.flatnonzero((ids == MISSING) | (vocabulary.counts[ids] == 0))
+        index, occurs = WordIndex(tokens, runtime), np.zeros(len(tokens), np.bool_)
+        for part in vocabulary.parts():
+            places = index.find(part.words)
+            occurs[places[(places != MISSING) & (part.counts > 0)]] = True
+        lost = np.flatnonzero(~occurs[index.find(tokens)])
         message = f"{len(tokens) - len(lost):,} of the {len(tokens):,} listed phrases are in the vocabulary"
         if len(lost):
             message += f"; {self.listed[int(lost[0])]!r} is among those that do not occur, or were not kept"

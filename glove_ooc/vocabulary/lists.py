@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
+import xxhash
 
 from glove_ooc.errors import InputError
 from glove_ooc.runtime.execution import Runtime
@@ -14,9 +15,10 @@ from glove_ooc.settings import MAX_TOKEN_BYTES, TextSettings
 from glove_ooc.storage.inputs import plain_name, reading
 from glove_ooc.text import normalize_word
 from glove_ooc.text.words import WordIndex, Words
-from glove_ooc.vocabulary.selection import room_needed
-from glove_ooc.vocabulary.vocabulary import Vocabulary
+from glove_ooc.vocabulary.lookup import find_repeat
+from glove_ooc.vocabulary.vocabulary import StoredVocabulary, Vocabulary, fits, store_words
 
+LIST_NAME = "listed.h5"  # in a scratch folder
 _BATCH = 1 << 11  # words, which are a few megabytes even at their longest
 _LONGEST_LINE = 2 * MAX_TOKEN_BYTES
 # Only ASCII blanks divide a line: Stanford's lists hold words with no-break spaces in them.
@@ -33,23 +35,68 @@ def write_list(vocabulary: Vocabulary, write: Callable[[bytes], object]) -> None
         write("".join(f"{word} {count}\n" for word, count in zip(words, counts, strict=True)).encode())
 
 
-def read_list(path: Path, runtime: Runtime, text: TextSettings | None = None) -> Vocabulary:
-    """The words in the file's order. With `text`, they are made to look as the corpus's tokens will."""
-    refuse_table(path, "a word on each line, and then perhaps a space or tab and its count")
-    parts, entries, needed = [], _entries(path), 0
-    while batch := list(itertools.islice(entries, _BATCH)):
-        words = Words.of(as_token(word, text) if text else word for _, word, _ in batch)
-        needed += room_needed(len(words), len(words.text))
-        if needed <= runtime.room:
-            parts.append(Vocabulary(words, np.array([count for _, _, count in batch], np.int64)))
-    runtime.require(needed, f"the word list {path}")
-    if not parts:
-        raise InputError(f"{path} holds no words")
-    vocabulary = Vocabulary.join(parts)
-    first = WordIndex(vocabulary.words, runtime).find(vocabulary.words)
-    for again in np.flatnonzero(first != np.arange(len(first)))[:1]:
-        raise InputError(_repeat(path, int(first[again]), int(again)))
-    return vocabulary
+class WordList:
+    """The words of a list in the file's order. With `text`, they are made to look as a corpus's tokens will.
+
+    Making it checks every line. A list that fits the room is then held, and a longer one is read again later.
+    """
+
+    def __init__(self, path: Path, runtime: Runtime, text: TextSettings | None = None) -> None:
+        refuse_table(path, "a word on each line, and then perhaps a space or tab and its count")
+        self._path, self._text, self._words = path, text, 0
+        self.tokens = text_bytes = 0
+        held, digests = list[Vocabulary](), (xxhash.xxh3_64(), xxhash.xxh3_64())
+        for part in self._read(runtime):
+            digests[0].update(part.words.text.data)
+            digests[1].update(part.counts.data)
+            self._words, text_bytes = self._words + len(part), text_bytes + len(part.words.text)
+            self.tokens += int(part.counts.sum())
+            held.append(part)
+            if not fits(self._words, text_bytes, runtime.room):
+                held.clear()
+        if not self._words:
+            raise InputError(f"{path} holds no words")
+        self.digest, self.counts_digest = (each.hexdigest() for each in digests)
+        self._held = Vocabulary.join(held)
+        first = WordIndex(self._held.words, runtime).find(self._held.words)
+        for again in np.flatnonzero(first != np.arange(len(first)))[:1]:
+            raise InputError(_repeat(path, int(first[again]), int(again)))
+
+    def __len__(self) -> int:
+        return self._words
+
+    @property
+    def nbytes(self) -> int:
+        return self._held.nbytes
+
+    def first(self) -> str:
+        _, word, _ = next(_entries(self._path))
+        return as_token(word, self._text) if self._text else word
+
+    def store(self, folder: Path, runtime: Runtime) -> StoredVocabulary:
+        """Move the list to a scratch folder, or find it there."""
+        held, self._held = self._held, Vocabulary.join([])
+        stored = store_words(folder / LIST_NAME, [held] if len(held) else self._read_again(runtime))
+        if not len(held) and (repeat := find_repeat(stored, folder, runtime)):
+            raise InputError(_repeat(self._path, *repeat))
+        return stored
+
+    def _read(self, runtime: Runtime) -> Iterator[Vocabulary]:
+        entries, text = _entries(self._path), self._text
+        with runtime.report.progress(f"reading {self._path.name}", self._words or None, "words") as advance:
+            while batch := list(itertools.islice(entries, _BATCH)):
+                runtime.stop.check()
+                words = Words.of(as_token(word, text) if text else word for _, word, _ in batch)
+                yield Vocabulary(words, np.array([count for _, _, count in batch], np.int64))
+                advance(len(batch))
+
+    def _read_again(self, runtime: Runtime) -> Iterator[Vocabulary]:
+        digest = xxhash.xxh3_64()
+        for part in self._read(runtime):
+            digest.update(part.words.text.data)
+            yield part
+        if digest.hexdigest() != self.digest:
+            raise InputError(f"{self._path} has changed since the command started")
 
 
 def as_token(word: str, text: TextSettings) -> str:

@@ -1,6 +1,9 @@
 """The first stage of counting: read the corpus into pieces, and settle the vocabulary."""
 
 import dataclasses
+import functools
+import operator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,20 +11,21 @@ import numpy as np
 
 from glove_ooc.errors import InputError, Stopped
 from glove_ooc.runtime.allocator import return_freed_memory
-from glove_ooc.runtime.budget import Share
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.settings import MAX_TOKEN_BYTES, TextSettings, VocabularySettings
 from glove_ooc.sort.runs import RunFolder
 from glove_ooc.storage import files
-from glove_ooc.storage.arrays import ArrayFile, Format, write_arrays
+from glove_ooc.storage.arrays import Format
 from glove_ooc.storage.checked_json import damaged, read_record, write_record
 from glove_ooc.text import Corpus
 from glove_ooc.text.events import grouping
 from glove_ooc.text.words import Words
 from glove_ooc.vocabulary import selection, spool
 from glove_ooc.vocabulary.joining import JOINED, Phrasing, join_phrases
-from glove_ooc.vocabulary.spool import PieceSummary, Spool
-from glove_ooc.vocabulary.vocabulary import NO_PHRASES, StoredVocabulary
+from glove_ooc.vocabulary.lists import WordList
+from glove_ooc.vocabulary.lookup import Lookup
+from glove_ooc.vocabulary.spool import PieceSummary, Spool, loaded_bytes
+from glove_ooc.vocabulary.vocabulary import NO_PHRASES, StoredVocabulary, Vocabulary, writing_words
 
 _PIECE_NAMES = (r"corpus\.json", RunFolder.names("piece"), RunFolder.names(grouping.RUN_NAME))
 # What is made from the pieces, and so depends on more than the text and how it is read.
@@ -30,12 +34,13 @@ DERIVED_NAMES = (
     r"phrases-\d\.h5",
     RunFolder.names(rf"({JOINED}|round\d)"),
     RunFolder.names(rf"({'|'.join(spool.RUN_KINDS)})-\w+"),
+    *selection.SELECTION_NAMES,
 )
 SCRATCH_NAMES = (*_PIECE_NAMES, *DERIVED_NAMES)
 _CORPUS_NAME = "corpus.json"  # written when the last piece is
 _CORPUS = Format("corpus digest", 1)
-_READING = Format("reading", 1)
-_PIECE = np.dtype([("ids", "<i8"), ("tokens", "<i8"), ("dictionary_bytes", "<i8")])
+_PIECE_FIELDS = ("ids", "tokens", "words", "dictionary_bytes")
+_PIECE = np.dtype([(name, "<i8") for name in _PIECE_FIELDS])
 
 
 @dataclass(frozen=True)
@@ -73,9 +78,10 @@ class Reading:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        file = ArrayFile(self.path(folder), _READING)
-        self.vocabulary = StoredVocabulary(file)
+        self.vocabulary = StoredVocabulary.at(self.path(folder))
+        file = self.vocabulary.file
         self.pieces = file.read("pieces")  # with the fields of _PIECE
+        self.lookup = Lookup(self.vocabulary, folder, "pieces")
         self.spool = Spool(folder, JOINED) if self.vocabulary.phrase_bytes else Spool(folder)
         self.corpus: str = file.header["corpus"]
         self.summary = Summary(**file.header["summary"])
@@ -83,6 +89,17 @@ class Reading:
     @staticmethod
     def path(folder: Path) -> Path:
         return folder / "vocabulary.h5"
+
+    def piece_bytes(self, start: int = 0, stop: int | None = None) -> int:
+        """The most memory that one of these pieces takes."""
+        pieces = self.pieces[start:stop]
+        return int(loaded_bytes(pieces["ids"], pieces["dictionary_bytes"]).max())
+
+    def look_up_pieces(self, runtime: Runtime) -> None:
+        """Get `lookup` ready for the words of all the pieces."""
+        self.lookup.announce(
+            functools.partial(self.spool.words, len(self.pieces), self.piece_bytes()), runtime
+        )
 
 
 def holds_corpus(folder: Path) -> bool:
@@ -101,6 +118,7 @@ def remove_pieces(folder: Path) -> None:
     files.remove(folder / _CORPUS_NAME)  # it vouches for them
     Spool(folder).clear()
     Spool(folder, JOINED).clear()
+    selection.clear_selection(folder)
 
 
 def _spool_corpus(corpus: Corpus, text: TextSettings, folder: Path, runtime: Runtime) -> list[PieceSummary]:
@@ -125,62 +143,77 @@ def _spool_corpus(corpus: Corpus, text: TextSettings, folder: Path, runtime: Run
 def read_corpus(
     corpus: Corpus,
     text: TextSettings,
-    keep: VocabularySettings | Words,
+    keep: VocabularySettings | WordList,
     phrasing: Phrasing,
     folder: Path,
     runtime: Runtime,
 ) -> Reading:
     """Carry on from whatever `folder` holds. `keep` is the limits on the vocabulary, or the very words."""
     if not Reading.path(folder).exists():
-        given, limits = (keep.nbytes, None) if isinstance(keep, Words) else (0, keep)
-        pieces = _spool_corpus(corpus, text, folder, runtime.less(phrasing.listed.nbytes))
+        given, limits = (keep.nbytes, None) if isinstance(keep, WordList) else (0, keep)
+        pieces = _spool_corpus(corpus, text, folder, runtime.less(given + phrasing.listed.nbytes))
         source, phrases = Spool(folder), NO_PHRASES
         if phrasing.wanted and any(piece.tokens for piece in pieces):
             source, phrases = join_phrases(source, phrasing, limits, runtime.less(given))
             pieces = source.summaries()
-            return_freed_memory()
+        return_freed_memory()
         runtime = runtime.less(phrases.nbytes + phrasing.listed.nbytes)
-        totals = source.totals(len(pieces), runtime.beside(Share.KEPT_WORDS))
-        if isinstance(keep, Words):
-            vocabulary, census = selection.recount(totals, keep, runtime)
-        else:
-            vocabulary, census = selection.select(totals, keep.min_count, keep.max_vocab, runtime)
-        vocabulary = dataclasses.replace(vocabulary, phrases=phrases)
+        _settle_words(source, pieces, keep, phrases, corpus.identity(), runtime)
+        selection.clear_selection(folder)
+        phrasing.report_listed(Reading(folder).vocabulary, runtime)
+    return_freed_memory()
+    reading = Reading(folder)
+    reading.spool.clear_runs()
+    runtime.report.say(reading.summary.describe("--vocab" if isinstance(keep, WordList) else "--max-vocab"))
+    return reading
+
+
+def _settle_words(
+    source: Spool,
+    pieces: list[PieceSummary],
+    keep: VocabularySettings | WordList,
+    phrases: Words,
+    corpus: str,
+    runtime: Runtime,
+) -> None:
+    """Write the file that `Reading` opens."""
+    totals, folder, unseen = functools.partial(source.totals, len(pieces)), source.folder, list[str]()
+    if isinstance(keep, WordList):
+        parts, census = selection.recount(totals, keep, folder, runtime)
+    else:
+        parts, census = selection.select(totals, keep.min_count, keep.max_vocab, folder, runtime)
+
+    def noting_unseen(parts: Iterable[Vocabulary]) -> Iterator[Vocabulary]:
+        for part in parts:
+            if not unseen and not part.counts.all():
+                unseen.append(part.words[int(part.counts.argmin())])
+            yield part
+
+    with writing_words(Reading.path(folder), noting_unseen(parts), phrases, pieces=_PIECE) as writer:
         summary = Summary(
             **dataclasses.asdict(census),
-            kept_words=int(np.count_nonzero(vocabulary.counts)),
-            kept_tokens=int(vocabulary.counts.sum()),
             long_tokens=sum(piece.long_tokens for piece in pieces),
             bad_lines=sum(piece.bad_lines for piece in pieces),
             replaced_bytes=sum(piece.replaced_bytes for piece in pieces),
         )
         _require_words(summary, keep)
-        if unseen := len(vocabulary) - summary.kept_words:
-            example = vocabulary.words[int(vocabulary.counts.argmin())]
-            runtime.report.warn(f"{unseen:,} words of --vocab never occur, such as {example!r}")
-        phrasing.report_listed(vocabulary, runtime)
-        with write_arrays(Reading.path(folder), _READING, {**vocabulary.dtypes, "pieces": _PIECE}) as writer:
-            vocabulary.store(writer)
-            writer.append(pieces=np.array([(p.ids, p.tokens, p.dictionary_bytes) for p in pieces], _PIECE))
-            writer.header = {"corpus": corpus.identity(), "summary": dataclasses.asdict(summary)}
-        runtime.stop.progressed = True
-    return_freed_memory()
-    reading = Reading(folder)
-    reading.spool.clear_runs()
-    runtime.report.say(reading.summary.describe("--vocab" if isinstance(keep, Words) else "--max-vocab"))
-    return reading
+        if never := writer.length("word_counts") - summary.kept_words:
+            runtime.report.warn(f"{never:,} words of --vocab never occur, such as {unseen[0]!r}")
+        writer.append(pieces=np.array(list(map(operator.attrgetter(*_PIECE_FIELDS), pieces)), _PIECE))
+        writer.header = {"corpus": corpus, "summary": dataclasses.asdict(summary)}
+    runtime.stop.progressed = True
 
 
-def _require_words(summary: Summary, keep: VocabularySettings | Words) -> None:
+def _require_words(summary: Summary, keep: VocabularySettings | WordList) -> None:
     if not summary.tokens:
         skipped = summary.long_tokens or summary.bad_lines
         raise InputError(f"the corpus is empty: {summary.describe('') if skipped else 'it holds no tokens'}")
-    if not summary.kept_words and isinstance(keep, Words):
+    if not summary.kept_words and isinstance(keep, WordList):
         raise InputError(
             f"none of the corpus's {summary.tokens:,} tokens is in the --vocab list,"
-            f" whose first word was read as {keep[0]!r}"
+            f" whose first word was read as {keep.first()!r}"
         )
-    if not summary.kept_words and not isinstance(keep, Words):
+    if not summary.kept_words and not isinstance(keep, WordList):
         raise InputError(
             f"no word occurs {keep.min_count:,} times in the corpus's {summary.tokens:,} tokens,"
             " so there are no pairs: lower --min-count"

@@ -1,4 +1,8 @@
-"""The corpus, read once and kept as pieces: local ids, with a dictionary that is also a sorted run."""
+"""The corpus, read once and kept as pieces: local ids, with a dictionary that is also a sorted run.
+
+An id is stored in two bytes. Words are numbered as they first appear, so few tokens of a piece have an id
+too large for that. Those are stored apart, in four.
+"""
 
 import contextlib
 import dataclasses
@@ -17,24 +21,27 @@ from glove_ooc.native import Array
 from glove_ooc.runtime.budget import Share
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.settings import TextSettings
+from glove_ooc.sort.packed import FileRun, write_run
 from glove_ooc.sort.records import Records
-from glove_ooc.sort.runs import RUN, RunFolder, write_run
+from glove_ooc.sort.runs import RunFolder
 from glove_ooc.storage import files
-from glove_ooc.storage.arrays import ArrayFile
-from glove_ooc.text.words import WordIndex
+from glove_ooc.text.words import Words
 from glove_ooc.units import MIB
 from glove_ooc.vocabulary import dictionary
+from glove_ooc.vocabulary.lookup import Find
 from glove_ooc.vocabulary.vocabulary import Vocabulary
 
 _PEAK_BYTES_PER_BYTE = max(text.PEAK_BYTES_PER_BYTE, 24)  # a dictionary of all short words, as records
 LARGEST_PIECE = 16 * MIB
 RUN_KINDS = ("words", "neighbours")
+_APART = 2**16 - 1  # in place of an id that is stored apart
 
 
 @dataclass(frozen=True)
 class PieceSummary:
     ids: int  # tokens and line ends
     tokens: int
+    words: int
     long_tokens: int
     bad_lines: int
     dictionary_bytes: int
@@ -45,32 +52,41 @@ class PieceSummary:
     @property
     def nbytes(self) -> int:
         """The most memory that the piece takes while it is loaded."""
-        return 4 * self.ids + 5 * self.dictionary_bytes
+        return int(loaded_bytes(self.ids, self.dictionary_bytes))
+
+
+def loaded_bytes(ids: int | Array, dictionary_bytes: int | Array) -> Array:
+    """The most memory that pieces of these sizes take while they are loaded."""
+    return np.asarray(7 * ids + 5 * dictionary_bytes)
 
 
 class SpooledPiece:
     def __init__(self, path: Path) -> None:
-        self._file = ArrayFile(path, RUN)
+        self._run = FileRun(path)
+        self._file = self._run.file
         self.summary = PieceSummary(**self._file.header["summary"])
 
-    def ids(self, out: Array | None = None) -> Array:
-        return self._file.read("ids", out=out)
+    def ids(self) -> Array:
+        short = self._file.read("ids")
+        ids = np.subtract(short, 1, dtype=np.uint32)
+        if len(apart := self._file.read("large_ids")):
+            ids[short == _APART] = apart
+        return ids
 
     def dictionary(self) -> tuple[Vocabulary, Array]:
         """The piece's words, and the local id of each."""
-        records = Records(np.empty(self._file.length("keys"), np.uint64), self._file.read("values"))
-        return dictionary.from_records(records), self._file.read("local_ids")
+        return dictionary.from_records(self._run.between(0, None)), self._file.read("local_ids")
 
     def extra(self, name: str) -> Array:
         """A further array that was stored with the piece."""
         return self._file.read(name)
 
-    def places(self, index: WordIndex) -> Array:
-        """The place in `index` of each of the piece's words, by its local id."""
+    def word_ids(self, find: Find, before: int) -> Array:
+        """The id of each of the piece's words, by its local id. Earlier pieces list `before` words."""
         stored, local_ids = self.dictionary()
-        places = np.empty(len(local_ids), np.int32)
-        places[local_ids] = index.find(stored.words)
-        return places
+        word_ids = np.empty(len(local_ids), np.int32)
+        word_ids[local_ids] = find(stored.words, before)
+        return word_ids
 
     def tokens(self) -> text.Tokens:
         """The piece as it was stored."""
@@ -123,6 +139,11 @@ class Spool:
         paths = map(self.path, range(first, len(summaries)))
         bytes_each = max(summary.nbytes for summary in summaries)
         return runtime.map(lambda path: SpooledPiece(path).tokens(), paths, bytes_each)
+
+    def words(self, pieces: int, bytes_each: int, runtime: Runtime) -> Iterator[Words]:
+        """Each piece's words, in the order in which `SpooledPiece.word_ids` asks for them."""
+        paths = map(self.path, range(pieces))
+        return runtime.map(lambda path: SpooledPiece(path).dictionary()[0].words, paths, bytes_each)
 
     def totals(self, pieces: int, runtime: Runtime) -> Iterator[Vocabulary]:
         """Every distinct token of the pieces with its count, in no useful order."""
@@ -209,6 +230,7 @@ def _packed(
     summary = PieceSummary(
         ids=len(tokens.ids),
         tokens=int(tokens.counts.sum()),
+        words=len(order),
         long_tokens=int(tokens.long_tokens),
         bad_lines=int(tokens.bad_lines),
         dictionary_bytes=records.values.nbytes,
@@ -216,7 +238,13 @@ def _packed(
         after=after,
         replaced_bytes=int(tokens.replaced_bytes),
     )
-    return summary, records, {"ids": tokens.ids, "local_ids": order.astype("<u4")}
+    raised = tokens.ids + np.uint32(1)  # a line end, which has all bits set, becomes 0
+    arrays = {
+        "large_ids": tokens.ids[raised >= _APART] if len(order) >= _APART else tokens.ids[:0],
+        "ids": np.minimum(raised, _APART, out=raised).astype(np.uint16),
+        "local_ids": order.astype(np.min_scalar_type(len(order))),
+    }
+    return summary, records, arrays
 
 
 def _write(path: Path, summary: PieceSummary, records: Records, arrays: dict[str, Array]) -> PieceSummary:

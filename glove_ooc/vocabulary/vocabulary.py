@@ -1,15 +1,18 @@
 """The kept words with their counts, and how they are stored inside other files."""
 
 import codecs
+import contextlib
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from glove_ooc.native import Array
 from glove_ooc.runtime.execution import Runtime
-from glove_ooc.storage.arrays import ArrayFile, ArrayWriter
+from glove_ooc.storage.arrays import ArrayFile, ArrayWriter, Format, write_arrays
 from glove_ooc.storage.checked_json import damaged
 from glove_ooc.text.words import MISSING, NEWLINE, PART_WORDS, WordIndex, Words
 from glove_ooc.units import MIB
@@ -17,7 +20,9 @@ from glove_ooc.units import MIB
 STORED_ARRAYS = {"words": "u1", "word_offsets": "<i8", "word_counts": "<i8"}
 NO_PHRASES = Words(np.empty(0, np.uint8), np.zeros(1, np.int64))
 _PHRASES = "phrases"  # a further array of bytes, in files whose tokens were joined
-_PART_BYTES = 4 * MIB
+PART_BYTES = 4 * MIB
+_PEAK_BYTES_PER_WORD = 56  # beside two copies of its letters
+_SCRATCH = Format("word list", 1)
 
 
 @dataclass(frozen=True)
@@ -26,7 +31,6 @@ class Vocabulary:
 
     words: Words
     counts: Array  # int64; all 0 where they are not known
-    phrases: Words = NO_PHRASES  # all that were joined in the corpus; a part of a vocabulary has none
 
     def __len__(self) -> int:
         return len(self.words)
@@ -43,17 +47,44 @@ class Vocabulary:
         counts = np.concatenate([np.empty(0, np.int64), *(part.counts for part in parts)])
         return Vocabulary(Words.join([part.words for part in parts]), counts)
 
-    @property
-    def dtypes(self) -> dict[str, str]:
-        """The arrays that `store` writes."""
-        return STORED_ARRAYS | ({_PHRASES: "u1"} if len(self.phrases) else {})
+    def split(self, size: int) -> Iterator["Vocabulary"]:
+        """The words in order, in parts of about `size` bytes."""
+        for start, stop in _cut(self.words.offsets + 16 * np.arange(len(self) + 1), size):
+            yield Vocabulary(self.words.slice(start, stop), self.counts[start:stop])
 
-    def store(self, writer: ArrayWriter) -> None:
-        writer.append(words=self.words.text)
-        writer.append(word_offsets=self.words.offsets)
-        writer.append(word_counts=self.counts)
-        if len(self.phrases):
-            writer.append(phrases=self.phrases.text)
+
+def fits(words: int, text_bytes: int, room: int) -> bool:
+    """Whether so many words can be ranked or indexed in memory, with a third of the room to spare."""
+    return 3 * (_PEAK_BYTES_PER_WORD * words + 2 * text_bytes) <= 2 * room
+
+
+def _cut(offsets: Array, size: int) -> Iterator[tuple[int, int]]:
+    """Ranges of the items that lie between `offsets`, each of about `size`. None is empty."""
+    starts = np.flatnonzero(np.diff(offsets[:-1] // max(size, 1), prepend=-1))
+    return itertools.pairwise([*starts.tolist(), len(offsets) - 1])
+
+
+@contextlib.contextmanager
+def writing_words(
+    path: Path, parts: Iterable[Vocabulary], phrases: Words = NO_PHRASES, **dtypes: DTypeLike
+) -> Iterator[ArrayWriter]:
+    """Write a vocabulary to a scratch file, to which the caller adds a header and the arrays of `dtypes`."""
+    with write_arrays(path, _SCRATCH, STORED_ARRAYS | {_PHRASES: "u1"} | dtypes) as writer:
+        writer.append(word_offsets=np.zeros(1, np.int64))
+        for part in parts:
+            writer.append(word_offsets=writer.length("words") + part.words.offsets[1:])
+            writer.append(words=part.words.text)
+            writer.append(word_counts=part.counts)
+        writer.append(phrases=phrases.text)
+        yield writer
+
+
+def store_words(path: Path, parts: Iterable[Vocabulary], phrases: Words = NO_PHRASES) -> "StoredVocabulary":
+    """A vocabulary in a scratch file. If the file is there already, `parts` is not read."""
+    if not path.exists():
+        with writing_words(path, parts, phrases):
+            pass
+    return StoredVocabulary.at(path)
 
 
 class StoredVocabulary:
@@ -64,6 +95,11 @@ class StoredVocabulary:
         file.require(self.dtypes)
         if file.length("word_offsets") != len(self) + 1:
             raise damaged(file.path, "its words and their counts differ in number")
+
+    @staticmethod
+    def at(path: Path) -> "StoredVocabulary":
+        """The vocabulary that `writing_words` left in a scratch file."""
+        return StoredVocabulary(ArrayFile(path, _SCRATCH))
 
     def __len__(self) -> int:
         return self.file.length("word_counts")
@@ -92,18 +128,19 @@ class StoredVocabulary:
         """All the words in order, in parts that are small however long the words."""
         for first in range(0, len(self), PART_WORDS):
             offsets = self.file.read("word_offsets", first, first + PART_WORDS + 1)
-            cuts = np.flatnonzero(np.diff(offsets[:-1] // _PART_BYTES)) + 1
-            for start, stop in itertools.pairwise([0, *cuts.tolist(), len(offsets) - 1]):
+            for start, stop in _cut(offsets, PART_BYTES):
                 yield self.read(first + start, first + stop)
 
     def find(self, words: Words, runtime: Runtime) -> Array:
-        """The id of each of a few words, or MISSING. It takes a pass over all."""
-        ids, start = np.full(len(words), MISSING), 0
+        """The id of each of `words`, or MISSING. It takes a pass over the vocabulary."""
+        index, ids, start = WordIndex(words, runtime), np.full(len(words), MISSING), 0
         for part in self.parts():
-            places = WordIndex(part.words, runtime).find(words)
-            ids = np.where(places == MISSING, ids, start + places)
+            runtime.stop.check()
+            places = index.find(part.words)
+            found = np.flatnonzero(places != MISSING)
+            ids[places[found]] = start + found
             start += len(part)
-        return ids
+        return ids[index.find(words)]
 
     def pick(self, ids: Array) -> Iterator[Words]:
         """The words that have these rising ids, some at a time."""

@@ -71,7 +71,6 @@ def multiply(
         for columns in missing:
             out.write(columns, product.strip(matrix, columns))
             runtime.stop.progressed = True
-    counts.forget_rows()
 
 
 def _stored_pairs(counts: CountsFile, plan: ProductPlan, row: int, context: int) -> range:
