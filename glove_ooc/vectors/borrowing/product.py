@@ -63,7 +63,7 @@ def multiply(
     counts: CountsFile, settings: ExportSettings, matrix: Strips, out: Strips, runtime: Runtime
 ) -> None:
     """Store the columns of `X ** power @ matrix` that `out` still lacks."""
-    plan = ProductPlan.of(counts.words, matrix.width, counts.reading(runtime))
+    plan = ProductPlan.of(counts.words, matrix.width, runtime)
     starts, missing = range(0, counts.words, plan.rows), out.missing(plan.columns)
     pairs = sum(len(_stored_pairs(counts, plan, row, context)) for row in starts for context in starts)
     with runtime.report.progress("smoothing", len(missing) * pairs, "pairs") as advance:
