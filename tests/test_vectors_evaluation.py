@@ -184,3 +184,10 @@ def test_the_command_sets_models_side_by_side(tmp_path, monkeypatch):
     _, name, one, two = (line.split() for line in run(arguments).stdout.splitlines())
     assert (name, one[:4]) == (["s.tsv"], ["v.bin", f"{first['score']:.3f}", "150", "160"])
     assert (two[0], two[7]) == ("other.bin", f"{second['score'] - first['score']:+.3f}")
+
+
+def test_sentences_without_any_token_are_refused(tmp_path):
+    (tmp_path / "v.txt").write_text("a 1 2\n")
+    (tmp_path / "set.tsv").write_text("!!!\t???\t1\n...\t!\t2\n")
+    with pytest.raises(glove_ooc.InputError, match="no tokens"):
+        glove_ooc.Vectors(tmp_path / "v.txt").evaluate(tmp_path / "set.tsv", kind="sentences")

@@ -6,6 +6,7 @@ The vectors are trained once and stay in `--folder`. With its CPU time once they
     similar       simplewiki's vectors, beside gensim's most_similar         1 minute
     approximate   about 600,000 real words, beside exact search              4 minutes at the default --share
     large         both searches under 320M, in a table four times that       2 minutes, and 2 GB of disk
+    vocabulary    each command under 320M, on 5M words of 25 letters         4 minutes, and 4 GB of disk
     examples      the `py` examples of the docs; --python must have torch    seconds
 """
 
@@ -236,6 +237,38 @@ class Bench:
         print(f"recall {recall(read_lists(output, true), true):.1%} on the words that NumPy searched")
         table.unlink()
 
+    def vocabulary(self) -> None:
+        """The words alone take twice the room. Each occurs once, and some more are drawn by Zipf's law."""
+        folder, words = self.folder / "vocabulary", 5_000_000
+        folder.mkdir()
+        letters = self.random.integers(ord("a"), ord("z") + 1, (words, 26), np.uint8)
+        letters[:, -1] = ord(" ")
+        drawn = (words ** self.random.random(words // 5)).astype(int) - 1
+        tokens = letters[self.random.permutation(np.append(np.arange(words), drawn))]
+        tokens[19::20, -1] = ord("\n")
+        tokens.tofile(folder / "corpus.txt")
+        tokens[:100_000].tofile(folder / "documents.txt")
+        last = [row.tobytes().decode().strip() for row in letters[-20:]]
+        (folder / "words.txt").write_text("\n".join(last))
+        (folder / "set.txt").write_text("\n".join(" ".join(last[k : k + 4]) for k in range(16)))
+        glove_ooc.count(folder / "corpus.txt", folder / "counts.h5", min_count=1, window=2, memory="2G")
+        glove_ooc.train(folder / "counts.h5", folder / "model", dim=8, epochs=1, memory="512M")
+        for command in [
+            "export model -o v.gvt",
+            "export model -o v.txt",
+            "export model -o borrowed.gvt --smooth --subwords --whiten 0.5 --unk",
+            "export v.txt -o converted.gvt",
+            *(f"similar {vectors} {last[0]}" for vectors in ("v.gvt", "model", "v.txt")),
+            "neighbours v.gvt --of words.txt -o near.tsv",
+            "embed model documents.txt -o documents.npy",
+            "eval v.gvt set.txt --unknown zeros",
+            f"plot v.gvt {last[0]} -o map.png",
+        ]:
+            options = "--memory", "320M", "--threads", self.threads
+            run = ours(*command.split(), *options, cwd=folder, stdout=subprocess.DEVNULL)
+            print(f"{command}: {shown(run)}")
+        shutil.rmtree(folder)
+
     def examples(self) -> None:
         """The tests leave these out, since PyTorch is too large to install for them."""
         shutil.copy(self.trained("simplewiki.gvt", ["simplewiki.txt.xz"]), self.folder / "vectors.gvt")
@@ -248,7 +281,8 @@ class Bench:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path, help="the folder with simplewiki.txt.xz and german/")
-    parser.add_argument("parts", nargs="+", choices=["lookup", "similar", "approximate", "large", "examples"])
+    parts = ["lookup", "similar", "approximate", "large", "vocabulary", "examples"]
+    parser.add_argument("parts", nargs="+", choices=parts)
     parser.add_argument("--folder", type=Path, help="keeps the trained vectors for another run")
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--share", type=float, default=0.02, help="of the words that are searched exactly")

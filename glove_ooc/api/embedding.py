@@ -17,9 +17,11 @@ from glove_ooc.errors import Stopped, UsageError
 from glove_ooc.native import Array
 from glove_ooc.queries.embedder import Bookmark, Embedded, Embedder, require_phrases
 from glove_ooc.queries.finding import settled
+from glove_ooc.runtime.budget import Share
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.settings import EmbedOptions, EmbedSettings, PathName, TextSettings
 from glove_ooc.sort.runs import RunFolder
+from glove_ooc.storage import files
 from glove_ooc.storage.checked_json import digest, parsed
 from glove_ooc.storage.devices import names_file
 from glove_ooc.storage.growing import GROWING_NAMES, GrowingMatrix, growing_matrix
@@ -31,7 +33,7 @@ from glove_ooc.text import Corpus, CorpusSource, korean
 from glove_ooc.text.events.grouping import RUN_NAME, EventLog
 from glove_ooc.units import show_size
 from glove_ooc.vectors.formats.naming import word_list_path
-from glove_ooc.vectors.opening import open_source, open_table
+from glove_ooc.vectors.opening import copy_bytes, open_source, open_table
 from glove_ooc.vectors.source import Source
 from glove_ooc.vectors.table import Table
 
@@ -62,6 +64,8 @@ def embed(vectors: PathName, corpus: CorpusSource, output: PathName, **options: 
         if stored := scratch.stored_recipe():
             reusable(f"the unfinished work in {scratch.folder}", stored, recipe, call.overwrite)
         runtime.report.say(f"plan: disk needed {show_size(4_000_000 * source.dim)} a million documents")
+        if not isinstance(source, Table) and copy_bytes(source) > Share.TABLE.of(runtime.room):
+            files.require_disk({work: copy_bytes(source)})
         if call.dry_run:
             return Embedded()
         opening = (

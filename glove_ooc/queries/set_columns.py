@@ -61,7 +61,7 @@ def find_columns(
     if words_alone and len(filled) == 4 and settings.kind in (None, "analogy"):
         return sample.analogies(filled)
     if words_alone:
-        raise sample.question("expected lines of four words, or of two words and a score")
+        raise sample.question("expected lines of four words, or of two words and a score, or --kind sessions")
     return sample.pairs(named[:2] if len(named) == 2 else sample.plain_words())
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from glove_ooc.errors import InputError
 from glove_ooc.native import Array
 from glove_ooc.queries.pooling import line_means
 from glove_ooc.queries.set_words import SetWords
@@ -131,6 +132,8 @@ class _Examiner:
             [text for item in content.items[k : k + _PAIRS_AT_ONCE] for text in item.words] for k in starts
         )
         parts = [phrases.join(self._tokens(some)) for some in texts]
+        if not any(len(part.words) for part in parts):
+            raise InputError(f"{content.path}: its sentences have no tokens; --tokenizer says what one is")
         known = self._look_up((word for part in parts for word in part.words), unknown, folded=False)
         weights = known.frequencies.weights(known.rows, known.counts) * known.has_vector()
         cosines, covered, used = [], [], []

@@ -15,12 +15,11 @@ from glove_ooc.errors import GloveError, ResourceError
 from glove_ooc.runtime.attempt import working_for
 from glove_ooc.runtime.execution import Item, Result, in_order
 from glove_ooc.runtime.extras import require_extra
-from glove_ooc.runtime.stop import Stop
+from glove_ooc.runtime.stop import RESUME_ADVICE, Stop
 
 _CONNECT_SECONDS = 5
 _WORKER_SECONDS = 20  # how long a cluster may be without workers
 _LOOK_SECONDS = 1
-_ADVICE = "finished work is kept; run the same command again to continue"
 
 
 @functools.cache
@@ -54,7 +53,7 @@ def _explained(address: str) -> Iterator[None]:
     except Exception as error:  # Dask reports lost workers and schedulers in many types
         # Without its cause, or a socket's broken pipe could pass for that of standard output.
         raise ResourceError(
-            f"the Dask cluster at {address} failed or was lost ({error!r:.200}): {_ADVICE}"
+            f"the Dask cluster at {address} failed or was lost ({error!r:.200}): {RESUME_ADVICE}"
         ) from None
 
 
@@ -78,7 +77,7 @@ class DaskCluster:
     def _threads(self) -> int:
         with _explained(self._address):
             if self._client.status != "running":
-                raise ResourceError(f"the Dask scheduler at {self._address} is gone: {_ADVICE}")
+                raise ResourceError(f"the Dask scheduler at {self._address} is gone: {RESUME_ADVICE}")
             return sum(self._client.nthreads().values())
 
     def require_alive(self) -> None:
@@ -89,7 +88,9 @@ class DaskCluster:
         if threads:
             self._staffed = self._looked
         elif self._looked - self._staffed > _WORKER_SECONDS:
-            raise ResourceError(f"the Dask cluster at {self._address} has lost all its workers: {_ADVICE}")
+            raise ResourceError(
+                f"the Dask cluster at {self._address} has lost all its workers: {RESUME_ADVICE}"
+            )
 
     def map(
         self, function: Callable[[Item], Result], items: Iterable[Item], stop: Stop, ahead: int

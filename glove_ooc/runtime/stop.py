@@ -13,6 +13,7 @@ from glove_ooc.errors import Stopped
 
 Item = TypeVar("Item")
 
+RESUME_ADVICE = "finished work is kept; run the same command again to continue"
 _listening: list["Stop"] = []  # those whose handlers are installed: signals belong to the whole process
 
 
@@ -38,10 +39,9 @@ class Stop:
         return bool(self.signal) or (self.progressed and time.monotonic() + margin >= self.deadline)
 
     def error(self) -> Stopped:
-        advice = "finished work is kept; run the same command again to continue"
         if self.signal:
-            return Stopped(f"stopped by signal {self.signal}: {advice}", 128 + self.signal)
-        return Stopped(f"stopped by --max-time: {advice}")
+            return Stopped(f"stopped by signal {self.signal}: {RESUME_ADVICE}", 128 + self.signal)
+        return Stopped(f"stopped by --max-time: {RESUME_ADVICE}")
 
     def check(self) -> None:
         if self.due():

@@ -60,6 +60,7 @@ def try_table(
 @contextlib.contextmanager
 def open_table(path: Path, folder: Path, runtime: Runtime, errors: Errors = "strict") -> Iterator[Table]:
     """Open any vectors as a table: in memory if they fit, and otherwise as a copy in `folder`."""
+    files.remove_partials(folder / _COPY_NAME)  # a run with less memory may have been killed
     with try_table(path, runtime, errors, whole=True) as table:
         if table is not None:
             yield table

@@ -115,7 +115,8 @@ def _parse_unusual(line: bytes, dim: int, labelled: bool) -> tuple[bytes, list[f
     # the line's first tab ends it.
     tab_ends_word = b"\t" in gap and b"\t" not in word
     surplus = found > dim and (not labelled or (is_fraction(fields[-dim - 1][0]) and not tab_ends_word))
-    if found < dim or surplus:
+    spans_cells = b"\t" in word and line.rstrip().count(b"\t") >= dim
+    if found < dim or surplus or spans_cells:
         raise ValueError(f"expected {dim} values and found {found}; {remedy}")
     return word, [float(field[0]) for field in fields[-dim:]]
 

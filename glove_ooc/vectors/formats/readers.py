@@ -67,9 +67,9 @@ def cells(line: str, separator: str) -> list[str]:
 
 
 def _plain_row(line: bytes, separator: str) -> bytes:
-    """A table's row as a word, a tab and its values: `"a";0,5;1` becomes `a<tab>0.5 1`."""
+    """A table's row with tabs between its cells: `"a";0,5;1` becomes `a<tab>0.5<tab>1`."""
     word, *values = cells(line.decode("latin-1").rstrip("\n"), separator) or [""]
-    return f"{word}\t{' '.join(values).replace(',', '.')}\n".encode("latin-1")
+    return "\t".join([word, *(value.replace(",", ".") for value in values)]).encode("latin-1") + b"\n"
 
 
 def _piece_bytes(runtime: Runtime) -> int:

@@ -108,7 +108,7 @@ def _recognise_headless(path: Path, numbered: dict[int, bytes]) -> VectorFile:
         layout = TextLayout(count_values(lines[1]))
     if not layout.dim:
         raise InputError(
-            f"{path} is not a vector file: it begins {shown(lines[0])}, not with a word and numbers"
+            f"{path} is not a vector file: a line such as {shown(rows[0])} is not a word and then numbers"
         )
     if all(b"\t" in line.rsplit(None, layout.dim)[0].strip() for line in rows) and not layout.separator:
         raise InputError(f"{path} has several columns before its values, as in {shown(rows[0])}: keep one")
