@@ -27,14 +27,15 @@ def any_budget(monkeypatch):
 
 @pytest.fixture
 def partitioned(monkeypatch):
-    """A function that fixes how new models are cut up."""
+    """A function that fixes how new models are cut up. One that streams also gets a head."""
 
-    def fix(partitions, resident, strata=3):
-        monkeypatch.setattr(
-            run,
-            "make_plan",
-            lambda words, _, shape, room: plan.Plan(words, shape, partitions, strata, resident),
-        )
+    def fix(partitions, resident, strata=3, head=True):
+        def make_plan(words, _, shape, room):
+            if resident == partitions or not head:
+                return plan.Plan(words, shape, partitions, strata, resident)
+            return plan.Plan(words, shape, 1 + partitions, strata, 1 + resident, words // 3, 3 * strata, 2)
+
+        monkeypatch.setattr(run, "make_plan", make_plan)
 
     return fix
 

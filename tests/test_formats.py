@@ -136,7 +136,10 @@ def test_a_table_of_chunks_that_the_file_cannot_hold_is_not_allocated(counts):
         tracemalloc.stop()
 
 
-@pytest.mark.parametrize("plan", [None, {"partitions": 0}, {"strata": 2}, {"resident": 2}, {"words": 2**40}])
+@pytest.mark.parametrize(
+    "plan",
+    [None, {"partitions": 0}, {"strata": 2}, {"resident": 2}, {"words": 2**40}, {"head": 5}, {"span": 0}],
+)
 def test_a_manifest_that_cannot_be(plan, released):
     path = released / "model/manifest.json"
     manifest = json.loads(path.read_text())

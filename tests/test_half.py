@@ -80,9 +80,11 @@ def test_steps_far_below_the_last_place_still_add_up(tmp_path):
 def test_a_model_starts_from_the_rounded_values_of_single_precision():
     shapes = [Shape(301, False, half) for half in (False, True)]
     single, half = (np.full((250, 2, shape.width), np.nan, np.float32) for shape in shapes)
-    start_rows(single, 2, 3, TrainSettings(dim=301))
-    start_rows(half, 2, 3, TrainSettings(dim=301, precision="half"))
-    assert np.array_equal(shapes[1].vectors(half), shapes[0].vectors(single).astype(np.float16))
+    start_rows(single, range(2, 752, 3), TrainSettings(dim=301))
+    start_rows(half, range(2, 752, 3), TrainSettings(dim=301, precision="half"))
+    rounded, exact = shapes[1].vectors(half), shapes[0].vectors(single)
+    assert np.mean(rounded == exact.astype(np.float16)) > 0.98  # not at ties, nor all subnormal numbers
+    assert (np.abs(rounded - exact) < np.spacing(np.abs(rounded))).all()
     assert half[:, :, shapes[1].norm] == pytest.approx(single[:, :, shapes[0].norm], rel=1e-3)
 
 

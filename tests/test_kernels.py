@@ -1,5 +1,8 @@
 """The compiled updates against a plain float64 twin, which walks the schedule one pair at a time."""
 
+import dataclasses
+from collections import Counter
+
 import numpy as np
 import pytest
 from support import DIM, pairs_of, state_of, words_of
@@ -8,28 +11,35 @@ import glove_ooc
 from glove_ooc.model.manifest import Manifest
 from glove_ooc.model.ramps import pace
 from glove_ooc.model.start import fill_uniform, start_rows
-from glove_ooc.training import schedule
+from glove_ooc.training import tiling
 from glove_ooc.training.engine import Engine
+from glove_ooc.training.schedule import Schedule
 
 HALF_SLACK = 50  # the twin does not round, and a row here is rounded some hundred times
 
 
+def stratum_ids(plan, partition, stratum):
+    """The words of a stratum, dealt as the manual says."""
+    if plan.head and partition == 0:
+        return range(plan.head)[stratum :: plan.head_strata]
+    tail = plan.partitions - bool(plan.head)
+    return range(plan.head, plan.words)[partition - bool(plan.head) :: tail][stratum :: plan.strata]
+
+
 def scheduled_updates(manifest, x, symmetric, epoch):
-    """(i, j, the pace of i, the pace of j) in the order of one thread."""
+    """(i, j, the weight, the pace of i, the pace of j) in the order of one thread."""
     plan = manifest.plan
-    ids = np.arange(plan.words)
-    for _, sweeps in schedule.sweeps(plan, manifest.settings.seed, epoch):
+    for sweeps in Schedule.of(dataclasses.replace(manifest, history=manifest.history[:epoch])).sweeps():
         for sweep in sweeps:
             paces = [pace(manifest.ramps, epoch + share) for share in sweep.progress]
-            for strata in zip(*schedule.tile_strata(plan, sweep), strict=True):
-                firsts = [k * plan.partitions + p for k, p in zip(strata, sweep[:2], strict=True)]
-                words = [ids[first :: plan.partitions * plan.strata] for first in firsts]
-                for side in (0,) if firsts[0] == firsts[1] else (0, 1):
+            for strata in zip(*tiling.tile_strata(plan, sweep), strict=True):
+                words = [stratum_ids(plan, p, k) for k, p in zip(strata, sweep[:2], strict=True)]
+                for side in (0,) if words[0] == words[1] else (0, 1):
                     for i in words[side]:
                         for j in (j for j in words[1 - side] if (i, j) in x and (j <= i or not symmetric)):
-                            yield i, j, paces[side], paces[1 - side]
+                            yield i, j, sweep.weight, paces[side], paces[1 - side]
                             if symmetric and i != j:
-                                yield j, i, paces[1 - side], paces[side]
+                                yield j, i, sweep.weight, paces[1 - side], paces[side]
 
 
 def numbered_pairs(counts):
@@ -41,23 +51,23 @@ class Twin:
     def __init__(self, manifest):
         self.settings = settings = manifest.settings
         start = np.empty((manifest.plan.words, 2, manifest.plan.shape.width), np.float32)
-        start_rows(start, 0, 1, settings)
+        start_rows(start, range(len(start)), settings)
         self.vectors = manifest.plan.shape.vectors(start)[:, :, : settings.dim].astype(float)
         self.biases = np.zeros(start.shape[:2])
         self.bias_sums = np.ones(start.shape[:2])
         self.sums = np.ones(self.vectors.shape if settings.optimizer == "classic" else start.shape[:2])
 
-    def update(self, i, j, x, paces, unseen=None, sides=(0, 1)):
+    def update(self, i, j, x, weight, paces, unseen=None, sides=(0, 1)):
         """Update a pair, and with it the `unseen` column and count if given. Returns the seen pair's cost.
 
         `sides` says which of its two rows each word gives: (1, 0) for the mirror image.
         """
-        cost, changes = self._changes(i, j, x, paces, sides)
+        cost, changes = self._changes(i, j, x, weight, paces, sides)
         if unseen and self.settings.optimizer == "classic":  # one after the other
             self._apply(changes)
             changes = []
         if unseen:
-            changes += self._changes(i, *unseen, paces, sides, self.settings.unseen_weight)[1]
+            changes += self._changes(i, *unseen, weight, paces, sides, self.settings.unseen_weight)[1]
         self._apply(changes)
         return cost
 
@@ -65,10 +75,10 @@ class Twin:
         for array, rows, change in changes:
             array[rows] += change
 
-    def _changes(self, i, j, x, paces, sides, unseen_weight=None):
+    def _changes(self, i, j, x, weight, paces, sides, unseen_weight=None):
         settings, rows = self.settings, ([i, j], list(sides))
         w, c = both = self.vectors[rows]
-        f = min(1, (x / settings.x_max) ** settings.alpha)
+        f = weight * min(1, (x / settings.x_max) ** settings.alpha)
         residual = w @ c + self.biases[rows].sum() - np.log(x)
         if unseen_weight:
             f, residual = unseen_weight * f, max(residual, 0)
@@ -100,6 +110,7 @@ class Twin:
         ({"precision": "half", "dim": DIM - 2, "no_bias": True}, "left", (5, 3, 3)),
         ({"optimizer": "classic"}, "both", (1, 1, 11)),
         ({"optimizer": "classic", "no_bias": True, "dim": DIM - 2}, "right", (4, 3, 3)),
+        ({}, "both", (5, 3, 3, False)),
     ],
 )
 def test_training_matches_the_twin(options, context, cut, corpus, tmp_path, partitioned):
@@ -108,11 +119,13 @@ def test_training_matches_the_twin(options, context, cut, corpus, tmp_path, part
     model = glove_ooc.train(counts, tmp_path / "model", **{"dim": DIM, "epochs": 2, **options})
     x, manifest = numbered_pairs(counts), Manifest.read(model)
     twin, slack = Twin(manifest), HALF_SLACK if manifest.plan.shape.half else 1
+    trained = Counter()
     for epoch, record in enumerate(manifest.history):
         updates = list(scheduled_updates(manifest, x, context == "both", epoch))
-        assert sorted(update[:2] for update in updates) == sorted(x), "every pair exactly once"
-        costs = [twin.update(i, j, x[i, j], np.array(paces)) for i, j, *paces in updates]
-        assert record.cost == pytest.approx(np.mean(costs), rel=1e-4 * slack)
+        trained.update((i, j) for i, j, weight, *_ in updates for _ in range(weight))
+        costs = [twin.update(i, j, x[i, j], weight, np.array(paces)) for i, j, weight, *paces in updates]
+        assert record.cost == pytest.approx(sum(costs) / len(x), rel=1e-4 * slack)
+    assert trained == dict.fromkeys(x, 2), "every pair counts once for each epoch"
     state, shape = state_of(model), manifest.plan.shape
     assert shape.vectors(state)[:, :, : shape.dim] == pytest.approx(twin.vectors, abs=2e-4 * slack)
     assert state[:, :, shape.scalars] == pytest.approx(twin.biases, abs=2e-4 * slack)
@@ -125,6 +138,8 @@ def test_training_matches_the_twin(options, context, cut, corpus, tmp_path, part
     [
         ({}, "both", (1, 1, 3)),
         ({}, "left", (3, 3, 1)),
+        ({}, "left", (4, 3, 1)),
+        ({}, "both", (4, 3, 1)),
         ({"optimizer": "classic"}, "both", (2, 2, 1)),
         ({"precision": "half"}, "both", (3, 3, 1)),
     ],
@@ -132,33 +147,37 @@ def test_training_matches_the_twin(options, context, cut, corpus, tmp_path, part
 def test_unseen_pairs_match_the_twin(options, context, cut, corpus, tmp_path, partitioned, monkeypatch):
     counts = glove_ooc.count(corpus, tmp_path / "counts.h5", window=2, min_count=1, context=context)
     partitioned(*cut)
-    strata, steps, start = cut[0] * cut[2], [], Engine.start
+    steps, start = [], Engine.start
 
     def note_steps(engine, batch):
+        plan = Manifest.read(tmp_path / "model").plan
         for tile, partitions in zip(batch.tiles, batch.partitions, strict=True):
-            firsts = tile["clock"] * cut[0] + partitions
+            words = [stratum_ids(plan, *place) for place in zip(partitions, tile["clock"], strict=True)]
             for p in range(tile["start"], tile["stop"]):
                 side, pair = int(p >= tile["middle"]), batch.pairs[p]
-                i = firsts[side] + strata * pair["row"]
-                j, k = (firsts[1 - side] + strata * c for c in (pair["column"], batch.unseen.columns[p]))
-                steps.append((i, j, k, tile["pace"][[side, 1 - side]].astype(float)))
+                i = words[side][pair["row"]]
+                j, k = (words[1 - side][c] for c in (pair["column"], batch.unseen.columns[p]))
+                steps.append((i, j, k, int(tile["weight"]), tile["pace"][[side, 1 - side]].astype(float)))
         start(engine, batch)
 
     monkeypatch.setattr(Engine, "start", note_steps)
     model = glove_ooc.train(counts, tmp_path / "model", dim=DIM, epochs=4, unseen_weight=3, **options)
     x, twin, costs, drawn = numbered_pairs(counts), Twin(Manifest.read(model)), [], []
     least = min(x.values())
-    for i, j, k, paces in steps:
+    for i, j, k, weight, paces in steps:
         has_unseen = i != j and k != j
         drawn += [(i, k)] * int(has_unseen)
         for sides in [(0, 1), (1, 0)][: 2 if context == "both" and i != j else 1]:
-            costs.append(twin.update(i, j, x[i, j], paces, (k, least) if has_unseen else None, sides))
+            cost = twin.update(i, j, x[i, j], weight, paces, (k, least) if has_unseen else None, sides)
+            costs += [cost / weight] * weight
     assert not x.keys() & drawn
     assert len(set(drawn)) > len(drawn) / 4 > 100, "each epoch draws anew"
     assert len(costs) == 4 * len(x)
-    shape, cost = Manifest.read(model).plan.shape, glove_ooc.info(model)["history"][-1]["cost"]
+    shape, history = Manifest.read(model).plan.shape, Manifest.read(model).history
     slack = HALF_SLACK if shape.half else 1
-    assert cost == pytest.approx(np.mean(costs[-len(x) :]), rel=1e-4 * slack)
+    assert history[2].cost + history[3].cost == pytest.approx(
+        2 * np.mean(costs[-2 * len(x) :]), rel=1e-4 * slack
+    )
     assert shape.vectors(state_of(model)) == pytest.approx(twin.vectors, abs=5e-4 * slack)
 
 

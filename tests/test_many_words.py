@@ -42,7 +42,9 @@ def test_partitions_are_read_in_long_stretches(model, tmp_path, monkeypatch, any
         return (tmp_path / name).read_bytes(), (tmp_path / "b.txt").read_bytes()
 
     whole, lengths, read = export("v.bin"), [], Model.dealt_rows
-    monkeypatch.setattr(Model, "dealt_rows", lambda m, a, b: lengths.append(b - a) or read(m, a, b))
+    monkeypatch.setattr(
+        Model, "dealt_rows", lambda m, ids: lengths.append(ids.stop - ids.start) or read(m, ids)
+    )
     assert export("v.bin", memory=room(500 * KIB), threads=2) == whole
     assert 300 < max(lengths) < len(glove_ooc.Vectors(model)), "a batch has about ten words"
 

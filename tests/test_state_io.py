@@ -46,7 +46,7 @@ def test_maps_give_the_same_bytes_and_hold_no_removed_file(cut, options, counts,
             **{"checkpoint_every": 0 if cut[0] == 1 else None, **options},
         )
     assert state_of(tmp_path / "model").tobytes() == state_of(tmp_path / "read").tobytes()
-    assert max(map(len, maps)) == cut[1]
+    assert max(map(len, maps)) == glove_ooc.info(tmp_path / "model")["resident"]
     assert all(" rw-p " in line and "deleted" not in line for lines in maps for line in lines)
 
 

@@ -35,7 +35,11 @@ class MemoryModel:
     def vocabulary(self, start, stop):
         return SimpleNamespace(words=Words.of(self.names[start:stop]), counts=self.counts[start:stop])
 
-    def dealt_rows(self, start, stop):
+    def dealt(self, start, stop):
+        return [range(first, stop, self.partitions) for first in range(start, stop)[: self.partitions]]
+
+    def dealt_rows(self, ids):
+        start, stop = ids.start, min(ids.stop, self.words)
         return SimpleNamespace(
             word=self.word[start:stop],
             context=self.context[start:stop],

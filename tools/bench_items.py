@@ -134,7 +134,7 @@ def skip_gram(task: Task, seed: int) -> tuple[list[str], np.ndarray]:
 
 def fit(task: Task, options: list[str], streaming: bool) -> tuple[list[str], np.ndarray]:
     def partitioned(words, pairs, shape, room):
-        return plan.cut(words, pairs, shape, 32, 4)
+        return plan.streaming_plan(words, pairs, shape, words * shape.word_bytes // 4)
 
     with tempfile.TemporaryDirectory() as name:
         corpus, output = Path(name, "lines.txt"), Path(name, "items.npy")

@@ -69,8 +69,11 @@ class Bench:
         self.row("defaults, window 15", functools.partial(self.fit, window=15))
 
     def streamed(self) -> None:
-        with mock.patch("glove_ooc.training.run.make_plan", lambda *sizes: plan.cut(*sizes[:3], 32, 4)):
-            self.row("the same with 4 of 32 partitions resident", functools.partial(self.fit, window=15))
+        def streaming(words, pairs, shape, room):
+            return plan.streaming_plan(words, pairs, shape, words * shape.word_bytes // 4)
+
+        with mock.patch("glove_ooc.training.run.make_plan", streaming):
+            self.row("the same with a quarter of the state resident", functools.partial(self.fit, window=15))
 
     def unseen(self) -> None:
         self.row(

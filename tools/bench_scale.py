@@ -20,8 +20,8 @@ from zipf import write_corpus
 import glove_ooc
 from glove_ooc.model.shape import Shape
 from glove_ooc.runtime.budget import RESERVE
-from glove_ooc.training import schedule
 from glove_ooc.training.plan import make_plan
+from glove_ooc.training.schedule import Schedule
 
 GIB = 1 << 30
 BUDGET = ["--memory", "512M"]
@@ -144,11 +144,11 @@ def plans(*_: object) -> None:
     for pairs_each in (200, 20_000):
         started = time.perf_counter()
         plan = make_plan(10**8, 10**8 * pairs_each // 2, Shape(300, False), 96 * GIB - RESERVE)
-        sweeps = sum(len(ordered) for _, ordered in schedule.sweeps(plan, 1, 0))
+        sweeps = sum(map(len, Schedule(plan, 1, 0, range(1)).sweeps()))
         print(
             f"100M words with {pairs_each:,} pairs each in 96 GiB:"
             f" {plan.partitions} partitions of {plan.strata} strata,"
-            f" {plan.resident_bytes / GIB:.1f} GiB resident, {plan.swapped_bytes / GIB:,.0f} GiB each way;"
+            f" {plan.resident_bytes / GIB:.1f} GiB resident, {plan.swapped_bytes(1) / GIB:,.0f} GiB each way;"
             f" {sweeps:,} sweeps in {time.perf_counter() - started:.2f} s"
         )
 

@@ -127,7 +127,7 @@ class _Trainer:
         seconds = training_seconds(
             plan, expected.stored, expected.pairs, settings, settings.epochs, runtime.threads
         )
-        place = "streaming" if plan.swapped_bytes else "in memory"
+        place = "streaming" if plan.streams else "in memory"
         runtime.report.say(
             f"plan: state about {show_size(plan.state_bytes)}, {place};"
             f" counting and training take about {show_duration(expected.seconds(runtime.threads) + seconds)}"

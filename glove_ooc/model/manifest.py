@@ -16,7 +16,6 @@ from glove_ooc.storage.checked_json import Format, damaged, parsed, read_record,
 MANIFEST_NAME = "manifest.json"
 DONOR = "vectors for --init-from"  # the recipe's key for their digest
 MODEL = Format("model", 2)
-SCHEDULE = "sweeps-1"  # the order of `training.schedule`; any other order needs another name
 
 
 @dataclass(frozen=True)
@@ -79,12 +78,12 @@ class Manifest:
     vocabulary: str  # the digest of vocabulary.h5
     pairs: int
     plan: Plan
+    schedule: str  # the order in which `position` is a place
     ramps: tuple[Ramp, ...]
     history: tuple[Epoch, ...] = ()
     position: Position = Position()
     generation: int = 0  # checkpoints so far
     files: tuple[PartitionFile, ...] = ()  # a partition without one still has its starting values
-    schedule: str = SCHEDULE  # the order in which `position` is a place
     origin: Origin | None = None
     version: int = field(default=MODEL.version, compare=False)  # of the format that it was read from
 
@@ -95,7 +94,7 @@ class Manifest:
     @property
     def epochs_done(self) -> float:
         """The epochs so far, with the fraction of the current one."""
-        return len(self.history) + self.position.so_far.updates / self.pairs
+        return len(self.history) + min(1, self.position.so_far.updates / self.pairs)
 
     @property
     def finished(self) -> bool:

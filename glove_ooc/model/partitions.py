@@ -14,7 +14,7 @@ from typing import BinaryIO
 import numpy as np
 
 from glove_ooc.errors import DamagedFileError
-from glove_ooc.model.partitioning import CHECKED_BYTES, PAGE, Plan
+from glove_ooc.model.partitioning import CHECKED_BYTES, PAGE, Partition
 from glove_ooc.native import Array
 from glove_ooc.storage.checked_json import digest
 from glove_ooc.storage.checksums import CheckedBytes, block_digests
@@ -41,18 +41,18 @@ def partition_files(folder: Path) -> list[Path]:
     return [path for path in folder.glob("*") if FILE_NAMES.fullmatch(path.name)]
 
 
-def _new_table(plan: Plan) -> Array:
-    return np.asarray(allocate(plan.partition_bytes - plan.data_bytes))
+def _new_table(partition: Partition) -> Array:
+    return np.asarray(allocate(partition.file_bytes - partition.data_bytes))
 
 
 def _damaged(path: Path) -> DamagedFileError:
     return DamagedFileError(f"{path} is truncated or altered: it fails its checksum")
 
 
-def require_whole(path: Path, plan: Plan) -> None:
+def require_whole(path: Path, partition: Partition) -> None:
     if not path.is_file():
         raise DamagedFileError(f"{path} is missing")
-    if path.stat().st_size != plan.partition_bytes:
+    if path.stat().st_size != partition.file_bytes:
         raise _damaged(path)
 
 
@@ -65,9 +65,9 @@ def _transfer(path: Path, offset: int, data: Array, *, write: bool) -> None:
 class Writing:
     """A partition file being written over whatever is at `path`, in pieces of any order and unsynced."""
 
-    def __init__(self, path: Path, plan: Plan) -> None:
-        self._path, self._plan = path, plan
-        self._table = _new_table(plan)
+    def __init__(self, path: Path, partition: Partition) -> None:
+        self._path, self._partition = path, partition
+        self._table = _new_table(partition)
         with explained("write", path):
             path.touch()
 
@@ -78,17 +78,17 @@ class Writing:
 
     def finish(self) -> int:
         """Returns the file's digest."""
-        _transfer(self._path, self._plan.data_bytes, self._table, write=True)
+        _transfer(self._path, self._partition.data_bytes, self._table, write=True)
         return digest(self._table)
 
 
 class Loading:
     """A partition file being read into memory, in pieces of any order, each of which is checked."""
 
-    def __init__(self, path: Path, expected: int, plan: Plan) -> None:
-        self._path, table = path, _new_table(plan)
-        _transfer(path, plan.data_bytes, table, write=False)
-        self._blocks = _blocks(path, table, expected, plan)
+    def __init__(self, path: Path, expected: int, partition: Partition) -> None:
+        self._path, table = path, _new_table(partition)
+        _transfer(path, partition.data_bytes, table, write=False)
+        self._blocks = _blocks(path, table, expected, partition)
 
     def move(self, start: int, piece: Array) -> None:
         _transfer(self._path, start, piece, write=False)
@@ -102,12 +102,12 @@ class CopyOnWrite:
     a page, and the file may be written over from its own map.
     """
 
-    def __init__(self, path: Path, expected: int, plan: Plan) -> None:
-        require_whole(path, plan)  # reading past the end of a map would be SIGBUS
+    def __init__(self, path: Path, expected: int, partition: Partition) -> None:
+        require_whole(path, partition)  # reading past the end of a map would be SIGBUS
         with explained("read", path), path.open("rb") as file:
             whole = np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY), np.uint8)
-        self._path, self.rows = path, whole[: plan.data_bytes]
-        self._blocks = _blocks(path, whole[plan.data_bytes :].copy(), expected, plan)
+        self._path, self.rows = path, whole[: partition.data_bytes]
+        self._blocks = _blocks(path, whole[partition.data_bytes :].copy(), expected, partition)
 
     def move(self, start: int, piece: Array) -> None:
         self._advise(start, piece, "POSIX_FADV_WILLNEED")
@@ -121,24 +121,26 @@ class CopyOnWrite:
                 os.posix_fadvise(file.fileno(), start, len(piece), getattr(os, advice))
 
 
-def _blocks(path: Path, table: Array, expected: int, plan: Plan) -> CheckedBytes:
+def _blocks(path: Path, table: Array, expected: int, partition: Partition) -> CheckedBytes:
     """The rows of a file whose second part is `table`, which must have the digest `expected`."""
     if digest(table) != expected:
         raise _damaged(path)
-    return CheckedBytes(path, "rows", plan.data_bytes, CHECKED_BYTES, table.view("<u8"))
+    return CheckedBytes(path, "rows", partition.data_bytes, CHECKED_BYTES, table.view("<u8"))
 
 
 class PartitionReader:
     """Reads ranges of a partition's words. One that holds its file open outlives the file's removal."""
 
-    def __init__(self, path: Path, expected: int, plan: Plan, hold: bool) -> None:
-        require_whole(path, plan)
-        self._path, self._plan, self._lock = path, plan, threading.Lock()
+    def __init__(self, path: Path, expected: int, partition: Partition, hold: bool) -> None:
+        require_whole(path, partition)
+        self._path, self._partition, self._lock = path, partition, threading.Lock()
         with explained("read", path):
             self._held = path.open("rb") if hold else None
         try:
-            self._fill(plan.data_bytes, table := np.empty(plan.partition_bytes - plan.data_bytes, np.uint8))
-            self._blocks = _blocks(path, table, expected, plan)
+            self._fill(
+                partition.data_bytes, table := np.empty(partition.file_bytes - partition.data_bytes, np.uint8)
+            )
+            self._blocks = _blocks(path, table, expected, partition)
         except BaseException:
             self.close()
             raise
@@ -148,9 +150,9 @@ class PartitionReader:
             self._held.close()
 
     def words(self, start: int, stop: int) -> Array:
-        word_bytes = self._plan.shape.word_bytes
+        word_bytes = self._partition.shape.word_bytes
         rows = self._blocks.read(self._fill, start * word_bytes, stop * word_bytes).view("<f4")
-        return rows.reshape(-1, 2, self._plan.shape.width)
+        return rows.reshape(-1, 2, self._partition.shape.width)
 
     def _fill(self, offset: int, data: Array) -> None:
         def fill(file: BinaryIO) -> None:

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from glove_ooc.units import ceil_div
+
 
 @dataclass(frozen=True)
 class Ramp:
@@ -23,3 +25,12 @@ def pace(ramps: Sequence[Ramp], time: float) -> float:
     """The share of the learning rate in force, `time` epochs into the run."""
     ramp = next(ramp for ramp in ramps if time < ramp.stop)
     return ramp.height * (ramp.stop - time) / (ramp.stop - ramp.start)
+
+
+def span_of(ramps: Sequence[Ramp], epoch: int, longest: int) -> range:
+    """The epochs around `epoch`, when its ramp is cut into even spans of at most `longest`."""
+    ramp = next(ramp for ramp in ramps if epoch < ramp.stop)
+    epochs = ramp.stop - ramp.start
+    spans = ceil_div(epochs, longest)
+    number = (epoch - ramp.start) * spans // epochs
+    return range(*(ramp.start + ceil_div(k * epochs, spans) for k in (number, number + 1)))

@@ -17,7 +17,7 @@ from glove_ooc.native import Array
 from glove_ooc.runtime.limits import open_file_limit
 from glove_ooc.settings import TextSettings
 from glove_ooc.storage.arrays import ArrayFile, Format
-from glove_ooc.units import MIB, ceil_div
+from glove_ooc.units import MIB
 from glove_ooc.vocabulary.vocabulary import StoredVocabulary
 
 VOCABULARY = Format("vocabulary", 2)
@@ -71,39 +71,44 @@ class Model:
         self._readers = {}
         hold = len(manifest.files) <= open_file_limit() // 2
         for file in manifest.files:
-            self._readers[file.partition] = PartitionReader(path / file.name, file.digest, plan, hold)
-            closing.callback(self._readers[file.partition].close)
+            reader = PartitionReader(path / file.name, file.digest, plan.partition(file.partition), hold)
+            self._readers[file.partition] = reader
+            closing.callback(reader.close)
 
     def state(self, start: int, stop: int) -> Array:
         """All that is kept of some words, in the shape (words, 2, width)."""
         plan, stop = self.manifest.plan, min(stop, self.words)
         if plan.partitions == 1:
-            return self._partition_words(0, start, stop)
+            return self._dealt_state(range(start, stop))
         state = np.empty((stop - start, 2, plan.shape.width), np.float32)
-        for first in range(start, min(stop, start + plan.partitions)):
-            index, partition = divmod(first, plan.partitions)
-            words = self._partition_words(partition, index, index + ceil_div(stop - first, plan.partitions))
-            state[first - start :: plan.partitions] = words
+        for ids in self.dealt(start, stop):
+            state[ids.start - start : ids.stop - start : ids.step] = self._dealt_state(ids)
         return state
-
-    def _partition_words(self, partition: int, start: int, stop: int) -> Array:
-        if partition in self._resident:
-            return self._resident[partition][start:stop].copy()
-        if partition in self._readers:
-            return self._readers[partition].words(start, stop)
-        plan = self.manifest.plan
-        rows = np.empty((stop - start, 2, plan.shape.width), np.float32)
-        start_rows(rows, partition + start * plan.partitions, plan.partitions, self.manifest.settings)
-        return rows
 
     def rows(self, start: int, stop: int) -> Rows:
         return Rows.of(self.state(start, stop), self.manifest.plan.shape)
 
-    def dealt_rows(self, start: int, stop: int) -> Rows:
-        """The rows of the words in `range(start, stop, partitions)`, which lie together in one partition."""
-        index, partition = divmod(start, self.partitions)
-        state = self._partition_words(partition, index, index + ceil_div(stop - start, self.partitions))
-        return Rows.of(state, self.manifest.plan.shape)
+    def dealt(self, start: int, stop: int) -> list[range]:
+        """The ids from `start` to `stop`, as ranges that each lie together in one partition."""
+        plan = self.manifest.plan
+        middle, step = min(max(start, plan.head), stop), len(plan.tail)
+        tail = (range(first, stop, step) for first in range(middle, stop)[:step])
+        return [ids for ids in (range(start, middle), *tail) if ids]
+
+    def dealt_rows(self, ids: range) -> Rows:
+        """The rows of a range that `dealt` gave, or of a slice of one."""
+        return Rows.of(self._dealt_state(ids), self.manifest.plan.shape)
+
+    def _dealt_state(self, ids: range) -> Array:
+        plan = self.manifest.plan
+        partition, start = map(int, plan.locate(np.array(ids.start)))
+        if partition in self._resident:
+            return self._resident[partition][start : start + len(ids)].copy()
+        if partition in self._readers:
+            return self._readers[partition].words(start, start + len(ids))
+        state = np.empty((len(ids), 2, plan.shape.width), np.float32)
+        start_rows(state, ids, self.manifest.settings)
+        return state
 
 
 @contextlib.contextmanager

@@ -14,16 +14,17 @@ from glove_ooc.model.manifest import Manifest
 from glove_ooc.model.ramps import pace
 from glove_ooc.native import Array
 from glove_ooc.runtime.execution import Runtime
-from glove_ooc.training import schedule
+from glove_ooc.training import tiling
 from glove_ooc.training.kernels import TILE
 from glove_ooc.training.layout import PAIR, Layout
-from glove_ooc.training.schedule import Sweep
+from glove_ooc.training.schedule import Schedule
+from glove_ooc.training.tiling import Sweep
 from glove_ooc.training.unseen import Drawn, Unseen
 from glove_ooc.units import MIB
 
 RUNNING = 2  # batches at once, so that threads need not wait at the end of one
-_BYTES_PER_PAIR = 16  # the pair, its weight, and its share of the tiles' table
-_MOST_PARTS = 256
+_BYTES_PER_PAIR = 16  # the pair, its weight, and what making that takes
+_PAIRS_PER_TILE = 16  # so many take as much memory as a tile's entry in the table, while that is made
 
 
 class Part(NamedTuple):
@@ -45,6 +46,11 @@ class Order(NamedTuple):
     @property
     def size(self) -> int:
         return sum(part.stop - part.start for part in self.parts)
+
+    @property
+    def worth(self) -> int:
+        """The pairs that these stand for, since some are trained once for several epochs."""
+        return sum((part.stop - part.start) * part.sweep.weight for part in self.parts)
 
 
 @dataclass(frozen=True)
@@ -72,8 +78,7 @@ def sizes(manifest: Manifest, runtime: Runtime) -> tuple[int, int]:
 def orders(layout: Layout, manifest: Manifest, size: int) -> Iterator[Order]:
     """The rest of the current epoch, in batches of at most `size` pairs. Every visit has at least one."""
     position = manifest.position
-    epoch = schedule.sweeps(manifest.plan, manifest.settings.seed, len(manifest.history))
-    for number, (_, sweeps) in enumerate(epoch):
+    for number, sweeps in enumerate(Schedule.of(manifest).sweeps()):
         if number < position.visit:
             continue
         skip = position.pairs if number == position.visit else 0
@@ -84,12 +89,13 @@ def orders(layout: Layout, manifest: Manifest, size: int) -> Iterator[Order]:
             start, end = int(halves[0]) + skip, int(halves[-1])
             skip = max(0, start - end)
             while start < end:
-                if not space or len(parts) == _MOST_PARTS:
+                if space <= 0:
                     yield Order(number, done, parts)
                     parts, space = [], size
                 taken = min(end - start, space)
                 parts.append(Part(sweep, halves, start, start + taken))
-                start, done, space = start + taken, done + taken, space - taken
+                start, done, tiles = start + taken, done + taken, len(halves) // 2
+                space -= taken + tiles + _PAIRS_PER_TILE * min(taken, tiles)  # empty tiles get no entry
         yield Order(number, done, parts)
 
 
@@ -107,14 +113,15 @@ def loader(layout: Layout, manifest: Manifest, unit: float, threads: int) -> Cal
     def tiles_of(part: Part, offset: int) -> tuple[Array, Array]:
         bounds = part.halves.clip(part.start, part.stop) - part.start + offset
         used = np.flatnonzero(bounds[:-1:2] < bounds[2::2])
-        chains = schedule.tile_chains(plan, part.sweep, threads)
+        chains = tiling.tile_chains(plan, part.sweep, threads)
         used = used[chains[used].argsort(kind="stable")]
         tiles = np.empty(len(used), TILE)
         tiles["leads"] = np.diff(chains[used], prepend=-1) != 0
         tiles["start"], tiles["middle"], tiles["stop"] = (bounds[2 * used + k] for k in range(3))
-        tiles["clock"] = np.stack(schedule.tile_strata(plan, part.sweep), axis=1)[used]
+        tiles["clock"] = np.stack(tiling.tile_strata(plan, part.sweep), axis=1)[used]
         tiles["base"] = tiles["clock"] * (2 * plan.shape.width)
-        tiles["stride"] = plan.strata * 2 * plan.shape.width
+        tiles["stride"] = [plan.strata_of(p) * 2 * plan.shape.width for p in part.sweep[:2]]
+        tiles["weight"] = part.sweep.weight
         tiles["pace"] = [pace(manifest.ramps, epoch + share) for share in part.sweep.progress]
         return tiles, np.full((len(used), 2), part.sweep[:2])
 
@@ -124,7 +131,7 @@ def loader(layout: Layout, manifest: Manifest, unit: float, threads: int) -> Cal
         for part in order.parts:
             own = slice(offset, offset + part.stop - part.start)
             if unseen:
-                unseen.read(part.start, part.stop, pairs[own], columns[own])
+                unseen.read(part.sweep, part.halves.clip(part.start, part.stop), pairs[own], columns[own])
             else:
                 layout.read(part.start, part.stop, pairs[own])
             tables.append(tiles_of(part, offset))

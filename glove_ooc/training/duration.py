@@ -19,6 +19,6 @@ def training_seconds(
     update *= (_UNSEEN if settings.unseen_weight else 1) * (_HALF if plan.shape.half else 1)
     threads = min(threads, limits.cores())
     computing = pairs * update / min(threads, plan.strata)
-    moving = (LAYOUT_BYTES_PER_PAIR * stored + 2 * plan.swapped_bytes) / DISK_SPEED
+    moving = (LAYOUT_BYTES_PER_PAIR * stored + 2 * plan.swapped_bytes(settings.epochs)) / DISK_SPEED
     once = _LAYOUT_PER_PAIR * stored / threads + plan.state_bytes / DISK_SPEED
     return once + epochs * max(computing, moving)

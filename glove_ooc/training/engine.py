@@ -15,6 +15,7 @@ from glove_ooc.training import kernels
 from glove_ooc.training.batches import PairBatch
 from glove_ooc.training.kernels import CLOCK_SPACING, FINISHED, UNCLAIMED
 from glove_ooc.training.schedule import Visit
+from glove_ooc.training.slots import Slots
 from glove_ooc.training.store import Store
 from glove_ooc.training.updates import Rule
 
@@ -22,7 +23,7 @@ from glove_ooc.training.updates import Rule
 class Running(NamedTuple):
     batch: PairBatch
     costs: Array  # for each tile: the sum of f * residual^2, and about what a model of zeros would have
-    workers: list[Future[None]]
+    workers: list[Future[float]]  # each gives the time at which it ran out of tiles
 
 
 class Engine:
@@ -32,9 +33,9 @@ class Engine:
         self._store, self._rule, self._threads = store, rule, threads
         self._workers, self._swapper = workers, swapper
         self._run_tiles = kernels.tile_runner(store.plan.shape)
-        self._clocks = np.zeros(store.plan.resident * store.plan.strata * CLOCK_SPACING, np.int64)
+        self._clocks = np.zeros(store.plan.first_strata[store.plan.resident] * CLOCK_SPACING, np.int64)
         self._dealt = self._clocks.copy()
-        self._slots: dict[int, int] = {}  # by partition, the longest unused first
+        self._slots = Slots(store.plan)
         self._swaps: dict[int, Future[None]] = {}  # by partition, until someone has waited for it
         self._abandoned = False
         self.running: deque[Running] = deque()
@@ -42,51 +43,37 @@ class Engine:
 
     def enter(self, visit: Visit, following: Visit | None) -> None:
         """Have a visit's partitions in memory, and start fetching those of the next."""
-        for partition in visit.partitions:
-            self._fetch(partition, visit.partitions)
-        if following:
-            self._fetch(following.visitor, visit.partitions | following.partitions)
-        arriving = [self._swaps.pop(partition) for partition in visit.partitions & self._swaps.keys()]
-        if not all(swap.done() for swap in arriving):
-            wait([worker for running in self.running for worker in running.workers])
+        users = self._busy()
+        for slot, partition in self._slots.fill(visit, following):
+            self._swaps[partition] = self._swapper.submit(self._swap, slot, partition, users)
         with self.waiting_for_disk():
-            for swap in arriving:
-                swap.result()
+            for partition in visit.partitions & self._swaps.keys():
+                self._swaps.pop(partition).result()
 
-    def _fetch(self, partition: int, keep: set[int]) -> None:
-        if partition in self._slots:
-            self._slots[partition] = self._slots.pop(partition)
-            return
-        slot = len(self._slots)
-        if slot == self._store.plan.resident:
-            slot = self._slots.pop(next(other for other in self._slots if other not in keep))
-        self._slots[partition] = slot
-        users = [worker for running in self.running for worker in running.workers]
+    def _swap(self, slot: int, partition: int, users: list[Future[float]]) -> None:
+        wait(users)
+        if not self._abandoned:
+            self._store.swap(slot, partition)
 
-        def swap() -> None:
-            wait(users)
-            if not self._abandoned:
-                self._store.swap(slot, partition)
-
-        self._swaps[partition] = self._swapper.submit(swap)
+    def _busy(self) -> list[Future[float]]:
+        return [worker for running in self.running for worker in running.workers]
 
     @contextlib.contextmanager
     def waiting_for_disk(self) -> Iterator[None]:
-        """Count the time in this block as waiting if the kernels had run dry by its end."""
+        """Count the time in this block as waiting, from when the kernels ran dry."""
         started = time.monotonic()
         yield
-        if all(worker.done() for running in self.running for worker in running.workers):
-            self.disk_wait += time.monotonic() - started
+        workers = self._busy()
+        if all(worker.done() for worker in workers):
+            self.disk_wait += time.monotonic() - max([started, *(worker.result() for worker in workers)])
 
     def start(self, batch: PairBatch) -> None:
         plan, tiles = self._store.plan, batch.tiles
-        slot_of = np.zeros(plan.partitions, np.int64)
-        slot_of[list(self._slots)] = list(self._slots.values())
-        slots = slot_of[batch.partitions]
+        slots = self._slots.of(batch.partitions)
         tiles["base"] += self._store.offsets()[slots]
-        tiles["clock"] = (slots * plan.strata + tiles["clock"]) * CLOCK_SPACING
+        tiles["clock"] = (plan.first_strata[slots] + tiles["clock"]) * CLOCK_SPACING
         kernels.deal_turns(tiles, self._dealt)
-        self._store.changed.update(self._slots[p] for part in batch.order.parts for p in part.sweep[:2])
+        self._store.changed.update(np.flatnonzero(np.bincount(slots.ravel())).tolist())
         costs, claims = np.zeros((len(tiles), 2)), np.zeros(CLOCK_SPACING, np.int64)
         arguments = (
             self._store.state,
@@ -101,12 +88,13 @@ class Engine:
             claims,
         )
 
-        def work() -> None:
+        def work() -> float:
             claimed = UNCLAIMED
             while not self._abandoned and (claimed := self._run_tiles(*arguments, claimed)) != FINISHED:
                 time.sleep(0)
+            return time.monotonic()
 
-        threads = min(self._threads, plan.resident * plan.strata, len(tiles))
+        threads = min(self._threads, len(self._clocks) // CLOCK_SPACING, len(batch.chains) - 1)
         self.running.append(Running(batch, costs, [self._workers.submit(work) for _ in range(threads)]))
 
     def finish_oldest(self) -> Running:

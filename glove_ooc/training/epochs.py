@@ -16,10 +16,11 @@ from glove_ooc.model.partitioning import LAYOUT_BYTES_PER_PAIR
 from glove_ooc.runtime.execution import Runtime, in_order
 from glove_ooc.runtime.stop import Stop
 from glove_ooc.storage import direct
-from glove_ooc.training import batches, schedule
+from glove_ooc.training import batches
 from glove_ooc.training.checkpoints import CheckpointClock
 from glove_ooc.training.engine import Engine, open_engine
 from glove_ooc.training.layout import Layout
+from glove_ooc.training.schedule import Schedule
 from glove_ooc.training.store import Store, diverged, open_store
 from glove_ooc.training.updates import Rule
 from glove_ooc.training.watch import Watch
@@ -85,8 +86,7 @@ class _Epochs:
 
     def run_epoch(self, advance: Callable[[int], object]) -> None:
         engine, start = self.engine, self.manifest
-        visits = schedule.visits(start.plan, start.settings.seed, len(start.history))
-        visits = itertools.islice(visits, start.position.visit, None)
+        visits = itertools.islice(Schedule.of(start).visits(), start.position.visit, None)
         upcoming = next(visits, None)
         loaders, size = batches.sizes(start, self.runtime)
         orders, current = batches.orders(self.layout, start, size), None
@@ -123,10 +123,12 @@ class _Epochs:
         while len(self.engine.running) > leave:
             batch, costs, _ = self.engine.finish_oldest()
             cost, idle_cost = costs.sum(axis=0).tolist()
-            if not (math.isfinite(cost) and cost <= self._cost_limit(idle_cost, batch.order.size)):
-                raise diverged(f"the cost reached {cost / 4 / batch.order.size:.3g}", self.manifest)
+            if not (math.isfinite(cost) and cost <= self._cost_limit(idle_cost, batch.order.worth)):
+                raise diverged(f"the cost reached {cost / 4 / batch.order.worth:.3g}", self.manifest)
             so_far, now = self.manifest.position.so_far, time.monotonic()
-            updates = batch.order.size * self.counts.pairs // self.counts.stored  # exact at the epoch's end
+            updates = (
+                batch.order.worth * self.counts.pairs // self.counts.stored
+            )  # set right at the epoch's end
             so_far = Epoch(
                 cost=so_far.cost + cost / 2 / self.counts.pairs,
                 seconds=so_far.seconds + now - self._noted,

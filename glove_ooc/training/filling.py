@@ -8,12 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from glove_ooc.model.manifest import Manifest, Position
-from glove_ooc.model.partitioning import Plan
+from glove_ooc.model.partitioning import HEAD, Plan
 from glove_ooc.model.reader import model_ranges, open_model
 from glove_ooc.native import Array
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.training.store import open_store
-from glove_ooc.units import ceil_div
 
 
 class States(NamedTuple):
@@ -28,7 +27,9 @@ def repartition(folder: Path, manifest: Manifest, plan: Plan, runtime: Runtime) 
         def states() -> Iterator[States]:
             return (States(np.arange(*span), model.state(*span)) for span in model_ranges(model))
 
-        wanted = dataclasses.replace(manifest, plan=plan, position=Position(), files=())
+        wanted = dataclasses.replace(
+            manifest, plan=plan, schedule=plan.schedule, position=Position(), files=()
+        )
         return fill(folder, wanted, states, "re-partitioning", runtime)
 
 
@@ -37,19 +38,20 @@ def fill(
 ) -> Manifest:
     """Write `states` as the model's next checkpoint, in one pass for each roomful of partitions."""
     plan = manifest.plan
-    total = plan.words * ceil_div(plan.partitions, plan.resident)
+    slots = range(plan.tail.start, plan.resident)
+    roomfuls = [dict(zip(slots, plan.tail[k:], strict=False)) for k in range(0, len(plan.tail), len(slots))]
+    roomfuls[0].setdefault(HEAD, HEAD)
     with open_store(folder, manifest, runtime.threads) as store:
-        with runtime.report.progress(label, total, "words") as advance:
-            for first in range(0, plan.partitions, plan.resident):
-                slots = range(min(plan.resident, plan.partitions - first))
-                for slot in slots:
-                    store.swap(slot, first + slot)
-                store.changed.update(slots)
+        with runtime.report.progress(label, plan.words * len(roomfuls), "words") as advance:
+            for roomful in roomfuls:
+                for slot, partition in roomful.items():
+                    store.swap(slot, partition)
+                store.changed.update(roomful)
                 for ids, state in states():
                     runtime.stop.check()
-                    indices, partitions = np.divmod(ids, plan.partitions)
-                    for slot in slots:
-                        mine = np.flatnonzero(partitions == first + slot)
+                    partitions, indices = plan.locate(ids)
+                    for slot, partition in roomful.items():
+                        mine = np.flatnonzero(partitions == partition)
                         store.words(slot)[indices[mine], :, : state.shape[2]] = state[mine]
                     advance(len(ids))
         manifest = store.checkpoint(manifest)

@@ -27,7 +27,8 @@ TILE = np.dtype(
         ("clock", "i8", 2),  # where `clocks` counts the stratum's finished tiles
         ("turn", "i8", 2),  # what that count must be before this tile starts
         ("pace", "f4", 2),
-        ("leads", "i8"),  # 1 for the first tile of a chain
+        ("weight", "f4"),  # multiplies f: the number of epochs for which the tile is trained this once
+        ("leads", "i4"),  # 1 for the first tile of a chain
     ]
 )
 CLOCK_SPACING = 8  # a cache line for each
@@ -97,10 +98,10 @@ def tile_runner(shape: Shape) -> Callable[..., int]:
                 far = _later_words(tile, following, pairs, unseen, p + _FAR)
                 side = uint64(p >= tile.middle)
                 paces = tile.pace[side], tile.pace[side ^ uint64(1)]
-                seen = Goal(pairs[uint64(p)].log_x, weights[uint64(p)], float32(-np.inf))
+                seen = Goal(pairs[uint64(p)].log_x, tile.weight * weights[uint64(p)], float32(-np.inf))
                 idle_cost += seen.f * (seen.log_x * seen.log_x + float32(1))
                 if unseen is not None and k != j and i != j:
-                    held = Goal(unseen.log_x, unseen.f, float32(0))
+                    held = Goal(unseen.log_x, tile.weight * unseen.f, float32(0))
                     if classic:
                         cost += classic_pair(state, i, j, n, width, seen, rule, soon[:2], far[0])
                         classic_pair(state, i, k, n, width, held, rule, (soon[0], soon[2]), far[2])

@@ -15,7 +15,7 @@ from glove_ooc.runtime.execution import Runtime
 from glove_ooc.sort.records import Records, unreduced
 from glove_ooc.sort.runs import RunFolder
 from glove_ooc.storage.arrays import CHUNK_ITEMS, ArrayFile, Format, write_arrays
-from glove_ooc.training.schedule import Sweep, key_pairs, tile_numbers
+from glove_ooc.training.tiling import Dealing, Sweep, key_pairs, tile_numbers
 
 PAIR = np.dtype([("column", "<u2"), ("row", "<u2"), ("log_x", "<f4")])  # with local ids
 _LAYOUT = Format("layout", 1)
@@ -43,7 +43,7 @@ def lay_out(counts: CountsFile, plan: Plan, folder: Path, runtime: Runtime) -> L
         pairs, records = counts.read(start, stop), Records.empty(stop - start)
         log_x = counts.values(pairs)
         log_x = np.log(log_x, out=log_x).astype(np.float32)
-        key_pairs(pairs.rows, pairs.columns, log_x.view(np.uint32), plan.partitions, plan.strata, *records)
+        key_pairs(pairs.rows, pairs.columns, log_x.view(np.uint32), Dealing.of(plan), *records)
         return records
 
     if not path.exists():

@@ -3,7 +3,7 @@
 import math
 
 from glove_ooc.errors import ResourceError
-from glove_ooc.model.partitioning import MOST_STRATA, STRATUM_WORDS, Plan
+from glove_ooc.model.partitioning import MOST_STRATA, SPARE_SLOTS, STRATUM_WORDS, Plan
 from glove_ooc.model.shape import Shape
 from glove_ooc.runtime.budget import RESERVE, Share
 from glove_ooc.units import MIB, ceil_div, show_size
@@ -12,6 +12,10 @@ _LEAST_PAIR_BYTES = 24 * MIB
 _SLOTS = 16
 _TILES_AT_ONCE = 128  # lets 64 threads run ahead of a slow tile
 _THIN_TILE, _SMALL_TILE, _LARGEST_TILE = 64, 256, 1 << 15  # pairs, on average
+_SMALLEST_HEAD, _LARGEST_HEAD = 1 / 8, 1 / 2  # of the resident bytes
+_HEAD_STRATA, _MOST_HEAD_STRATA, _HEAD_TILE = 256, 1024, 1024
+_SPAN_WORDS, _LONGEST_SPAN = 1000, 5  # a head of 1,000 words allows a span of 2, and one of 16,000 of 5
+_HW = 8
 
 
 def fits(plan: Plan, room: int) -> bool:
@@ -24,30 +28,54 @@ def _state_room(room: int) -> int:
 
 
 def make_plan(words: int, stored_pairs: int, shape: Shape, room: int) -> Plan:
-    plan = cut(words, stored_pairs, shape, 1, 1)
-    partitions = max(_SLOTS + 1, _SLOTS * plan.state_bytes // max(1, _state_room(room)))
-    while not fits(plan, room) and partitions <= MOST_STRATA:
-        plan = cut(words, stored_pairs, shape, partitions, _SLOTS)
-        partitions += 1
-    if not fits(plan, room) or plan.partitions * plan.strata > MOST_STRATA:
-        least = RESERVE + 64 * MIB + 4 * _SLOTS * plan.state_bytes // MOST_STRATA
-        raise ResourceError(
-            f"{show_size(plan.state_bytes)} of state needs --memory {ceil_div(least, MIB)}M or more,"
-            f" and the budget is {show_size(RESERVE + room)}"
-        )
-    return plan
+    whole = Plan(words, shape, 1, _strata(words, stored_pairs, 1, 2 * _TILES_AT_ONCE), 1)
+    if fits(whole, room):
+        return whole
+    if plan := streaming_plan(words, stored_pairs, shape, _state_room(room)):
+        return plan
+    least = RESERVE + 64 * MIB + 4 * _SLOTS * whole.state_bytes // MOST_STRATA
+    raise ResourceError(
+        f"{show_size(whole.state_bytes)} of state needs --memory {ceil_div(least, MIB)}M or more,"
+        f" and the budget is {show_size(RESERVE + room)}"
+    )
 
 
-def cut(words: int, stored_pairs: int, shape: Shape, partitions: int, resident: int) -> Plan:
-    """The plan with these partitions, and as many strata as threads want and the pairs' density allows."""
+def streaming_plan(words: int, stored_pairs: int, shape: Shape, memory: int) -> Plan | None:
+    """The plan that keeps at most `memory` bytes of the state resident, if there is one."""
+    state = words * shape.word_bytes
+    # The nearer the state is to fitting, the less traffic a large head costs.
+    share = min(max((memory / state) ** 2, _SMALLEST_HEAD), _LARGEST_HEAD)
+    head = max(1, int(share * min(memory, state)) // shape.word_bytes)
+    fewest = _SLOTS * (state - head * shape.word_bytes) // max(1, memory - head * shape.word_bytes)
+    for tail in range(max(_SLOTS + 1, fewest), MOST_STRATA):
+        strata = _strata(words - head, stored_pairs, tail, _TILES_AT_ONCE)
+        wanted = min(max(_HEAD_STRATA, _strata_for(stored_pairs, _HEAD_TILE)), _MOST_HEAD_STRATA, head // _HW)
+        head_strata = strata * (ceil_div(max(wanted, ceil_div(head, STRATUM_WORDS)), strata) | 1)
+        span = _span(head, tail // (_SLOTS - SPARE_SLOTS))
+        plan = Plan(words, shape, 1 + tail, strata, 1 + _SLOTS, head, head_strata, span)
+        if plan.possible and plan.resident_bytes <= memory:
+            return plan
+    return None
 
-    def strata_for(tile_pairs: int) -> int:
-        return math.isqrt(2 * stored_pairs // tile_pairs) // partitions
 
-    # A tile takes two strata: both of one partition if there is only one, else one of the visitor's.
-    wanted = max(_TILES_AT_ONCE * (2 if partitions == 1 else 1), strata_for(_LARGEST_TILE))
+def _span(head: int, groups: int) -> int:
+    """The epochs that share out the visitors. The fewer words the head has, the more this would cost.
+
+    Past the number of groups it would save little, as the visitors then move less than the groups do.
+    """
+    return max(1, min(groups - 1, 1 + math.isqrt(head // _SPAN_WORDS), _LONGEST_SPAN))
+
+
+def _strata_for(stored_pairs: int, tile_pairs: int) -> int:
+    """The strata in all at which the average tile has `tile_pairs`."""
+    return math.isqrt(2 * stored_pairs // tile_pairs)
+
+
+def _strata(words: int, stored_pairs: int, partitions: int, wanted: int) -> int:
+    """The strata of each partition: as many as are wanted, if the pairs' density allows."""
+    wanted = max(wanted, _strata_for(stored_pairs, _LARGEST_TILE) // partitions)
+    thin, small = (_strata_for(stored_pairs, size) // partitions for size in (_THIN_TILE, _SMALL_TILE))
     # Thin tiles run a quarter slower, which pays only if they make enough strata for many threads.
-    smallest = _THIN_TILE if 2 * strata_for(_THIN_TILE) >= wanted else _SMALL_TILE
-    allowed = min(strata_for(smallest), MOST_STRATA // partitions - 1)
-    needed = ceil_div(ceil_div(words, partitions), STRATUM_WORDS)
-    return Plan(words, shape, partitions, max(min(wanted, allowed), needed) | 1, resident)
+    allowed = thin if 2 * thin >= wanted or partitions > 1 else small
+    allowed = min(allowed, (MOST_STRATA - 4 * _MOST_HEAD_STRATA) // partitions - 1)
+    return max(min(wanted, allowed), ceil_div(ceil_div(words, partitions), STRATUM_WORDS)) | 1

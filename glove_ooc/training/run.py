@@ -9,7 +9,7 @@ from typing import Any
 from glove_ooc.counts.matrix import CountsFile
 from glove_ooc.errors import ConflictError, DamagedFileError, InputError
 from glove_ooc.model import partitions
-from glove_ooc.model.manifest import DONOR, MANIFEST_NAME, SCHEDULE, Manifest, Origin, Position
+from glove_ooc.model.manifest import DONOR, MANIFEST_NAME, Manifest, Origin, Position
 from glove_ooc.model.partitioning import LAYOUT_BYTES_PER_PAIR, Plan
 from glove_ooc.model.ramps import extended
 from glove_ooc.model.reader import VOCABULARY, VOCABULARY_NAME, stored_vocabulary
@@ -31,6 +31,7 @@ from glove_ooc.training.epochs import run_epochs
 from glove_ooc.training.layout import lay_out
 from glove_ooc.training.plan import fits, make_plan
 from glove_ooc.training.store import remove_unnamed
+from glove_ooc.training.tiling import Dealing
 from glove_ooc.training.warm_start import Donor, gather, warm_start
 from glove_ooc.training.watch import Watch
 from glove_ooc.units import show_duration, show_size
@@ -82,7 +83,9 @@ class Training:
                 return Training(counts, folder, scratch, manifest, plan, True, donor)
         plan = make_plan(counts.words, counts.stored, Shape.of(settings), runtime.room)
         ramps = extended((), settings.epochs)
-        manifest = Manifest(recipe, counts.header.recipe, "", counts.pairs, plan, ramps, origin=origin)
+        manifest = Manifest(
+            recipe, counts.header.recipe, "", counts.pairs, plan, plan.schedule, ramps, origin=origin
+        )
         return Training(counts, folder, scratch, manifest, plan, False, donor)
 
     def announce(self, runtime: Runtime, also_needed: dict[Path, int]) -> None:
@@ -107,11 +110,13 @@ class Training:
             f"plan: {plan.words:,} words and {self.counts.pairs:,} pairs at {plan.shape.dim} dimensions;"
             f" state {show_size(plan.state_bytes)}; partitions {plan.partitions:,}, resident {plan.resident}"
         )
+        last = self.manifest.ramps[-1]
+        swapped = plan.swapped_bytes(last.stop - last.start)
         runtime.report.say(
             f"plan: disk needed {show_size(layout + max(sorting, state))}"
             f" ({show_size(layout + max(sorting, 2 * state))} with checkpoints on the way); I/O per epoch"
-            f" {show_size(LAYOUT_BYTES_PER_PAIR * stored + plan.swapped_bytes)} read,"
-            f" {show_size(plan.swapped_bytes)} written"
+            f" {show_size(LAYOUT_BYTES_PER_PAIR * stored + swapped)} read,"
+            f" {show_size(swapped)} written"
         )
         left = self.manifest.epochs - self.manifest.epochs_done
         seconds = training_seconds(
@@ -136,7 +141,7 @@ class Training:
             self._resume()
             self.scratch.clear()
             return
-        recipe = {"counts": self.counts.identity(), "--strata": [self.plan.partitions, self.plan.strata]}
+        recipe = {"counts": self.counts.identity(), "--strata": list(Dealing.of(self.plan))}
         with self.scratch.making(recipe, True, runtime.report, cheap=True) as folder:
             manifest = self._carry_on(runtime) if self.resuming else self._begin(folder, runtime)
             return_freed_memory()
@@ -155,12 +160,12 @@ class Training:
     def _carry_on(self, runtime: Runtime) -> Manifest:
         manifest = self._resume()
         runtime.report.say(f"resuming after {manifest.epochs_done:.2f} of {manifest.epochs} epochs")
-        if manifest.schedule != SCHEDULE:
+        if manifest.schedule != manifest.plan.schedule:
             runtime.report.warn(
                 f"the model was trained in another order ({manifest.schedule:.40}): its epoch starts again in"
                 " this release's, so the bytes will differ from an undisturbed run's"
             )
-            manifest = dataclasses.replace(manifest, schedule=SCHEDULE, position=Position())
+            manifest = dataclasses.replace(manifest, schedule=manifest.plan.schedule, position=Position())
         if manifest.plan == self.plan:
             return manifest
         again = " and repeating the unfinished epoch" * (manifest.position != Position())
@@ -175,7 +180,7 @@ class Training:
         if (self.manifest.plan.words, self.manifest.pairs) != (self.counts.words, self.counts.pairs):
             raise damaged(self.folder / MANIFEST_NAME, f"its sizes are not those of {self.counts.path}")
         for file in self.manifest.files:
-            partitions.require_whole(self.folder / file.name, self.manifest.plan)
+            partitions.require_whole(self.folder / file.name, self.manifest.plan.partition(file.partition))
         remove_unnamed(self.folder, self.manifest)
         if Manifest.read(self.folder) != self.manifest:  # it has more epochs now
             self.manifest.write(self.folder)

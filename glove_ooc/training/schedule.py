@@ -1,149 +1,127 @@
-"""The order of an epoch's tiles, and the way from a pair to its tile: pure functions of a plan and a seed.
+"""The order of an epoch's sweeps, which follows from the plan, the seed and the epoch alone.
 
-A *tile* is the pairs between two strata, and a *block* is the tiles between two partitions. A block
-falls into *rounds*, in which no two tiles share a stratum. With three strata in each partition, this is
-the round of each tile (on the right, the two strata are of one partition):
-
-              second partition
-                  0  1  2            0  1  2
-     first   0    0  1  2       0    0  2  1
-             1    2  0  1       1       1  0
-             2    1  2  0       2          2
-
-A tile's strata were last used at about the same place of the round before, so threads flow from one round
-into the next without waiting. A *sweep* is a few consecutive rounds, and is what gets shuffled.
-
-A *visit* is all the sweeps between one partition, the visitor, and those being held. If an epoch draws
-five partitions in the order A to E and holds two, its visits are:
+An epoch holds a group of the tail's partitions in memory and streams all later ones past it. A *visit* is
+what is trained after one more partition, the visitor, has come: its blocks with those being held. If five
+partitions are drawn in the order A to E and two are held, the visits are:
 
     visitor   A   B   E   D   C   C   D   E   E
     held      A   AB  AB  AB  AB  C   CD  CD  E
 
-A checkpoint is a place in this order. So any other order needs a name of its own in `model.manifest`.
+The visitors from outside the group make most of the traffic, so the epochs of a *span* share them out.
+Each comes in one epoch only, and its pairs then weigh as much as they would have in all of them together:
+
+    epoch 1   A   B   E       C   C   D       E
+    epoch 2   A   B       D       C   D   E   E
+
+The head is always there. Its block with a partition is spread over the visits that find that partition in
+memory, and its block with itself over all visits. So every epoch trains every pair with a frequent word.
+
+A checkpoint is a place in this order. So any other order needs a name of its own in `Plan.schedule`.
 """
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from glove_ooc.model.partitioning import Plan
-from glove_ooc.native import Array
-from glove_ooc.native.jit import inline, kernel, signed
-
-_SWEEP_ROUNDS = 8
-
-
-class Sweep(NamedTuple):
-    first: int  # partitions, first >= second
-    second: int
-    rounds: range
-    # How far each partition is through its own epoch. Held partitions get there sooner than others.
-    progress: tuple[float, float]
+from glove_ooc.model.manifest import Manifest
+from glove_ooc.model.partitioning import HEAD, Plan
+from glove_ooc.model.ramps import span_of
+from glove_ooc.training.tiling import Sweep, sweep_rounds
 
 
 class Visit(NamedTuple):
     visitor: int
     held: list[int]  # ends in the visitor if that is one of them
+    weight: int
+    partitions: set[int]  # all that it needs in memory
 
-    @property
-    def partitions(self) -> set[int]:
-        return {self.visitor, *self.held}
+
+class Schedule(NamedTuple):
+    """The order of one epoch."""
+
+    plan: Plan
+    seed: int
+    epoch: int
+    span: range  # the epochs with which it shares the visitors
+
+    @staticmethod
+    def of(manifest: Manifest) -> "Schedule":
+        """The schedule of the epoch that a model is in."""
+        plan, epoch = manifest.plan, len(manifest.history)
+        return Schedule(plan, manifest.settings.seed, epoch, span_of(manifest.ramps, epoch, plan.span))
+
+    def visits(self) -> Iterator[Visit]:
+        plan, epochs = self.plan, len(self.span)
+        order = [plan.tail[k] for k in _shuffled(len(plan.tail), self.seed, self.span.start)]
+        head = range(plan.tail.start)
+        for number, start in enumerate(range(0, len(order), plan.held)):
+            group = order[start : start + plan.held]
+            for size, member in enumerate(group, 1):
+                yield Visit(member, group[:size], 1, {*head, *group[:size]})
+            later = order[start + plan.held :][::-1]  # ends in the next group's first
+            for visitor in later[(self.epoch - self.span.start + number) % epochs :: epochs]:
+                yield Visit(visitor, group, epochs, {*head, *group, visitor})
+
+    def sweeps(self) -> Iterator[list[Sweep]]:
+        """The sweeps of each visit, in their order."""
+        rounds, done = self._rounds(), Counter[int]()
+        with_head = self._head_sweeps()
+        for number, visit in enumerate(self.visits()):
+            ordered = []
+            for sweep in _interleaved([self._tail_sweeps(visit, number), *next(with_head, ())]):
+                first, second = ((done[p] + len(sweep.rounds) / 2) / rounds[p] for p in sweep[:2])
+                ordered.append(sweep._replace(progress=(first, second)))
+                done.update(dict.fromkeys(sweep[:2], len(sweep.rounds)))
+            yield ordered
+
+    def _rounds(self) -> Counter[int]:
+        """How many rounds each partition takes part in."""
+        plan = self.plan
+        rounds = Counter(dict.fromkeys(plan.tail, plan.head_strata))
+        rounds[HEAD] += plan.partitions * plan.head_strata
+        for visit in self.visits():
+            for partition in visit.held:
+                rounds[partition] += plan.strata
+                rounds[visit.visitor] += plan.strata * (partition != visit.visitor)
+        return rounds
+
+    def _tail_sweeps(self, visit: Visit, number: int) -> list[Sweep]:
+        rounds = sweep_rounds(self.plan, visit.visitor, visit.visitor)
+        sweeps = [(max(visit.visitor, p), min(visit.visitor, p), some) for p in visit.held for some in rounds]
+        picks = _shuffled(len(sweeps), self.seed, self.epoch, number + 1)
+        return [Sweep(*sweeps[pick], visit.weight) for pick in picks]
+
+    def _head_sweeps(self) -> Iterator[tuple[list[Sweep], list[Sweep]]]:
+        """For each visit, its share of the head's blocks: with the tail, and with itself."""
+        if not self.plan.head:
+            return
+        shuffled = []
+        for first in (HEAD, self.plan.tail[0]):
+            rounds = sweep_rounds(self.plan, first, HEAD)
+            shuffled.append([rounds[k] for k in _shuffled(len(rounds), self.seed, self.epoch, 0, first + 1)])
+        stays, stayed = Counter(p for visit in self.visits() for p in visit.partitions), Counter[int]()
+
+        def share(p: int) -> list[Sweep]:
+            # Partitions start at different sweeps, and round their shares at different visits.
+            rounds = shuffled[p != HEAD]
+            start, stop = (((stayed[p] + k) * len(rounds) + p) // stays[p] for k in (0, 1))
+            return [Sweep(p, HEAD, rounds[(k + p) % len(rounds)]) for k in range(start, stop)]
+
+        for visit in self.visits():
+            own, *others = map(share, sorted(visit.partitions))
+            yield _interleaved(others), own
+            stayed.update(visit.partitions)
+
+
+def _interleaved(lists: Iterable[Sequence[Sweep]]) -> list[Sweep]:
+    """Merge lists so that each keeps its order, and is spread evenly over the whole."""
+    placed = [((k + 0.5) / len(sweeps), sweep) for sweeps in lists for k, sweep in enumerate(sweeps)]
+    return [sweep for _, sweep in sorted(placed, key=lambda item: item[0])]
 
 
 def _shuffled(count: int, *seed: int) -> list[int]:
     # From raw bits: unlike Generator's methods, they will be the same in every NumPy, and so will a resume.
     order: list[int] = np.random.PCG64(seed).random_raw(count).argsort(kind="stable").tolist()
     return order
-
-
-def visits(plan: Plan, seed: int, epoch: int) -> Iterator[Visit]:
-    """Hold a group of partitions and stream all later ones past it. A visit adds one partition."""
-    order = _shuffled(plan.partitions, seed, epoch)
-    for start in range(0, plan.partitions, plan.held):
-        group = order[start : start + plan.held]
-        for size, member in enumerate(group, 1):
-            yield Visit(member, group[:size])
-        for visitor in reversed(order[start + plan.held :]):  # ends in the next group's first
-            yield Visit(visitor, group)
-
-
-def sweeps(plan: Plan, seed: int, epoch: int) -> Iterator[tuple[Visit, list[Sweep]]]:
-    rounds_done = [0] * plan.partitions
-    spans = [range(plan.strata)[k : k + _SWEEP_ROUNDS] for k in range(0, plan.strata, _SWEEP_ROUNDS)]
-    for number, visit in enumerate(visits(plan, seed, epoch)):
-        ordered = []
-        for pick in _shuffled(len(visit.held) * len(spans), seed, epoch, number + 1):
-            rounds = spans[pick % len(spans)]
-            low, high = sorted((visit.visitor, visit.held[pick // len(spans)]))
-            a, b = ((rounds_done[p] + len(rounds) / 2) / (plan.partitions * plan.strata) for p in (high, low))
-            ordered.append(Sweep(high, low, rounds, (a, b)))
-            for partition in {high, low}:
-                rounds_done[partition] += len(rounds)
-        yield visit, ordered
-
-
-def tile_numbers(plan: Plan, sweep: Sweep) -> range:
-    """Tiles are numbered by block, then by round, then by their place in it."""
-    k, p, q = plan.strata, sweep.first, sweep.second
-    block = (p * (p - 1) // 2 + q) * k * k + p * k * (k + 1) // 2
-    size = (k + 1) // 2 if p == q else k
-    return range(block + sweep.rounds.start * size, block + sweep.rounds.stop * size)
-
-
-def tile_strata(plan: Plan, sweep: Sweep) -> tuple[Array, Array]:
-    """Each tile's stratum in the sweep's first partition, and in its second."""
-    k, rounds = plan.strata, np.array(sweep.rounds)[:, None]
-    if sweep.first == sweep.second:  # a round-robin tournament, in which one stratum meets itself
-        places = np.arange((k + 1) // 2)
-        return ((rounds + places) % k).ravel(), ((rounds - places) % k).ravel()
-    places = np.arange(k)
-    return np.tile(places, len(rounds)), ((places + rounds) % k).ravel()
-
-
-def tile_chains(plan: Plan, sweep: Sweep, threads: int) -> Array:
-    """A number for each tile. Running them by that number, and then as they come, changes no result.
-
-    Tiles with the same number share a stratum, which stays in cache if one thread runs them all. Long
-    chains leave fewer to share out, so they shorten as threads grow.
-    """
-    rounds, size = len(sweep.rounds), len(tile_numbers(plan, sweep)) // len(sweep.rounds)
-    depth = max(1, min(rounds, size // (4 * threads)))
-    lap, step = np.divmod(np.arange(rounds)[:, None], depth)
-    return np.ravel(lap * (size + depth) + step + np.arange(size))
-
-
-@inline
-def _modulo(difference: int, k: int) -> int:
-    """For a difference between -k and k, without a division or a branch."""
-    return difference + (k & (difference >> 63))
-
-
-@kernel
-def key_pairs(
-    rows: Array, columns: Array, log_x: Array, partitions: int, strata: int, keys: Array, values: Array
-) -> None:
-    """Find each pair's tile: the inverse of `tile_numbers` and `tile_strata`.
-
-    A key is the number of the tile's half above the two local ids. A value has log X in its place.
-    """
-    k, all_strata, parts = strata, np.uint32(partitions * strata), np.uint32(partitions)
-    for n in range(len(keys)):
-        row, column = np.uint32(rows[n]), np.uint32(columns[n])
-        local_ids = np.uint64(row // all_strata) << np.uint64(16) | np.uint64(column // all_strata)
-        row, column = np.uint32(row % all_strata), np.uint32(column % all_strata)
-        a, p = signed(row // parts), signed(row % parts)
-        b, q = signed(column // parts), signed(column % parts)
-        if p == q:  # a = round + place and b = round - place, modulo k
-            twice = _modulo(a - b, k)
-            place = (twice + (k & -(twice & 1))) >> 1
-            flipped = place > k >> 1
-            tile = _modulo(a - place, k) * ((k + 1) >> 1) + min(place, k - place)
-        else:
-            flipped = p < q
-            if flipped:
-                p, q, a, b = q, p, b, a
-            tile = _modulo(b - a, k) * k + a
-        tile += ((p * (p - 1) >> 1) + q) * k * k + p * (k * (k + 1) >> 1)
-        keys[n] = np.uint64(2 * tile + flipped) << np.uint64(32) | local_ids
-        values[n] = np.uint64(log_x[n]) << np.uint64(32) | local_ids

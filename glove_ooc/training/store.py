@@ -53,17 +53,20 @@ class Store:
     def __init__(self, folder: Path, manifest: Manifest, pool: Executor, mapped: bool) -> None:
         self._folder, self._manifest, self._pool, self.plan = folder, manifest, pool, manifest.plan
         self._files = {file.partition: file for file in manifest.files}
-        self._mapped, slots, size = mapped, self.plan.resident, self.plan.data_bytes
-        memory = np.asarray(allocate(PAGE if mapped else slots * size))
+        self._mapped = mapped
+        ends = np.cumsum(
+            [self.plan.partition(slot).data_bytes for slot in range(self.plan.resident)]
+        ).tolist()
+        memory = np.asarray(allocate(PAGE if mapped else ends[-1]))
         self.state = memory.view(np.float32)  # kernels reach each slot by its offset from here
-        self._slots = [self._new_slot() for _ in range(slots)] if mapped else np.split(memory, slots)
+        self._slots = list(map(self._new_slot, range(len(ends)))) if mapped else np.split(memory, ends[:-1])
         self._maps: dict[int, str] = {}  # by slot, the name of the file that it is a map of
         self._occupants: dict[int, int] = {}  # by slot
         self.changed: set[int] = set()  # slots that differ from their files
         self._transfers: deque[int] = deque()
 
-    def _new_slot(self) -> Array:
-        return np.asarray(allocate(self.plan.data_bytes))
+    def _new_slot(self, slot: int) -> Array:
+        return np.asarray(allocate(self.plan.partition(slot).data_bytes))
 
     def offsets(self) -> Array:
         """Where each slot starts, in items of `state`. That of a map that lies before it wraps around."""
@@ -76,7 +79,7 @@ class Store:
 
     def words(self, slot: int) -> Array:
         """A slot's state, in the shape (words, 2, width)."""
-        size = self.plan.partition_words * self.plan.shape.word_bytes
+        size = len(self.plan.partition(slot).ids) * self.plan.shape.word_bytes
         return self._slots[slot][:size].view(np.float32).reshape(-1, 2, self.plan.shape.width)
 
     @contextlib.contextmanager
@@ -90,39 +93,39 @@ class Store:
 
     def swap(self, slot: int, partition: int) -> None:
         """Put a partition in a slot, and store the one that was there."""
-        file = self._files.get(partition)
+        file, arriving = self._files.get(partition), self.plan.partition(partition)
         if self._mapped:
             self._exchange(slot, None)
             self._map(slot, file)
         elif file:
-            self._exchange(slot, partitions.Loading(self._folder / file.name, file.digest, self.plan))
+            self._exchange(slot, partitions.Loading(self._folder / file.name, file.digest, arriving))
         else:
             self._exchange(slot, None)
         self._occupants[slot] = partition
         if not file:
-            words, step = self.words(slot), self.plan.partitions
+            words = self.words(slot)
             size, settings = max(1, _PIECE // self.plan.shape.word_bytes), self._manifest.settings
 
             def start(first: int) -> None:
-                start_rows(words[first : first + size], partition + first * step, step, settings)
+                start_rows(words[first : first + size], arriving.ids[first : first + size], settings)
 
             list(self._pool.map(start, range(0, len(words), size)))
 
     def _map(self, slot: int, file: PartitionFile | None) -> None:
         """Make a stored slot a map of `file`, or new memory. Its old pages go before any new one comes."""
         self._maps.pop(slot, None)
-        self._slots[slot] = self._new_slot()
+        self._slots[slot] = self._new_slot(slot)
         if file:
-            loading = partitions.CopyOnWrite(self._folder / file.name, file.digest, self.plan)
+            loading = partitions.CopyOnWrite(self._folder / file.name, file.digest, self.plan.partition(slot))
             self._slots[slot], self._maps[slot] = loading.rows, file.name
             self._exchange(slot, loading)
 
     def _exchange(self, slot: int, loading: partitions.Loading | partitions.CopyOnWrite | None) -> None:
         """Store a slot if it has changed, and load it. Piece by piece, so that the disk is never idle."""
-        writing = None
+        writing, sizes = None, self.plan.partition(slot)
         if slot in self.changed:
             file = PartitionFile(self._occupants[slot], self._manifest.generation + 1, 0)
-            writing = partitions.Writing(self._folder / file.name, self.plan)
+            writing = partitions.Writing(self._folder / file.name, sizes)
         transfers = [transfer for transfer in (writing, loading) if transfer]
 
         def move(start: int) -> None:
@@ -134,8 +137,8 @@ class Store:
             for transfer in transfers:
                 transfer.move(start, piece)
 
-        list(self._pool.map(move, range(0, self.plan.data_bytes, _PIECE) if transfers else ()))
-        self._transfers.append(len(transfers) * self.plan.partition_bytes)
+        list(self._pool.map(move, range(0, sizes.data_bytes, _PIECE) if transfers else ()))
+        self._transfers.append(len(transfers) * sizes.file_bytes)
         if writing:
             self._files[file.partition] = dataclasses.replace(file, digest=writing.finish())
             self.changed.discard(slot)

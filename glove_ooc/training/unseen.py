@@ -9,7 +9,8 @@ Say that a row of a tile has the columns 2, 5, 6, 7 and 11, of 14:
     seen      .  .  x  .  .  x  x  x  .  .  .  x  .  .
 
 Beside column 2 the draw is among 0, 1, 3 and 4; beside 5, among 3 and 4; beside 6 there is no gap and so
-no draw; and beside 11 it is among 8, 9, 10, 12 and 13. A symmetric row ends at its own column.
+no draw; and beside 11 it is among 8, 9, 10, 12 and 13. A symmetric row ends at its own column,
+which for a word of the tail lies past all of the head's.
 """
 
 from typing import NamedTuple
@@ -22,6 +23,7 @@ from glove_ooc.native import Array
 from glove_ooc.native.hashing import draw
 from glove_ooc.native.jit import kernel, signed
 from glove_ooc.training.layout import Layout
+from glove_ooc.training.tiling import Sweep
 
 _SAMPLE = 1 << 16  # pairs among which the least count is sought
 _BELOW_EQUAL_COUNTS = 10  # if all counts are alike, unseen pairs are held this many times lower
@@ -39,26 +41,31 @@ class Unseen:
     """The unseen pairs of the current epoch. Each depends on the seed and its place, not on batches."""
 
     def __init__(self, layout: Layout, manifest: Manifest, unit: float) -> None:
-        plan, self._layout = manifest.plan, layout
+        self._plan, self._layout = manifest.plan, layout
         sample = layout.read(0, _SAMPLE)["log_x"]
         self.log_bound = np.float32(np.log(unit)) if manifest.settings.relative else sample.min()
         if np.mean(sample == self.log_bound) >= NEARLY_ALL:  # or seen and unseen would have one target
             self.log_bound -= np.log(_BELOW_EQUAL_COUNTS, dtype=np.float32)
         self._stream = np.random.PCG64((manifest.settings.seed, len(manifest.history))).random_raw(1)[0]
-        self._columns = plan.words // (plan.partitions * plan.strata)  # that every stratum has
 
-    def read(self, start: int, stop: int, pairs: Array, drawn: Array) -> None:
-        """Fill `pairs` with those of the layout from `start` to `stop`, and `drawn` with unseen columns."""
+    def read(self, sweep: Sweep, halves: Array, pairs: Array, drawn: Array) -> None:
+        """Fill `pairs` with those between the bounds `halves` of a sweep, and `drawn` with unseen columns."""
+        start, stop = int(halves[0]), int(halves[-1])
         first = max(start - 1, 0)
         around = self._layout.read(first, stop + 1)
         if start == 0 or len(around) == stop - first:  # a pair that is its own neighbour narrows no gap
             around = np.concatenate([around[: start == 0], around, around[-1:]])
         pairs.view(np.uint64)[:] = around.view(np.uint64)[1 : len(pairs) + 1]
-        _draw(around, start, self._stream, self._columns, self._layout.symmetric, drawn)
+        plan, symmetric = self._plan, self._layout.symmetric
+        alike = (sweep.first in plan.tail) == (sweep.second in plan.tail)
+        _draw(around, start, self._stream, plan.stratum_words(sweep.second), symmetric and alike, drawn)
+        if not (alike or symmetric):  # in each tile's second half, the columns are the tail's
+            _draw(around, start, self._stream, plan.stratum_words(sweep.first), False, other := drawn.copy())
+            np.copyto(drawn, other, where=np.repeat(np.arange(len(halves) - 1) % 2 == 1, np.diff(halves)))
 
 
 @kernel
-def _draw(pairs: Array, start: int, stream: np.uint64, columns: int, symmetric: bool, drawn: Array) -> None:
+def _draw(pairs: Array, start: int, stream: np.uint64, columns: int, triangular: bool, drawn: Array) -> None:
     """Draw a column for each pair from the second on, which is the layout's pair number `start`.
 
     A neighbour that is in another tile can only narrow the gap. Products stand in for branches, which the
@@ -66,9 +73,9 @@ def _draw(pairs: Array, start: int, stream: np.uint64, columns: int, symmetric: 
     """
     for k in range(len(drawn)):
         before, pair, after = pairs[k], pairs[k + 1], pairs[k + 2]
-        column, end = signed(pair.column), signed(pair.row) if symmetric else columns
+        column, end = signed(pair.column), signed(pair.row) if triangular else columns
         low = (signed(before.column) + 1) * ((before.row == pair.row) & (before.column < column))
         high = end + (signed(after.column) - end) * ((after.row == pair.row) & (after.column > column))
-        choices = max(high - 1, column) - low
+        choices = max(min(high, end) - 1, column) - low
         pick = low + (signed(draw(stream, start + k) >> np.uint64(32)) * choices >> 32)
         drawn[k] = pick + ((pick >= column) & (choices > 0))

@@ -46,11 +46,11 @@ def combined(
 ) -> Combined:
     """The vectors and biases of some words. With a `runtime`, threads share the partitions."""
     values = np.empty((stop - start, vector_dim(model.dim, settings)), np.float32)
-    biases, step = np.empty((stop - start, 2), np.float32), ample_rows(model)
+    biases, step = np.empty((stop - start, 2), np.float32), _piece_rows(model)
 
-    def fill(first_word: int) -> None:
-        for first in range(first_word, stop, step):
-            rows = model.dealt_rows(first, min(first + step, stop))
+    def fill(dealt: range) -> None:
+        for ids in (dealt[first : first + step] for first in range(0, len(dealt), step)):
+            rows = model.dealt_rows(ids)
             match settings.combine:
                 case "word":
                     piece = rows.word
@@ -61,17 +61,16 @@ def combined(
                 case "sum" | "mean":
                     piece = rows.word + rows.context
                     piece *= 0.5 if settings.combine == "mean" else 1
-            own = slice(first - start, first - start + step, model.partitions)
+            own = slice(ids.start - start, ids.stop - start, ids.step)
             values[own], biases[own, 0], biases[own, 1] = piece, rows.word_bias, rows.context_bias
             if not (np.isfinite(piece).all() and np.isfinite(biases[own]).all()):
                 raise DivergenceError(
                     f"{model.path} holds values that are not finite: train again with a lower --learning-rate"
                 )
 
-    first_words = range(start, min(stop, start + model.partitions))
     if runtime:
-        runtime.each(fill, first_words, model.read_slack + 2 * _PIECE_BYTES)
+        runtime.each(fill, model.dealt(start, stop), model.read_slack + 2 * _PIECE_BYTES)
     else:
-        for first_word in first_words:
-            fill(first_word)
+        for dealt in model.dealt(start, stop):
+            fill(dealt)
     return Combined(values, biases)

@@ -1,0 +1,136 @@
+"""The tiles of a plan: their numbers, their strata, and the way from a pair to its tile.
+
+A *tile* is the pairs between two strata, and a *block* is the tiles between two partitions. A block
+falls into *rounds*, in which no two tiles share a stratum. Here is the round of each tile, for partitions of
+three strata and a head of nine. The first partition's strata run down, and the second's across:
+
+    two partitions      one with itself      one with the head
+       0  1  2             0  2  1           0  3  6  1  4  7  2  5  8
+       2  0  1                1  0           6  0  3  7  1  4  8  2  5
+       1  2  0                   2           3  6  0  4  7  1  5  8  2
+
+A tile's strata were last used at about the same place of the round before, so threads flow from one round
+into the next without waiting. A *sweep* is a few consecutive rounds, and is what gets shuffled.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from glove_ooc.model.partitioning import HEAD, Plan
+from glove_ooc.native import Array
+from glove_ooc.native.jit import inline, kernel, signed
+from glove_ooc.units import round_up
+
+_SWEEP_ROUNDS = 8
+
+
+class Sweep(NamedTuple):
+    first: int  # partitions, first >= second
+    second: int
+    rounds: range
+    weight: int = 1  # the number of epochs for which it is run this once
+    # How far each partition is through its own epoch. Held partitions get there sooner than others.
+    progress: tuple[float, float] = (0.0, 0.0)
+
+
+def sweep_rounds(plan: Plan, first: int, second: int) -> list[range]:
+    """The rounds of each sweep of a block. A sweep takes every stratum equally often."""
+    rounds = range(plan.strata_of(second))
+    step = round_up(_SWEEP_ROUNDS, len(rounds) // plan.strata_of(first))
+    return [rounds[start : start + step] for start in rounds[::step]]
+
+
+def tile_numbers(plan: Plan, sweep: Sweep) -> range:
+    """Tiles are numbered by block, then by round, then by their place in it."""
+    before, after, second = (int(plan.first_strata[p]) for p in (sweep.first, sweep.first + 1, sweep.second))
+    k = after - before
+    block = before * (before + 1) // 2 + second * k
+    size = (k + 1) // 2 if sweep.first == sweep.second else k
+    return range(block + sweep.rounds.start * size, block + sweep.rounds.stop * size)
+
+
+def tile_strata(plan: Plan, sweep: Sweep) -> tuple[Array, Array]:
+    """Each tile's stratum in the sweep's first partition, and in its second."""
+    k, rounds = plan.strata_of(sweep.first), np.array(sweep.rounds)[:, None]
+    if sweep.first == sweep.second:  # a round-robin tournament, in which one stratum meets itself
+        places = np.arange((k + 1) // 2)
+        return ((rounds + places) % k).ravel(), ((rounds - places) % k).ravel()
+    places = np.arange(k)
+    shift, layer = np.divmod(rounds, plan.strata_of(sweep.second) // k)
+    return np.tile(places, len(rounds)), ((places + shift) % k + layer * k).ravel()
+
+
+def tile_chains(plan: Plan, sweep: Sweep, threads: int) -> Array:
+    """A number for each tile. Running them by that number, and then as they come, changes no result.
+
+    Tiles with the same number share a stratum, which stays in cache if one thread runs them all. Long
+    chains leave fewer to share out, so they shorten as threads grow.
+    """
+    rounds, size = len(sweep.rounds), len(tile_numbers(plan, sweep)) // len(sweep.rounds)
+    layers = plan.strata_of(sweep.second) // plan.strata_of(sweep.first)
+    if layers > 1:
+        return np.ravel(np.arange(rounds)[:, None] // layers * size + np.arange(size))
+    depth = max(1, min(rounds, size // (4 * threads)))
+    lap, step = np.divmod(np.arange(rounds)[:, None], depth)
+    return np.ravel(lap * (size + depth) + step + np.arange(size))
+
+
+@inline
+def _modulo(difference: int, k: int) -> int:
+    """For a difference between -k and k, without a division or a branch."""
+    return difference + (k & (difference >> 63))
+
+
+class Dealing(NamedTuple):
+    """The numbers of a plan that say where a word is, for a kernel."""
+
+    head: int
+    head_strata: int
+    partitions: int  # of the tail
+    strata: int
+
+    @staticmethod
+    def of(plan: Plan) -> "Dealing":
+        return Dealing(plan.head, plan.head_strata, len(plan.tail), plan.strata)
+
+
+@inline
+def _place(word: int, dealing: Dealing) -> tuple[int, int, int]:
+    """The number of the first stratum of a word's partition, its stratum there, and its local id."""
+    if word < dealing.head:
+        strata = np.uint32(dealing.head_strata)
+        return HEAD, signed(np.uint32(word) % strata), signed(np.uint32(word) // strata)
+    rank, partitions = np.uint32(word - dealing.head), np.uint32(dealing.partitions)
+    index, strata = np.uint32(rank // partitions), np.uint32(dealing.strata)
+    before = dealing.head_strata + signed(rank % partitions) * dealing.strata
+    return before, signed(index % strata), signed(index // strata)
+
+
+@kernel
+def key_pairs(
+    rows: Array, columns: Array, log_x: Array, dealing: Dealing, keys: Array, values: Array
+) -> None:
+    """Find each pair's tile: the inverse of `tile_numbers` and `tile_strata`.
+
+    A key is the number of the tile's half above the two local ids. A value has log X in its place.
+    """
+    for n in range(len(keys)):
+        p, a, row = _place(rows[n], dealing)
+        q, b, column = _place(columns[n], dealing)
+        k = dealing.head_strata if max(p, q) < dealing.head_strata else dealing.strata
+        if p == q:  # a = round + place and b = round - place, modulo k
+            twice = _modulo(a - b, k)
+            place = (twice + (k & -(twice & 1))) >> 1
+            flipped = place > k >> 1
+            tile = _modulo(a - place, k) * ((k + 1) >> 1) + min(place, k - place)
+        else:
+            flipped = p < q
+            if flipped:
+                p, q, a, b = q, p, b, a
+            layers = dealing.head_strata // k if q < dealing.head_strata else 1
+            tile = (_modulo(b % k - a, k) * layers + b // k) * k + a
+        tile += (p * (p + 1) >> 1) + q * k
+        local_ids = np.uint64(row << 16 | column)
+        keys[n] = np.uint64(2 * tile + flipped) << np.uint64(32) | local_ids
+        values[n] = np.uint64(log_x[n]) << np.uint64(32) | local_ids
