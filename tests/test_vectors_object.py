@@ -114,7 +114,8 @@ def test_unknown_words_are_spelled_where_there_are_ngrams(tmp_path, folder):
     batches = [Batch(Words.of("ab"), np.eye(2, 3, dtype=np.float32))]
     write_table(tmp_path / "t.gvt", batches, 3, "float32", header, {NGRAMS: Streamed.of(rows)}, RUNTIME)
     vectors = Vectors(tmp_path / "t.gvt")
-    assert_array_equal(vectors[["a", "서울"]], [[1, 0, 0], scheme.spell(Words.of(["서울"]), rows)[0]])
+    spelled = rows[scheme.hashes(Words.of(["서울"])).buckets].mean(axis=0)
+    np.testing.assert_allclose(vectors[["a", "서울"]], [[1, 0, 0], spelled], atol=1e-6)
     assert "서울" not in vectors and len(vectors.similar("서울")) == 2
     with pytest.raises(UnknownWordError):
         vectors.lookup("서울", unknown="error")

@@ -57,10 +57,6 @@ class NgramScheme:
         counts: Array = (_letters(words)[:, None] + 3 - lengths).clip(0).sum(axis=1)
         return counts - 2 * (self.shortest == 1)
 
-    def spell(self, words: Words, rows: Array) -> Array:
-        """The vectors that spelling alone gives these words. `rows` has a float32 row for each bucket."""
-        return mean_rows(self.hashes(words), rows)
-
 
 class Ngrams(Protocol):
     """The rows that were fitted to a model's vectors."""
@@ -72,7 +68,7 @@ class Ngrams(Protocol):
         """The row of each bucket, in order and a megabyte at a time."""
 
     def means(self, start: int, stop: int) -> Array:
-        """What `spell` gives some of the model's words, by their ids. `<unk>` has the id after the last."""
+        """The mean of each word's rows, for a range of ids. `<unk>` has the id after the model's last."""
 
 
 def ngram_buckets(words: int, settings: ExportSettings) -> int:
