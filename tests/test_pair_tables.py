@@ -120,6 +120,7 @@ def test_a_list_a_preset_and_merging(tmp_path):
         ("a b 3\n", "has one column"),
         (",a,b\n0,x,y\n", "pick those with"),
         ("a,b,c,d\n", "has the columns 'a', 'b', 'c', 'd'"),
+        ("other,n\njam,2\n", "has the columns 'other', 'n'"),
         ("count,a,b\n3,1,2\n", "has the columns 'count', 'a', 'b'"),
         ("Report,\nsource,target\n1,2\n", "has rows of text above its numbers"),
         ("a,b,#DIV/0!\na,b,1\n", "line 1: the count '#DIV/0!'"),

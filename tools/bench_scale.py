@@ -1,21 +1,23 @@
 """Memory bounds and speed at scale, on generated Zipf corpora. Each part cleans up after itself.
 
-`huge` needs about 50 GB of disk and runs only when named.
+`huge` and `hundred` need about 50 GB of disk, and run only when named.
 """
 
 import argparse
 import filecmp
+import functools
 import mmap
 import os
 import re
+import shutil
 import statistics
 import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
-from measure import MIB, Measured, ours
-from zipf import write_corpus
+from measure import MIB, Measured, older, ours
+from zipf import spelling, write_corpus
 
 import glove_ooc
 from glove_ooc.model.shape import Shape
@@ -41,9 +43,9 @@ def rate(model: Path) -> float:
     return epoch["updates"] / epoch["seconds"] / 1e6
 
 
-def memory(folder: Path, corpus: Path | None) -> None:
+def memory(folder: Path, given: argparse.Namespace) -> None:
     """Peak memory under --memory 512M, and the same counts under the smallest and largest budgets."""
-    if corpus:
+    if corpus := given.corpus:
         fit = ours("fit", corpus, "-o", folder / "v.txt", "--window", 15, "--dim", 300, *BUDGET)
         within_budget(f"fit on {corpus.name} at 300 dimensions", fit)
     for name, text in [
@@ -59,7 +61,7 @@ def memory(folder: Path, corpus: Path | None) -> None:
         print("  the same bytes under each budget:", all(filecmp.cmp(files[0], f, False) for f in files[1:]))
 
 
-def words(folder: Path, corpus: Path | None) -> None:
+def words(folder: Path, given: argparse.Namespace) -> None:
     """2M kept words: in 512M at 300 dimensions, and in memory beside a model of few words."""
     text, work = zipf(folder, 2e7, 2e6), folder / "v.bin.work"
     options = ["--window", 5, "--min-count", 1, "--dim", 300, "--epochs", 1]
@@ -68,13 +70,13 @@ def words(folder: Path, corpus: Path | None) -> None:
     )
     partitions = glove_ooc.info(work / "model")["partitions"]
     print(f"  {rate(work / 'model'):.2f}M updates/s in {partitions} partitions")
-    small = glove_ooc.count(corpus or zipf(folder, 2e7, 7e4), folder / "small.h5", window=15)
+    small = glove_ooc.count(given.corpus or zipf(folder, 2e7, 7e4), folder / "small.h5", window=15)
     for name, counts in [("few words", small), ("2M words", work / "counts.h5")]:
         ours("train", counts, "-o", folder / name, "--epochs", 3)
         print(f"in memory at 100 dimensions, {name}: {rate(folder / name):.1f}M updates/s")
 
 
-def linear(folder: Path, _: Path | None) -> None:
+def linear(folder: Path, _: argparse.Namespace) -> None:
     """Ten times the tokens."""
     runs = [
         ours("count", zipf(folder, tokens, 1e5), "-o", folder / f"{tokens}.h5", "--window", 5, *BUDGET)
@@ -108,7 +110,7 @@ def disk_speed(folder: Path, size: int = 2 * GIB) -> float:
     return 2 * size / seconds
 
 
-def streaming(folder: Path, _: Path | None) -> None:
+def streaming(folder: Path, _: argparse.Namespace) -> None:
     """An epoch with state 8 times the budget, against its two limits; and what a checkpoint costs."""
     counts = glove_ooc.count(zipf(folder, 5e7, 1.77e6), folder / "counts.h5", window=5, min_count=1)
     options = ["--dim", 300, "--epochs", 2]
@@ -153,26 +155,95 @@ def plans(*_: object) -> None:
         )
 
 
-def huge(folder: Path, _: Path | None) -> None:
-    """12M words at 300 dimensions in 6G, from text to the top million vectors."""
-    text = zipf(folder, 8.5e7, 1.2e7)
-    options = ["--min-count", 1, "--window", 5, "--dim", 300, "--epochs", 1, "--top", 10**6, "--memory", "6G"]
-    fit = ours("fit", text, "-o", folder / "v.txt", *options, "--checkpoint-every", "1d", watch=folder)
+def scratch(folder: Path, given: argparse.Namespace) -> None:
+    """Peak disk and time of counting ten copies of --corpus under 512M, beside --released."""
+    sides = {"ours": ours} | (
+        {"released": functools.partial(older, given.released)} if given.released else {}
+    )
+    command = ["count", *[given.corpus] * 10, "-o", folder / "c.h5", "--window", 15, *BUDGET]
+    runs = {name: [] for name in sides}
+    for _ in range(3):
+        for name, run in sides.items():
+            runs[name].append(run(*command, watch=folder))
+            (folder / "c.h5").unlink()
+    for name, measured in runs.items():
+        seconds, disk, memory = (
+            statistics.median(getattr(each, field) for each in measured)
+            for field in ("seconds", "disk", "memory")
+        )
+        rounds = ", ".join(f"{each.seconds:.1f}" for each in measured)
+        print(
+            f"{name}: {seconds:.1f} s ({rounds}), {disk / MIB:,.0f} MiB of disk, {memory / MIB:.0f} MiB of memory"
+        )
+
+
+def _to_table(folder: Path, tokens: float, words: float, budget: int, *options: object) -> None:
+    """From text to a table, in which the last word is then looked up."""
+    text, table = zipf(folder, tokens, words), folder / "v.gvt"
+    options += ("--min-count", 1, "--window", 2, "--dim", 32, "--epochs", 1, "--checkpoint-every", "1d")
+    fit = ours("fit", text, "-o", table, *options, "--memory", f"{budget}M", watch=folder)
     print(fit.log)
-    within_budget(f"fit on 12M words, with {fit.disk / 1e9:.1f} GB of disk", fit, 6 * GIB)
+    within_budget(f"fit on {words:,.0f} words, with {fit.disk / 1e9:.1f} GB of disk", fit, budget * MIB)
+    started, word = time.perf_counter(), spelling(int(words) - 1)
+    vectors = glove_ooc.Vectors(table, memory=f"{budget}M")
+    length = np.linalg.norm(vectors[word])
+    print(
+        f"{word!r} among {len(vectors):,} words has the length {length:.4f}: {time.perf_counter() - started:.2f} s"
+    )
+
+
+def twenty(folder: Path, _: argparse.Namespace) -> None:
+    """20M words at 32 dimensions in 512M."""
+    _to_table(folder, 3e7, 2e7, 512, "--precision", "half")
+
+
+def hundred(folder: Path, _: argparse.Namespace) -> None:
+    """100M words at 32 dimensions in half precision in 4G."""
+    _to_table(folder, 1.3e8, 1e8, 4096, "--precision", "half")
+
+
+def huge(folder: Path, given: argparse.Namespace) -> None:
+    """An epoch of 12M words at 300 dimensions in 6G: in half precision, and by --released."""
+    text, budget = zipf(folder, 8.5e7, 1.2e7), ["--memory", "6G"]
+    sides = [("ours", ours, ["--precision", "half"])]
+    sides += [("released", functools.partial(older, given.released), [])] if given.released else []
+    for name, run, options in sides:
+        counts, model = folder / f"{name}.h5", folder / "model"
+        within_budget(
+            f"{name}, count",
+            run("count", text, "-o", counts, "--min-count", 1, "--window", 5, *budget),
+            6 * GIB,
+        )
+        options += ["--dim", 300, "--epochs", 1, "--checkpoint-every", "1d"]
+        train = run("train", counts, "-o", model, *options, *budget, watch=folder)
+        print(train.log)
+        within_budget(f"{name}, train, with {train.disk / 1e9:.1f} GB of disk", train, 6 * GIB)
+        (epoch,) = glove_ooc.info(model)["history"]
+        print(
+            f"{name}: the epoch took {epoch['seconds']:.0f} s and moved {epoch['bytes_moved'] / 1e9:.0f} GB"
+        )
+        shutil.rmtree(model)
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (memory, words, linear, streaming, plans, huge)}
+    parts = {
+        part.__name__: part
+        for part in (memory, words, linear, streaming, plans, scratch, twenty, huge, hundred)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=list(parts)[:-1], help=", ".join(parts))
-    parser.add_argument("--corpus", type=Path, help="a real corpus, for the parts that can use one")
+    parser.add_argument("parts", nargs="*", default=list(parts)[:-2], help=", ".join(parts))
+    parser.add_argument(
+        "--corpus",
+        type=lambda name: Path(name).resolve(),
+        help="a real corpus, for the parts that can use one",
+    )
     parser.add_argument("--folder", type=Path, help="on the disk to measure")
+    parser.add_argument("--released", type=Path, help="a checkout of an earlier release, to compare with")
     given = parser.parse_args()
     for name in given.parts:
         print(f"\n{parts[name].__doc__}", flush=True)
         with tempfile.TemporaryDirectory(dir=given.folder) as folder:
-            parts[name](Path(folder), given.corpus)
+            parts[name](Path(folder).resolve(), given)
 
 
 if __name__ == "__main__":

@@ -78,3 +78,8 @@ def measure(command: list, watch: Path | None = None, open_files: int = 0, **str
 
 def ours(*arguments: object, **options: object) -> Measured:
     return measure([*GLOVE_OOC, *arguments], **options)
+
+
+def older(checkout: Path, *arguments: object, **options: object) -> Measured:
+    """Run the glove-ooc of another checkout, such as the last release. Paths must be absolute."""
+    return ours(*arguments, cwd=checkout, **options)

@@ -1,7 +1,7 @@
 """Kill `fit` with SIGKILL at seeded random moments, and check that it always ends with the same bytes.
 
-The job is the smallest that spills sorted runs and swaps partitions under the smallest budget. Each attempt
-draws its threads and its --state-io.
+Each case is about the smallest job that spills sorted runs and swaps partitions under the smallest budget.
+Each attempt draws its threads and its --state-io.
 """
 
 import argparse
@@ -20,7 +20,12 @@ from zipf import write_corpus
 import glove_ooc
 
 OPTIONS = "--memory 320M --window 2 --min-count 1 --epochs 2 --checkpoint-every 150ms --top 8000"
-DIMS = {"single": 300, "half": 600}  # about the same bytes
+CASES = {  # tokens, words and further options
+    "plain": (6_000_000, 24_000, "--dim 300"),
+    "half": (6_000_000, 24_000, "--dim 600 --precision half"),
+    "preset": (2_000_000, 24_000, "--dim 300 --preset words --subwords --phrases 3 --phrase-threshold 0.05"),
+    "vocabulary": (1_500_000, 900_000, "--dim 16 --precision half --subsample 1e-3"),  # which stays on disk
+}
 MOST_KILLS_A_RUN = 6
 
 
@@ -48,12 +53,12 @@ def outcome(folder: Path) -> dict[str, str]:
     return found
 
 
-def soak(folder: Path, kills: int, seed: int, precision: str = "single") -> collections.Counter:
+def soak(folder: Path, kills: int, seed: int, case: str = "plain") -> collections.Counter:
     """Returns how many kills each stage got. Raises AssertionError if a run ends differently."""
     corpus, output = folder / "corpus.txt", folder / "run"
-    write_corpus(corpus, 6_000_000, 24_000, seed, skew=1.2)
-    fit = ["fit", corpus, "-o", output / "vectors.txt", *OPTIONS.split()]
-    fit += ["--precision", precision, "--dim", str(DIMS[precision])]
+    tokens, words, options = CASES[case]
+    write_corpus(corpus, tokens, words, seed, skew=1.2)
+    fit = ["fit", corpus, "-o", output / "vectors.txt", *OPTIONS.split(), *options.split()]
     for _ in range(2):  # the first may have to compile
         shutil.rmtree(output, ignore_errors=True)
         output.mkdir()
@@ -89,13 +94,17 @@ def soak(folder: Path, kills: int, seed: int, precision: str = "single") -> coll
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--kills", type=int, default=200)
+    parser.add_argument("cases", nargs="*", default=list(CASES), help=", ".join(CASES))
+    parser.add_argument("--kills", type=int, default=50, help="for each case")
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--precision", choices=DIMS, default="single")
     given = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
-        killed = soak(Path(folder), given.kills, given.seed, given.precision)
-    print(f"{killed.total()} kills; every run ended with the same bytes and no stray file: {dict(killed)}")
+    for case in given.cases:
+        with tempfile.TemporaryDirectory() as folder:
+            killed = soak(Path(folder), given.kills, given.seed, case)
+        print(
+            f"{case}: after {killed.total()} kills, the same bytes and no stray file: {dict(killed)}",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

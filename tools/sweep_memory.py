@@ -6,6 +6,7 @@ The cases follow from the seed. A command may refuse a budget that is too small,
 import argparse
 import collections
 import contextlib
+import json
 import os
 import random
 import re
@@ -26,7 +27,7 @@ from zipf import write_corpus
 
 THREADS = [1, 2, 3, 8, 16, 32, 64, 128]
 BUDGETS = {320: 14, 384: 6, 512: 6, 768: 3, 1408: 2, 2432: 1, 6144: 1}  # in MiB, with their odds
-WORDS = {"zipf": 600_000, "hubs": 400_020, "long-words": 100_000, "one-sided": 400_020}
+WORDS = {"zipf": 900_000, "hubs": 400_020, "long-words": 100_000, "one-sided": 400_020}
 WINDOWS = {"zipf": "--window 3", "hubs": "--window 5", "long-words": "--window 3"}
 WINDOWS["one-sided"] = "--window 12 --context right"
 
@@ -57,6 +58,8 @@ COMMANDS = [
     "import-counts {in}/events.parquet -o c.h5 --symmetric",
     "train {in}/counts.h5 -o m --dim {dim} --epochs 1 --precision half --eval {in}/analogies.txt",
     "train {in}/counts.h5 -o m --dim {dim} --epochs 1 --state-io mapped --checkpoint-every 1s",
+    "count {in}/corpus.jsonl -o c.h5 --column text --window 2 --vocab {in}/stanford/vocab.txt",
+    "merge {in}/counts.h5 {in}/counts.h5 -o c.h5",
 ]
 
 
@@ -111,6 +114,8 @@ def prepare(folder: Path, shape: str) -> None:
         return
     folder.mkdir(parents=True, exist_ok=True)
     write_shape(folder / "corpus.txt", shape)
+    with (folder / "corpus.txt").open() as lines, (folder / "corpus.jsonl").open("w") as records:
+        records.writelines(json.dumps({"text": line.strip()}) + "\n" for line in lines)
     for line in [
         f"fit corpus.txt -o vectors.bin --work-dir . --min-count 1 {WINDOWS[shape]} --dim 32 --epochs 1",
         "export model -o vectors.gvt",
@@ -145,7 +150,7 @@ def run(case: Case, folder: Path) -> tuple[Measured, bool]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cases", type=int, default=156)
+    parser.add_argument("--cases", type=int, default=115)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--only", type=int, nargs="+", metavar="NUMBER", help="run just these cases")
     parser.add_argument("--match", default="", metavar="REGEX", help="run just the commands that match")

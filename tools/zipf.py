@@ -26,6 +26,11 @@ def write_corpus(
             file.write(_spell(ranks, words, ends_line))
 
 
+def spelling(rank: int) -> str:
+    """The word of this rank."""
+    return _spell(np.array([rank]), rank + 1, np.array([True])).decode().strip()
+
+
 def _draw(uniform: np.ndarray, words: int, skew: float) -> np.ndarray:
     """Ranks with a density of about (rank + 1)^-skew, by inverting its integral."""
     if skew == 1:

@@ -19,6 +19,7 @@ from glove_ooc.settings import VocabularySettings, WindowSettings
 from glove_ooc.text import LINE_END, Corpus, tokenize
 from glove_ooc.units import KIB, show_duration, show_rough, show_size
 from glove_ooc.vocabulary.lists import WordList
+from glove_ooc.vocabulary.vocabulary import fits
 
 _PIECE_BYTES = 256 * KIB
 _MOST_TOKENS, _BYTES_PER_TOKEN = 1_000_000, 100
@@ -32,8 +33,10 @@ _LEAST_GROWTH = 0.4
 _READING = {"whitespace": 10e-9, "words": 15e-9, "korean": 4e-6}  # a byte
 _UNPACKING = 10e-9  # a byte
 _PER_NEIGHBOUR, _PER_PAIR = 8e-9, 60e-9
+_PER_WORD, _PER_WORD_ON_DISK = 1e-6, 4e-6
 _START_UP, _SERIAL = 1.5, 0.07  # seconds; a share of the CPU time
 
+_LETTERS = 10  # of a word
 _ROOM_PER_TOKEN = 10  # of a chunk
 _SPOOLED_BYTES, _PACKED_BYTES = 3.5, 5.5  # a token, with its part of the dictionaries; a pair in a sorted run
 _REPEATING, _MOST_REPEATS = 0.3, 2.5
@@ -101,6 +104,7 @@ def forecast(
     per_byte = _READING[corpus.settings.tokenizer] + _UNPACKING * (text_bytes / sampled > 1.5 * corpus.size)
     seconds = (per_byte * text_bytes + _PER_NEIGHBOUR * neighbours) / sampled + _PER_PAIR * stored
     words, stored = max(1, round(words)), max(1, round(stored))
+    seconds += words * (_PER_WORD if fits(words, _LETTERS * words, runtime.room) else _PER_WORD_ON_DISK)
     return Forecast(
         sampled, round(text_bytes / sampled), round(tokens), words, stored, sides * stored, seconds
     )

@@ -77,10 +77,13 @@ class PairTable:
         sample = [[cell.strip() for cell in each_cell(column.slice(0, _SAMPLE_ROWS))] for column in columns]
         first = list(rows.names or (cells[0].decode() for cells in sample))
         if len(first) == 1:
-            raise InputError(f"{part} has one column: {_SHAPE}, with commas, semicolons or tabs between them")
+            raise InputError(
+                f"{part} has one column: {_SHAPE}, with commas, semicolons or tabs between them;"
+                " if other lines stand above its header, name the columns with --columns"
+            )
         headed = bool(rows.names) or _has_header(sample, part)
-        count_first = headed and len(first) == 3 and any(map(_COUNT_TITLE.fullmatch, first[:2]))
-        if len(first) > 3 or count_first or not first[0]:
+        count_for_name = headed and any(map(_COUNT_TITLE.fullmatch, first[:2]))
+        if len(first) > 3 or count_for_name or not first[0]:
             shown = ", ".join(map(repr, first[:_SAMPLE_ROWS]))
             raise InputError(f"{part} has the columns {shown}: {_SHAPE}, so pick those with --columns")
         if headed:
