@@ -173,7 +173,7 @@ def scratch(folder: Path, given: argparse.Namespace) -> None:
         )
         rounds = ", ".join(f"{each.seconds:.1f}" for each in measured)
         print(
-            f"{name}: {seconds:.1f} s ({rounds}), {disk / MIB:,.0f} MiB of disk, {memory / MIB:.0f} MiB of memory"
+            f"{name}: {seconds:.1f} s ({rounds}), disk {disk / MIB:,.0f} MiB, memory {memory / MIB:.0f} MiB"
         )
 
 
@@ -188,7 +188,7 @@ def _to_table(folder: Path, tokens: float, words: float, budget: int, *options: 
     vectors = glove_ooc.Vectors(table, memory=f"{budget}M")
     length = np.linalg.norm(vectors[word])
     print(
-        f"{word!r} among {len(vectors):,} words has the length {length:.4f}: {time.perf_counter() - started:.2f} s"
+        f"{word!r} among {len(vectors):,} has the length {length:.4f}: {time.perf_counter() - started:.2f} s"
     )
 
 

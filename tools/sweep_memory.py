@@ -52,7 +52,7 @@ COMMANDS = [
     "plot {in}/vectors.gvt {a} {b} -o map.png",
     "neighbours {in}/vectors.gvt -o near.tsv --of {in}/queries.txt",
     "neighbours {in}/small.gvt -o near.parquet --approximate",
-    "embed {in}/vectors.gvt {in}/corpus.txt -o documents.npy",
+    "embed {in}/model {in}/corpus.txt -o documents.npy",
     "count {in}/corpus.txt -o c.h5 --unordered --min-count 2",
     "count {in}/events.parquet -o c.h5 --column item --group-by user --order-by time --window 2",
     "import-counts {in}/events.parquet -o c.h5 --symmetric",
