@@ -1,6 +1,5 @@
 """What threads and kernels decode is what Python's own `codecs` and `json` give."""
 
-import itertools
 import json
 import random
 import signal
@@ -14,9 +13,8 @@ from glove_ooc.runtime.execution import Runtime
 from glove_ooc.runtime.stop import Stop
 from glove_ooc.settings import TextSettings
 from glove_ooc.storage import blocks
-from glove_ooc.text import Corpus, Cursor, transcoding
+from glove_ooc.text import Corpus, Cursor
 from glove_ooc.text.decoders import Decoders
-from glove_ooc.text.decoding import KEEP_BAD, to_utf8
 from glove_ooc.text.tables import json_lines, read_table, table_rows
 from glove_ooc.text.tables.json_fields import field_cells
 from glove_ooc.text.utf8 import is_text
@@ -30,35 +28,10 @@ def mutated(data, rng, alphabet):
     return bytes(data)
 
 
-def in_blocks(data, rng):
-    cuts = sorted(rng.randint(0, len(data)) for _ in range(12))
-    return (data[start:stop] for start, stop in itertools.pairwise([0, *cuts, len(data)]))
-
-
 def test_good_utf8_is_what_python_decodes():
     rng = random.Random(1)
     for data in (random_bytes(rng) for _ in range(500)):
         assert is_text(data) == (data.decode(errors="ignore").encode() == data and b"\0" not in data)
-
-
-def check_transcoding(rng, encoding):
-    text = "\n".join(rng.choice([random_text(rng)[:99], "café 한국어 日本 я"]) for _ in range(9))
-    data = text.encode(encoding, "ignore")
-    data = data[:4] + mutated(data[4:], rng, range(256) if "2022" not in encoding else b"a\xff")
-    found = transcoding._transcoded(in_blocks(data, rng), encoding, Decoders(rng.choice([0, 2])))
-    assert b"".join(found) == to_utf8(data.decode(encoding, KEEP_BAD))
-
-
-@pytest.mark.parametrize("encoding", ["cp1252", "cp949", "shift_jis", "gb18030", "utf-16", "iso2022_jp"])
-def test_transcoding_in_any_blocks(encoding):
-    rng = random.Random(encoding)
-    for _ in range(100):
-        check_transcoding(rng, encoding)
-
-
-@pytest.mark.parametrize(("encoding", "line"), [("cp1252", "café €"), ("cp949", "똠 한국어")])
-def test_ordinary_text_needs_no_codec(encoding, line):
-    assert transcoding._table_of(encoding, 0).transcode(line.encode(encoding)) == line.encode()
 
 
 def random_value(rng, depth=0):

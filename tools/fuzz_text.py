@@ -33,7 +33,6 @@ def check_seed(seed: int, folder: Path) -> None:
     text_twin.check_random_corpus(rng, settings, folder)
 
     encoding = rng.choice(["utf-8", "utf-8", "utf-16", "utf-32", "cp949", "shift_jis", "latin-1", "utf-7"])
-    test_decoders.check_transcoding(rng, encoding)
     for _ in range(100):
         test_decoders.check_json_field(rng)
     settings = dataclasses.replace(settings, encoding=encoding, json_field=rng.choice([None, "text"]))

@@ -3,7 +3,7 @@
     sources -> turns -> documents -> pieces -> tokens
 
 A *source* is a path or an iterable, and each file in it has a *turn*. `documents` makes UTF-8 of that file:
-it is transcoded, or taken from a table's column, with the help of `decoders`. `Corpus.pieces` cuts this text
+it is transcoded, or taken from a table's column with the help of `decoders`. `Corpus.pieces` cuts this text
 on one thread. On any thread, `tokenize` then cleans a piece and gives its tokens local ids.
 """
 

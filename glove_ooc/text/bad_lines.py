@@ -1,6 +1,5 @@
 """Dropping the lines that are not text, for `--errors skip`."""
 
-import codecs
 import functools
 import re
 import tempfile
@@ -59,10 +58,7 @@ def _release(line: IO[bytes]) -> Iterator[bytes]:
 
 
 def _is_good(blocks: Iterable[bytes]) -> bool:
-    decoder = codecs.getincrementaldecoder("utf-8")()
     try:
-        has_nul = any("\0" in text for block in blocks for text in decoded(block, decoder))
-        decoder.decode(b"", final=True)
+        return not any("\0" in text for text in decoded(blocks, "utf-8", "strict"))
     except UnicodeDecodeError:
         return False
-    return not has_nul

@@ -15,7 +15,6 @@ from glove_ooc.settings import TextSettings
 from glove_ooc.text import korean
 from glove_ooc.text.ahead import Ahead
 from glove_ooc.text.decoders import NO_DECODERS, Decoders
-from glove_ooc.text.decoding import is_utf8
 from glove_ooc.text.documents import Documents, refuse_unread_json
 from glove_ooc.text.events.grouping import SHELVES, EventLog, LoggedRows
 from glove_ooc.text.first_look import FirstLook
@@ -99,7 +98,7 @@ class Corpus:
         settings = self.settings
         if settings.group_by:
             return Ahead(stop=runtime.stop)
-        decodes = settings.columns or settings.errors == "skip" or not is_utf8(settings)
+        decodes = settings.columns or settings.errors == "skip"
         return Ahead.within(runtime, self._sources, Decoders.within(runtime) if decodes else NO_DECODERS)
 
     def _turns(self, start: Cursor, scratch: Path | None, ahead: Ahead) -> Generator[Turn]:

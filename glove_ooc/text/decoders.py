@@ -16,8 +16,7 @@ Result = TypeVar("Result")
 
 _MOST_THREADS = 8  # these decode more than one thread can read
 _WAITING_BYTES = 2 * BLOCK_BYTES  # of blocks, for each thread
-# Text passes through at most two steps, such as transcoding and JSON. Each may make a block thrice as large.
-_THREAD_BYTES = 2 * (1 + 3) * _WAITING_BYTES
+_THREAD_BYTES = 8 * _WAITING_BYTES  # with their results, which for JSON have offsets for several columns
 
 
 @dataclass(frozen=True)

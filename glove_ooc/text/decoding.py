@@ -1,18 +1,21 @@
-"""Bytes that cannot be decoded.
+"""Bytes to text: other encodings, and what cannot be decoded.
 
 Whatever cannot be decoded stays a byte that is not UTF-8, so that one place treats all bad text alike.
 """
 
 import codecs
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
+from glove_ooc.errors import InputError
 from glove_ooc.runtime.streams import printable
 from glove_ooc.settings import TextSettings
+from glove_ooc.storage.archives import Content
+from glove_ooc.storage.blocks import blocks_of, file_of
 from glove_ooc.units import KIB
 
 _SLICE_BYTES = 16 * KIB
-KEEP_BAD = "glove_ooc.keep_bad"
+_KEEP_BAD = "glove_ooc.keep_bad"
 ANY_LINE_END = re.compile(b"[\n\r]")
 
 
@@ -23,16 +26,16 @@ def _keep_bad(error: UnicodeError) -> tuple[str | bytes, int]:
     return "\udcff", error.end
 
 
-codecs.register_error(KEEP_BAD, _keep_bad)
+codecs.register_error(_KEEP_BAD, _keep_bad)
 
 
 def to_utf8(text: str) -> bytes:
-    return text.encode("utf-8", KEEP_BAD)
+    return text.encode("utf-8", _KEEP_BAD)
 
 
 def from_utf8(text: bytes) -> str:
     """Decode text so that `to_utf8` gives one bad byte wherever there would be a replacement character."""
-    return text.decode("utf-8", KEEP_BAD)
+    return text.decode("utf-8", _KEEP_BAD)
 
 
 def is_utf8(settings: TextSettings) -> bool:
@@ -67,6 +70,25 @@ def first_bad(text: bytes) -> int | None:
     return None if nul < 0 else nul
 
 
-def decoded(block: bytes, decoder: codecs.IncrementalDecoder) -> Iterator[str]:
-    """A block's text, in slices: a decoder shrinks each result in place, and glibc strands large ones."""
-    return (decoder.decode(block[at : at + _SLICE_BYTES]) for at in range(0, len(block), _SLICE_BYTES))
+def decoded(blocks: Iterable[bytes], encoding: str, errors: str) -> Iterator[str]:
+    """The blocks' text, in slices: a decoder shrinks each result in place, and glibc strands large ones."""
+    slices = (block[at : at + _SLICE_BYTES] for block in blocks for at in range(0, len(block), _SLICE_BYTES))
+    return codecs.iterdecode(slices, encoding, errors)
+
+
+def needs_transcoding(content: Content, settings: TextSettings) -> bool:
+    return not content.as_it_is and not is_utf8(settings)
+
+
+def utf8_blocks(content: Content, settings: TextSettings) -> Iterator[bytes]:
+    """A file's text as UTF-8, in which whatever could not be decoded is a bad byte."""
+    if not needs_transcoding(content, settings):
+        yield from content.blocks()
+        return
+    try:
+        yield from blocks_of(file_of(map(to_utf8, decoded(content.blocks(), settings.encoding, _KEEP_BAD))))
+    except UnicodeError as error:
+        raise InputError(
+            f"cannot read {content.name} as {settings.encoding} ({error}): name its exact --encoding,"
+            " such as utf-16-le"
+        ) from error

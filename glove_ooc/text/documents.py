@@ -14,11 +14,11 @@ from glove_ooc.storage.archives import Content
 from glove_ooc.storage.blocks import BLOCK_BYTES, without_first
 from glove_ooc.text.bad_lines import blank_bad_lines
 from glove_ooc.text.decoders import NO_DECODERS, Decoders
+from glove_ooc.text.decoding import needs_transcoding, utf8_blocks
 from glove_ooc.text.pieces import Cursor
 from glove_ooc.text.tables.frames import PythonTable
 from glove_ooc.text.tables.kinds import TableKind, named_kind, table_batches, table_kind
 from glove_ooc.text.tables.table_rows import TableRows, on_one_line
-from glove_ooc.text.transcoding import needs_transcoding, utf8_blocks
 
 CorpusFile: TypeAlias = Content | PythonTable
 
@@ -66,7 +66,7 @@ class Documents:
         self.check_text(file)
         if not needs_transcoding(file, settings):
             skipped = file.skip_to(start.line_offset if settings.errors == "skip" else start.offset)
-        blocks = utf8_blocks(file, settings, decoders)
+        blocks = utf8_blocks(file, settings)
         if settings.errors == "skip":
             blocks = blank_bad_lines(blocks, scratch, decoders)
         return without_first(start.offset - skipped, blocks), False

@@ -13,13 +13,13 @@ from glove_ooc.storage.archives import Content
 from glove_ooc.storage.compression import unpacking
 from glove_ooc.storage.inputs import opened_content
 from glove_ooc.text.decoders import NO_DECODERS, Decoders
+from glove_ooc.text.decoding import utf8_blocks
 from glove_ooc.text.tables import columnar
 from glove_ooc.text.tables.arrow_arrays import pyarrow
 from glove_ooc.text.tables.delimited import DelimitedTable
 from glove_ooc.text.tables.json_lines import json_batches
 from glove_ooc.text.tables.pages import largest_pages
 from glove_ooc.text.tables.table_rows import TableRows
-from glove_ooc.text.transcoding import utf8_blocks
 from glove_ooc.units import MIB
 
 PYARROW_BYTES = 64 * MIB  # the library, from its import to the end of the process
@@ -83,7 +83,7 @@ def table_batches(
             advance = functools.partial(_advance, content, os.fstat(file.fileno()).st_size)
             yield from read(file, name, wanted, settings, advance)
         return
-    blocks = utf8_blocks(content, settings, decoders)
+    blocks = utf8_blocks(content, settings)
     if kind is TableKind.JSON:
         yield from json_batches(blocks, name, wanted, settings, decoders)
     else:
