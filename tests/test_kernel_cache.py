@@ -8,6 +8,7 @@ import sys
 import zipfile
 from pathlib import Path
 
+import llvmlite.binding
 import numba
 import pytest
 
@@ -102,12 +103,16 @@ def test_a_damaged_entry_is_a_miss_and_is_mended(damage, compiles, tmp_path):
     assert compiles() and not compiles()
 
 
-@pytest.mark.parametrize("other", ["cpu", "numba"])
+@pytest.mark.parametrize("other", ["cpu", "instructions", "numba"])
 def test_another_cpu_or_compiler_has_its_own_entries(other, compiles):
     assert compiles()
     with pytest.MonkeyPatch.context() as patch:
         if other == "cpu":
             patch.setattr("llvmlite.binding.get_host_cpu_name", lambda: "haswell-or-so")
+        elif other == "instructions":  # a virtual machine can hide some, under the same name
+            features = llvmlite.binding.get_host_cpu_features()
+            features["avx512f"] = not features.get("avx512f")
+            patch.setattr("llvmlite.binding.get_host_cpu_features", lambda: features)
         else:
             patch.setattr(numba, "__version__", "99.0")
         assert compiles() and not compiles()

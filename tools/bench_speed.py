@@ -1,10 +1,15 @@
-"""Time glove-ooc beside Stanford's GloVe: whole processes, taking turns, on one corpus and the same threads.
+"""Time glove-ooc beside Stanford's GloVe and an older checkout, on one corpus and the same threads.
 
-Without --peer it prints our side alone. An epoch is its steady-state time: ours from the model's
-history, the peer's from the moments at which it reports its iterations.
+The checkouts take turns, and their figures are medians over the rounds. The peer is slow, so it runs once,
+after the first round. Times are of whole processes, except that an epoch is its steady-state time: ours from
+the model's history, the peer's from the moments at which it reports its iterations.
+
+On simplewiki and two cores, a round of `fit`, `count` and `epochs` with --released takes about 25, 10 and 85
+seconds, and the peer about 8, 1 and 1 minutes. A round of `threads` takes a minute.
 """
 
 import argparse
+import compileall
 import contextlib
 import itertools
 import os
@@ -17,19 +22,31 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from measure import MIB, measure, ours
+from measure import MIB, Measured, measure, ours
 
 import glove_ooc
 
 WINDOW = 15
 PEER_EPOCHS = 15
 COPIES = 10  # of the corpus, for a count in which starting Python hardly matters
-LONG = f"count of {COPIES} copies"
+FITS = {
+    "fit, fast": "--window 5 --subsample 2e-4 --unseen-weight 3 --epochs 3",
+    "fit, defaults": f"--window {WINDOW}",
+}
+EPOCHS = {
+    "epoch at 100": "--dim 100",
+    "epoch at 300": "--dim 300",
+    "epoch at 100, unseen": "--dim 100 --unseen-weight 3",
+    "epoch at 300, unseen": "--dim 300 --unseen-weight 3",
+    "epoch at 100, classic": "--dim 100 --optimizer classic",
+    "epoch at 300, half": "--dim 300 --precision half",
+}
+SETS = {"analogies": "questions-words.txt", "WS-353": "wordsim353.tsv", "Rare Words": "rare-words.txt"}
 
 
 @contextlib.contextmanager
 def one_core() -> Iterator[None]:
-    """Beside --threads 1, the threads that read and write would use a second core."""
+    """Beside --threads 1, the threads that read and write would use a second core. Linux only."""
     allowed = os.sched_getaffinity(0)
     os.sched_setaffinity(0, [min(allowed)])
     try:
@@ -38,35 +55,45 @@ def one_core() -> Iterator[None]:
         os.sched_setaffinity(0, allowed)
 
 
-class Ours:
-    def __init__(self, corpus: Path, folder: Path, threads: int) -> None:
-        self.corpus, self.folder, self.threads = corpus, folder, threads
-        self.counts = glove_ooc.count(corpus, folder / "counts.h5", window=WINDOW)
-        self.vectors = folder / "run/vectors.txt"
+class Checkout:
+    """The glove-ooc in the folder `root`."""
 
-    def _fresh(self) -> Path:
-        shutil.rmtree(self.folder / "run", ignore_errors=True)
-        (self.folder / "run").mkdir()
-        return self.folder / "run"
+    def __init__(self, root: Path, corpus: Path, folder: Path, threads: int) -> None:
+        self.root, self.corpus, self.threads = root, corpus, threads
+        self.counts, self.out = folder / "counts.h5", folder / "out"
+        self.vectors = self.out / "vectors.txt"
+        compileall.compile_dir(root / "glove_ooc", quiet=1)  # as pip does when it installs
 
-    def count(self, gigabytes: float, threads: int | None = None, copies: int = 1) -> float:
-        options = ["--window", WINDOW, "--threads", threads or self.threads, "--memory", f"{gigabytes}G"]
-        options += ["--min-count", 5 * copies]  # the same words
-        return ours("count", *[self.corpus] * copies, "-o", self._fresh() / "c.h5", *options).seconds
+    def _run(self, *arguments: object, **options: object) -> Measured:
+        shutil.rmtree(self.out, ignore_errors=True)
+        self.out.mkdir()
+        return ours(*arguments, "--threads", self.threads, cwd=self.root, **options)
 
-    def epoch(self, dim: int, optimizer: str = "rowwise", threads: int | None = None) -> float:
-        model = self._fresh() / "model"
-        options = ["--dim", dim, "--optimizer", optimizer, "--threads", threads or self.threads]
-        ours("train", self.counts, "-o", model, "--epochs", 4, *options)
-        return statistics.median(epoch["seconds"] for epoch in glove_ooc.info(model)["history"][1:])
+    def warm(self, options: str) -> None:
+        """Have the kernels for these options of `fit` compiled, on the start of the corpus."""
+        sample = self.counts.with_name("sample.txt")
+        with self.corpus.open("rb") as text:
+            sample.write_bytes(b"".join(text.readlines(MIB // 4)))
+        self._run("fit", sample, "-o", self.vectors, *options.split(), "--epochs", 1)
 
-    def fit(self) -> tuple[float, int]:
-        options = ["--window", WINDOW, "--threads", self.threads]
-        measured = ours("fit", self.corpus, "-o", self.vectors, *options, watch=self._fresh())
-        return measured.seconds, measured.disk
+    def fit(self, options: str, seed: int, watched: bool) -> Measured:
+        arguments = ["fit", self.corpus, "-o", self.vectors, *options.split(), "--seed", seed]
+        return self._run(*arguments, watch=self.out if watched else None)
+
+    def count(self, memory: str, copies: int = 1) -> float:
+        options = ["--window", WINDOW, "--memory", memory, "--min-count", 5 * copies]  # the same words
+        return self._run("count", *[self.corpus] * copies, "-o", self.out / "c.h5", *options).seconds
+
+    def epoch(self, options: str) -> float:
+        if not self.counts.exists():
+            self._run("count", self.corpus, "-o", self.counts, "--window", WINDOW)
+        self._run("train", self.counts, "-o", self.out / "model", "--epochs", 2, *options.split())
+        return glove_ooc.info(self.out / "model")["history"][-1]["seconds"]
 
 
 class Peer:
+    """Stanford's programs. Each step reads what the one before it left in `folder`."""
+
     def __init__(self, binaries: Path, corpus: Path, folder: Path, threads: int) -> None:
         self.binaries, self.corpus, self.folder, self.threads = binaries, corpus, folder, threads
         self.vectors, self.disk = folder / "vectors.txt", 0
@@ -103,72 +130,120 @@ class Peer:
         return time.perf_counter() - started, statistics.median(b - a for a, b in itertools.pairwise(marks))
 
 
+class SpeedBench:
+    """Each part is a method for one round of ours, and a method for the peer if it has a like."""
+
+    def __init__(self, given: argparse.Namespace, folder: Path) -> None:
+        def made(kind: type, place: Path, name: str) -> object:
+            (folder / name).mkdir()
+            return kind(place.resolve(), given.corpus.resolve(), folder / name, given.threads)
+
+        roots = {"ours": Path(glove_ooc.__file__).parent.parent, "released": given.released}
+        self.checkouts = {side: made(Checkout, root, side) for side, root in roots.items() if root}
+        self.us, self.peer = self.checkouts["ours"], given.peer and made(Peer, given.peer, "peer")
+        self.sets, self.round = given.sets, 0
+        self.figures = defaultdict(lambda: defaultdict(list))  # by row, then by side
+
+    def note(self, side: str, row: str, value: float) -> None:
+        self.figures[row][side].append(value)
+        print(f"  {side}: {row}: {value:.3f}", flush=True)
+
+    def scores(self, vectors: Path) -> dict[str, float]:
+        opened, found = glove_ooc.Vectors(vectors), {}
+        for name, file in SETS.items() if self.sets else ():
+            (score,) = opened.evaluate(
+                self.sets / file, restrict_vocab=30_000 if name == "analogies" else None
+            )
+            found[name] = score.score
+        return found
+
+    def fit(self) -> None:
+        for row, options in FITS.items():
+            if not self.round:
+                self.us.warm(options)
+            watched = row == "fit, defaults"  # watching the disk takes time, which a short run would show
+            run = self.us.fit(options, self.round + 1, watched)
+            self.note("ours", f"{row}, s", run.seconds)
+            for name, score in self.scores(self.us.vectors).items():
+                self.note("ours", f"{row}, {name}", score)
+            if watched:
+                self.note("ours", f"{row}, MiB of disk", run.disk / MIB)
+
+    def peer_fit(self) -> None:
+        counting = sum(self.peer.count(4))
+        shuffling, (training, epoch) = self.peer.shuffle(), self.peer.train(100, PEER_EPOCHS)
+        scores = self.scores(self.peer.vectors)
+        for row in FITS:
+            for name, value in {"s": counting + shuffling + training, **scores}.items():
+                self.note("peer", f"{row}, {name}", value)
+        self.note("peer", "fit, defaults, MiB of disk", self.peer.disk / MIB)
+        self.note("peer", "count, s", counting)
+        self.note("peer", "epoch at 100, s", epoch), self.note("peer", "epoch at 100, classic, s", epoch)
+
+    def count(self) -> None:
+        for side, checkout in self.checkouts.items():
+            if not self.round:
+                checkout.count("512M")  # to have every kernel compiled
+            self.note(side, "count, s", checkout.count("4G"))
+        self.note("ours", "count in 512M, s", self.us.count("512M"))
+
+    def peer_count(self) -> None:
+        self.note("peer", "count in 512M, s", self.peer.count(0.5)[1])
+
+    def epochs(self) -> None:
+        for row, options in EPOCHS.items():
+            for side, checkout in self.checkouts.items():
+                if side == "ours" or "half" not in options:  # 0.1.0 has no half precision
+                    self.note(side, f"{row}, s", checkout.epoch(options))
+
+    def peer_epochs(self) -> None:
+        if not (self.peer.folder / "shuffled.bin").exists():
+            self.peer.count(4), self.peer.shuffle()
+        self.note("peer", "epoch at 300, s", self.peer.train(300, 1)[1])
+
+    def threads(self) -> None:
+        def both(side: str) -> None:
+            self.note(side, "threads: epoch at 100, s", self.us.epoch(EPOCHS["epoch at 100"]))
+            self.note(side, f"threads: count of {COPIES} copies, s", self.us.count("4G", COPIES))
+
+        both("ours")
+        threads, self.us.threads = self.us.threads, 1
+        with one_core():
+            both("one core")
+        self.us.threads = threads
+
+    def report(self) -> None:
+        print("\nMedians. After another side's figure comes its ratio to ours.")
+        for row, sides in self.figures.items():
+            if we := sides.pop("ours", None):
+                median = statistics.median(we)
+                others = ((side, statistics.median(values)) for side, values in sides.items())
+                beside = "".join(f"   {side} {value:.4g} ({value / median:.2f})" for side, value in others)
+                print(f"{row:32}{median:7.4g} ({min(we):.4g} to {max(we):.4g}){beside}")
+
+
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parts = ["fit", "count", "epochs", "threads"]
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("corpus", type=Path, help="plain text")
+    parser.add_argument(
+        "--parts", nargs="+", choices=parts, default=parts[:3], help="default: all but threads"
+    )
     parser.add_argument("--peer", type=Path, help="the folder of vocab_count, cooccur, shuffle and glove")
-    parser.add_argument("--analogies", type=Path, help="to score both sides' vectors")
+    parser.add_argument("--released", type=Path, help="an older checkout, for count and epochs")
+    parser.add_argument("--sets", type=Path, help=f"a folder with {', '.join(SETS.values())}")
     parser.add_argument("--threads", type=int, default=2)
-    parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--peer-fits", type=int, default=1, help="rounds in which the peer trains 15 epochs")
+    parser.add_argument("--rounds", type=int, default=3, help="each has a seed of its own")
     given = parser.parse_args()
-    we, they = defaultdict(list), defaultdict(list)
-
-    def note(side: dict, name: str, value: float) -> None:
-        side[name].append(value)
-        print(f"  {'ours' if side is we else 'peer'}: {name} {value:.2f}", flush=True)
-
-    def note_fit(side: dict, seconds: float, disk: int, vectors: Path) -> None:
-        note(side, "fit, s", seconds), note(side, "fit, peak disk, MiB", disk / MIB)
-        if given.analogies:
-            (score,) = glove_ooc.Vectors(vectors).evaluate(given.analogies, restrict_vocab=30_000)
-            note(side, "fit, analogies, %", 100 * score.score)
-
-    with tempfile.TemporaryDirectory() as our_folder, tempfile.TemporaryDirectory() as their_folder:
-        corpus = given.corpus.resolve()
-        us = Ours(corpus, Path(our_folder), given.threads)
-        peer = given.peer and Peer(given.peer.resolve(), corpus, Path(their_folder), given.threads)
-        us.fit(), us.epoch(300), us.epoch(100, "classic"), us.count(0.5)  # to warm the compile cache
-        for number in range(given.rounds):
-            note(we, "count in 512M, s", us.count(0.5))
-            if peer:
-                note(they, "count in 512M, s", peer.count(0.5)[1])
-            note(we, "count, s", us.count(4))
-            note(we, "count on one thread, s", us.count(4, threads=1))
-            note(we, f"{LONG}, s", us.count(4, copies=COPIES))
-            note(we, f"{LONG} on one thread, s", us.count(4, threads=1, copies=COPIES))
-            if hasattr(os, "sched_setaffinity"):
-                with one_core():
-                    note(we, f"{LONG} on one core, s", us.count(4, threads=1, copies=COPIES))
-                    note(we, "epoch at 100 on one core, s", us.epoch(100, threads=1))
-            if peer:
-                (peer.folder / "shuffled.bin").unlink(missing_ok=True)
-                peer.disk = 0
-                note(they, "count, s", sum(peer.count(4)))
-                prepared = they["count, s"][-1] + peer.shuffle()
-            note(we, "epoch at 300, s", us.epoch(300))
-            if peer:
-                note(they, "epoch at 300, s", peer.train(300, 1)[1])
-            note(we, "epoch at 100, s", us.epoch(100))
-            note(we, "epoch at 100 on one thread, s", us.epoch(100, threads=1))
-            note(we, "classic epoch at 100, s", us.epoch(100, "classic"))
-            note_fit(we, *us.fit(), us.vectors)
-            if peer:
-                whole, epoch = peer.train(100, PEER_EPOCHS if number < given.peer_fits else 1)
-                note(they, "epoch at 100, s", epoch), note(they, "classic epoch at 100, s", epoch)
-                if number < given.peer_fits:
-                    note_fit(they, prepared + whole, peer.disk, peer.vectors)
-        pairs = glove_ooc.info(us.counts)["pairs"]
-    median = {name: statistics.median(values) for name, values in we.items()}
-    print(f"\n{'medians':38}{'ours':>9}{'peer':>9}{'ratio':>8}")
-    for name, value in median.items():
-        theirs = statistics.median(they[name]) if they[name] else None
-        print(f"{name:38}{value:9.2f}" + (f"{theirs:9.2f}{theirs / value:8.1f}" if theirs else ""))
-    print(f"updates/s at 100 dimensions: {pairs / median['epoch at 100, s'] / 1e6:.1f}M")
-    for name, alone in median.items():
-        work, _, one = name.removesuffix(", s").partition(" on one ")
-        if one:
-            print(f"{work}, {given.threads} threads against one {one}: {alone / median[f'{work}, s']:.2f}")
+    with tempfile.TemporaryDirectory() as folder:
+        bench = SpeedBench(given, Path(folder))
+        for bench.round in range(given.rounds):
+            for part in given.parts:
+                getattr(bench, part)()
+            for part in given.parts if bench.peer and not bench.round else ():
+                if part != "threads":
+                    getattr(bench, f"peer_{part}")()
+    bench.report()
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
 Each row is a mean over seeds. The preset was chosen on the first, third, ... items of each test set, so a
 second row gives the scores on the other half. One seed takes about this many minutes of CPU:
 
-    german 2, fasttext 13, english 1.5, streamed 2, recipe 2, korean 4, scale 12
+    german 2, fast 1, fasttext 13, english 1.5, streamed 2, recipe 2, korean 4, scale 12
 """
 
 import argparse
@@ -13,6 +13,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import bench_quality
+import bench_speed
 import numpy as np
 from measure import MIB, Measured, ours
 from word_scores import Scored, fasttext, items, words_of
@@ -89,6 +90,15 @@ class WordBench:
         vectors = scored(self.folder / "v.gvt", words_of(self.german_pairs))
         return {"German, --preset words --subwords": self.german_row(vectors, run.cpu_seconds)}
 
+    def fast(self, seed: int) -> dict[str, Row]:
+        rows = {}
+        for name, options in bench_speed.FITS.items():
+            run = self.fit(
+                self.german_text, "v.npy", seed, "--tokenizer", "words", "--lowercase", *options.split()
+            )
+            rows[f"German, {name}"] = self.german_row(scored(self.folder / "v.npy"), run.cpu_seconds)
+        return rows
+
     def fasttext(self, seed: int) -> dict[str, Row]:
         result = fasttext(self.german_text, words_of(self.german_pairs), seed, self.given.keep or self.folder)
         return {"German, fastText": self.german_row(*result)}
@@ -161,7 +171,7 @@ class WordBench:
 
 
 def main() -> None:
-    parts = ["german", "fasttext", "english", "streamed", "recipe", "korean", "scale"]
+    parts = ["german", "fast", "fasttext", "english", "streamed", "recipe", "korean", "scale"]
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path, help="holds simplewiki.txt.xz, kowiki.txt.xz, german/ and eval/")
     parser.add_argument("parts", nargs="*", default=parts, help=", ".join(parts))
