@@ -9,7 +9,7 @@ from glove_ooc.model.shape import BIAS, BIAS_SUM, SCALARS
 from glove_ooc.native import Array
 from glove_ooc.native.jit import inline
 from glove_ooc.native.lanes import at_least, at_most, load4, load16, sqrt, store
-from glove_ooc.training.updates import Goal, Offsets, Rule, fetch, products, total
+from glove_ooc.training.updates import Goal, Offsets, Rule, fetch, products, rows_of, total
 
 _STEEPEST = 100
 
@@ -25,7 +25,7 @@ def _adagrad(
 
 @inline
 def _update(
-    state: Array, w: uint64, c: uint64, n: int, goal: Goal, rule: Rule, soon: Offsets, far: uint64
+    state: Array, w: uint64, c: uint64, n: int, goal: Goal, rule: Rule, soon: Offsets, far: Offsets
 ) -> float32:
     bias, bias_sum, sums = uint64(n + BIAS), uint64(n + BIAS_SUM), uint64(n + SCALARS)
     residual = total(products(state, w, c, n, False, far)) + (state[w + bias] + state[c + bias] - goal.log_x)
@@ -49,11 +49,11 @@ def _update(
 
 @inline
 def classic_pair(
-    state: Array, i: uint64, j: uint64, n: int, width: uint64, goal: Goal, rule: Rule, soon: Offsets,
-    far: uint64,
-) -> float32:  # fmt: skip
-    """Update the pair of the words `i` and `j`, and its mirror image. Returns their cost."""
-    cost = _update(state, i, j + width, n, goal, rule, (soon[0], soon[1] + width), far)
-    if rule.symmetric and i != j:
-        cost += _update(state, j, i + width, n, goal, rule, (soon[1], soon[0] + width), far + width)
+    state: Array, words: Offsets, n: int, width: uint64, goal: Goal, rule: Rule, soon: Offsets, far: Offsets
+) -> float32:
+    """Update the pair of the first two `words`, and its mirror image. Returns their cost."""
+    (forth, back), soon_rows, far_rows = rows_of(words, width), rows_of(soon, width), rows_of(far, width)
+    cost = _update(state, forth[0], forth[1], n, goal, rule, soon_rows[0][:2], far_rows[0][:2])
+    if rule.symmetric and words[0] != words[1]:
+        cost += _update(state, back[1], back[0], n, goal, rule, soon_rows[1][:2], far_rows[1][:2])
     return cost

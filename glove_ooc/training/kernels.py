@@ -12,7 +12,7 @@ from glove_ooc.native import Array
 from glove_ooc.native.instructions import atomic_add, atomic_load
 from glove_ooc.native.jit import inline, kernel
 from glove_ooc.training.classic import classic_pair
-from glove_ooc.training.rowwise import rowwise_pair, rowwise_pairs
+from glove_ooc.training.rowwise import rowwise_pair, rowwise_with_unseen
 from glove_ooc.training.unseen import Drawn
 from glove_ooc.training.updates import Goal, Offsets, Rule
 
@@ -38,7 +38,7 @@ _PATIENCE = 20_000  # looks at a clock before giving the core back; the awaited 
 
 
 @inline
-def _words(tile: Any, pairs: Array, unseen: Drawn | None, p: int) -> tuple[uint64, uint64, uint64]:
+def _words(tile: Any, pairs: Array, unseen: Drawn | None, p: int) -> Offsets:
     """Where a pair's row word, column word and unseen word are. The last is the column word if none."""
     side, pair = uint64(p >= tile.middle), pairs[uint64(p)]
     base, stride = tile.base[side ^ uint64(1)], tile.stride[side ^ uint64(1)]
@@ -93,7 +93,7 @@ def tile_runner(shape: Shape) -> Callable[..., int]:
             following = tiles[number + (not last)]
             cost = idle_cost = np.float64(0)
             for p in range(tile.start, tile.stop):
-                i, j, k = _words(tile, pairs, unseen, p)
+                i, j, k = words = _words(tile, pairs, unseen, p)
                 soon = _later_words(tile, following, pairs, unseen, p + _SOON)
                 far = _later_words(tile, following, pairs, unseen, p + _FAR)
                 side = uint64(p >= tile.middle)
@@ -103,18 +103,17 @@ def tile_runner(shape: Shape) -> Callable[..., int]:
                 if unseen is not None and k != j and i != j:
                     held = Goal(unseen.log_x, tile.weight * unseen.f, float32(0))
                     if classic:
-                        cost += classic_pair(state, i, j, n, width, seen, rule, soon[:2], far[0])
-                        classic_pair(state, i, k, n, width, held, rule, (soon[0], soon[2]), far[2])
+                        cost += classic_pair(state, words, n, width, seen, rule, soon, far)
+                        soon, far = (soon[0], soon[2], soon[1]), (far[0], far[2], far[1])
+                        classic_pair(state, (i, k, j), n, width, held, rule, soon, far)
                     else:
-                        cost += rowwise_pairs(
-                            state, i, j, k, n, half, width, seen, held, paces, rule, soon, far
+                        cost += rowwise_with_unseen(
+                            state, words, n, half, width, seen, held, paces, rule, soon, far
                         )
                 elif classic:
-                    cost += classic_pair(state, i, j, n, width, seen, rule, soon[:2], far[0])
+                    cost += classic_pair(state, words, n, width, seen, rule, soon, far)
                 else:
-                    cost += rowwise_pair(
-                        state, i, j, n, half, width, seen, paces, rule, (soon[0], soon[2]), far
-                    )
+                    cost += rowwise_pair(state, words, n, half, width, seen, paces, rule, soon, far)
             costs[number, 0], costs[number, 1] = cost, idle_cost
             atomic_add(clocks, tile.clock[0], 1)
             if tile.clock[1] != tile.clock[0]:

@@ -8,7 +8,8 @@ all worked out at once, each in a lane, from the rows as they are:
     column (c)  c_j    c_k    w_j    w_k        c_i: its context vector
 
 Then one pass moves the three vectors of lanes 0 and 1, and another those of lanes 2 and 3. So the rows of i
-are written once for both pairs, and the wait for roots and divisions comes once in four updates.
+are written once for both pairs, and the wait for roots and divisions comes once in four updates. A pair
+without an unseen one uses two lanes.
 """
 
 from typing import Any, NamedTuple
@@ -32,7 +33,7 @@ from glove_ooc.native.lanes import (
     unpack,
     zeros16,
 )
-from glove_ooc.training.updates import Goal, Offsets, Rule, fetch, products, total
+from glove_ooc.training.updates import Goal, Offsets, Rule, fetch, products, rows_of, total
 
 Paces = tuple[float32, float32]  # of i, and of j and k
 
@@ -52,6 +53,12 @@ def _scalars(state: Array, at: uint64, rows: Offsets) -> Any:
     """Four rows' biases, norms and two accumulators, each with a lane for a row."""
     a, b, c, d = rows
     return transpose(load4(state, a + at), load4(state, b + at), load4(state, c + at), load4(state, d + at))
+
+
+@inline
+def _two_products(state: Array, rows: Offsets, n: int, half: bool, far: Offsets) -> Any:
+    w, c, u = rows
+    return products(state, w, c, n, half, far[:2]), products(state, w, u, n, half, far[2:])
 
 
 @inline
@@ -150,41 +157,38 @@ def _move_three(
 
 @inline
 def rowwise_pair(
-    state: Array, i: uint64, j: uint64, n: int, half: bool, width: uint64, goal: Goal,
-    paces: Paces, rule: Rule, soon: Offsets, far: Offsets,
+    state: Array, words: Offsets, n: int, half: bool, width: uint64, goal: Goal, paces: Paces, rule: Rule,
+    soon: Offsets, far: Offsets,
 ) -> float32:  # fmt: skip
-    """Update the pair of the words `i` and `j`, and its mirror image. Returns their cost."""
-    mirrored, at = rule.symmetric and i != j, uint64(n >> half)
-    w, c = i, j + width
-    w2, c2 = (i + width, j) if mirrored else (w, c)
+    """Update the pair of the first two `words`, and its mirror image. Returns their cost."""
+    mirrored, at = rule.symmetric and words[0] != words[1], uint64(n >> half)
+    (forth, back), soon_rows, far_rows = rows_of(words, width), rows_of(soon, width), rows_of(far, width)
+    (w, c, _), (w2, c2, _) = forth, back if mirrored else forth
     rows, columns = _scalars(state, at, (w, w2, w, w2)), _scalars(state, at, (c, c2, c, c2))
-    dot = products(state, w, c, n, half, far[0])
-    dot2 = products(state, w2, c2, n, half, far[0] + width) if mirrored else dot
+    dot = products(state, w, c, n, half, far_rows[0][:2])
+    dot2 = products(state, w2, c2, n, half, far_rows[1][:2]) if mirrored else dot
     steps = _steps(rows, columns, (dot, dot2, dot, dot2), goal, paces, rule)
     cost: float32 = steps.cost[0]
-    if mirrored:
-        _move_two(state, (w2, c2), n, half, steps, 1, (soon[0] + width, soon[1]))
+    if mirrored:  # first, since LLVM spills registers if no branch parts the steps from a move
+        _move_two(state, (w2, c2), n, half, steps, 1, soon_rows[1][:2])
         cost += steps.cost[1]
-    _move_two(state, (w, c), n, half, steps, 0, (soon[0], soon[1] + width))
+    _move_two(state, (w, c), n, half, steps, 0, soon_rows[0][:2])
     return cost
 
 
 @inline
-def rowwise_pairs(
-    state: Array, i: uint64, j: uint64, k: uint64, n: int, half: bool, width: uint64, seen: Goal,
-    unseen: Goal, paces: Paces, rule: Rule, soon: Offsets, far: Offsets,
+def rowwise_with_unseen(
+    state: Array, words: Offsets, n: int, half: bool, width: uint64, seen: Goal, unseen: Goal, paces: Paces,
+    rule: Rule, soon: Offsets, far: Offsets,
 ) -> float32:  # fmt: skip
     """Update the pairs (i, j) and (i, k), and their mirror images. Returns the cost of the seen ones."""
     at = uint64(n >> half)
-    w, c, u = i, j + width, k + width
-    w2, c2, u2 = (i + width, j, k) if rule.symmetric else (w, c, u)
+    (forth, back), soon_rows, far_rows = rows_of(words, width), rows_of(soon, width), rows_of(far, width)
+    (w, c, u), (w2, c2, u2) = forth, back if rule.symmetric else forth
     rows, columns = _scalars(state, at, (w, w, w2, w2)), _scalars(state, at, (c, u, c2, u2))
-    dots = dots2 = products(state, w, c, n, half, far[0]), products(state, w, u, n, half, far[2])
+    dots = dots2 = _two_products(state, forth, n, half, far_rows[0])
     if rule.symmetric:
-        dots2 = (
-            products(state, w2, c2, n, half, far[0] + width),
-            products(state, w2, u2, n, half, far[2] + width),
-        )
+        dots2 = _two_products(state, back, n, half, far_rows[1])
     goals = Goal(
         pack(seen.log_x, unseen.log_x, seen.log_x, unseen.log_x),
         pack(seen.f, unseen.f, seen.f, unseen.f),
@@ -193,7 +197,7 @@ def rowwise_pairs(
     steps = _steps(rows, columns, dots + dots2, goals, paces, rule)
     cost: float32 = steps.cost[0]
     if rule.symmetric:
-        _move_three(state, (w2, c2, u2), n, half, steps, 2, (soon[0] + width, soon[1], soon[2]))
+        _move_three(state, back, n, half, steps, 2, soon_rows[1])
         cost += steps.cost[2]
-    _move_three(state, (w, c, u), n, half, steps, 0, (soon[0], soon[1] + width, soon[2] + width))
+    _move_three(state, forth, n, half, steps, 0, soon_rows[0])
     return cost

@@ -7,8 +7,7 @@ scalars start at `n >> half`.
 
 Later pairs' rows are fetched among the arithmetic, a cache line at a time, since whole rows at once would
 fill the CPU's queue. They come in two stages: those of a pair that is `far` ahead into the second-level
-cache, and those needed `soon` into the first. A pair's column is mostly a frequent word, and so skips the
-first stage.
+cache, and those needed `soon` into the first.
 """
 
 from typing import Any, NamedTuple
@@ -41,14 +40,23 @@ class Goal(NamedTuple):
 
 
 @inline
-def products(state: Array, w: uint64, c: uint64, n: int, half: bool, far: uint64) -> Any:
-    """Four lanes that add up to the dot product of two rows' vectors. It fetches the row `far` meanwhile."""
+def rows_of(words: Offsets, width: uint64) -> tuple[Offsets, Offsets]:
+    """The rows that the pairs (i, j) and (i, k) use, and those that their mirror images use."""
+    i, j, k = words
+    return (i, j + width, k + width), (i + width, j, k)
+
+
+@inline
+def products(state: Array, w: uint64, c: uint64, n: int, half: bool, far: Offsets) -> Any:
+    """Four lanes that add up to the dot product of two rows' vectors. It fetches the `far` rows too."""
     wide = zeros16()
     for k in range(uint64(0), uint64(n & -16), uint64(16)):
         if not (half and k & uint64(16)):
-            prefetch_far(state, far + (k >> uint64(half)))
+            for row in far:
+                prefetch_far(state, row + (k >> uint64(half)))
         wide = wide + read16(state, w, k, half) * read16(state, c, k, half)
-    prefetch_far(state, far + uint64(n >> half))
+    for row in far:
+        prefetch_far(state, row + uint64(n >> half))
     narrow = fold(fold(wide))
     for k in range(uint64(n & -16), uint64(n), uint64(4)):
         narrow = narrow + read4(state, w, k, half) * read4(state, c, k, half)
