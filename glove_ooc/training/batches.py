@@ -24,6 +24,7 @@ from glove_ooc.units import MIB
 
 RUNNING = 2  # batches at once, so that threads need not wait at the end of one
 _BYTES_PER_PAIR = 16  # the pair, its weight, and what making that takes
+_WHOLE_CHAINS = 1 << 20  # pairs; a batch that is shorter than a sweep cuts its chains short
 _PAIRS_PER_TILE = 16  # so many take as much memory as a tile's entry in the table, while that is made
 
 
@@ -68,11 +69,12 @@ def sizes(manifest: Manifest, runtime: Runtime) -> tuple[int, int]:
     """How many threads load batches, and the pairs in one."""
     plan, loaders = manifest.plan, 1 + runtime.threads // 8
     fitting = (runtime.room - plan.resident_bytes) // ((loaders + RUNNING + 2) * _BYTES_PER_PAIR)
-    # Some tens of milliseconds: long enough to hide Python's part, short enough for a prompt stop.
-    pairs = min(fitting, runtime.threads * (400 * MIB // plan.shape.word_bytes))
     if manifest.settings.unseen_weight:
-        pairs //= 2  # each brings an unseen one, and is copied once on the way
-    return loaders, max(1, pairs)
+        fitting //= 2  # each pair is copied once on the way
+    # Some tens of milliseconds: long enough to hide Python's part, short enough for a prompt stop.
+    brief = 400 * MIB // plan.shape.word_bytes
+    pairs = max(runtime.threads * brief, min(8 * brief, _WHOLE_CHAINS))
+    return loaders, max(1, min(fitting, pairs))
 
 
 def orders(layout: Layout, manifest: Manifest, size: int) -> Iterator[Order]:
