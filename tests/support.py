@@ -66,6 +66,14 @@ def state_of(model):
         return np.array(opened.state(0, opened.words))
 
 
+def tile_strata(plan, sweep):
+    """The two strata of each of a sweep's tiles, round by round."""
+    k, layers = plan.strata_of(sweep.first), plan.strata_of(sweep.second) // plan.strata_of(sweep.first)
+    if sweep.first == sweep.second:
+        return [((r + t) % k, (r - t) % k) for r in sweep.rounds for t in range((k + 1) // 2)]
+    return [(t, (t + r // layers) % k + r % layers * k) for r in sweep.rounds for t in range(k)]
+
+
 def room(size):
     """The budget that leaves `size` bytes of room. Under 64 MiB it takes the `any_budget` fixture."""
     return RESERVE + size

@@ -5,13 +5,12 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from support import DIM, pairs_of, state_of, words_of
+from support import DIM, pairs_of, state_of, tile_strata, words_of
 
 import glove_ooc
 from glove_ooc.model.manifest import Manifest
 from glove_ooc.model.ramps import pace
 from glove_ooc.model.start import fill_uniform, start_rows
-from glove_ooc.training import tiling
 from glove_ooc.training.engine import Engine
 from glove_ooc.training.schedule import Schedule
 
@@ -32,7 +31,7 @@ def scheduled_updates(manifest, x, symmetric, epoch):
     for sweeps in Schedule.of(dataclasses.replace(manifest, history=manifest.history[:epoch])).sweeps():
         for sweep in sweeps:
             paces = [pace(manifest.ramps, epoch + share) for share in sweep.progress]
-            for strata in zip(*tiling.tile_strata(plan, sweep), strict=True):
+            for strata in tile_strata(plan, sweep):
                 words = [stratum_ids(plan, p, k) for k, p in zip(strata, sweep[:2], strict=True)]
                 for side in (0,) if words[0] == words[1] else (0, 1):
                     for i in words[side]:

@@ -4,12 +4,14 @@ from collections import Counter
 
 import numpy as np
 import pytest
+from support import tile_strata
 
 from glove_ooc.errors import ResourceError
 from glove_ooc.model.partitioning import Plan
 from glove_ooc.model.ramps import extended, pace, span_of
 from glove_ooc.model.shape import Shape
 from glove_ooc.training import tiling
+from glove_ooc.training.kernels import TILE
 from glove_ooc.training.plan import make_plan
 from glove_ooc.training.schedule import Schedule
 from glove_ooc.training.slots import Slots
@@ -21,10 +23,7 @@ HEADED = [(5, 1, 4, 50, 1, 1), (12, 3, 6, 100, 27, 3), (41, 3, 17, 7, 9, 2), (9,
 
 
 def tiles(plan, sweep):
-    first, second = tiling.tile_strata(plan, sweep)
-    return [
-        ((sweep.first, a), (sweep.second, b)) for a, b in zip(first.tolist(), second.tolist(), strict=True)
-    ]
+    return [((sweep.first, a), (sweep.second, b)) for a, b in tile_strata(plan, sweep)]
 
 
 def sweeps_of(plan, seed, epoch):
@@ -70,7 +69,11 @@ def test_chains_leave_each_stratum_its_order(cut, threads):
     plan = Plan(1000, SHAPE, *cut)
     for sweep in sweeps_of(plan, 1, 0):
         strata, last = tiles(plan, sweep), {}
-        for number in np.argsort(tiling.tile_chains(plan, sweep, threads), kind="stable"):
+        table = np.zeros(len(strata), TILE)
+        walk, halves = tiling.Walk.of(plan, sweep, threads), np.arange(2 * len(strata) + 1)
+        assert tiling.list_tiles(walk, halves, table) == len(set(table["start"])) == len(strata)
+        for number, clock in zip(table["start"] // 2, table["clock"].tolist(), strict=True):
+            assert clock == [stratum for _, stratum in strata[number]]
             assert all(last.get(stratum, -1) < number for stratum in strata[number])
             last |= dict.fromkeys(strata[number], number)
 

@@ -1,11 +1,14 @@
-"""Compare the ways to keep a model's state: single and half precision, and direct and mapped I/O.
+"""Compare the ways to keep a model's state: precisions, direct and mapped I/O, and an older release's order.
 
-Each part runs alone, and takes one or two minutes of CPU time on Simple English Wikipedia.
+Each part runs alone, and takes one or two minutes of CPU time on Simple English Wikipedia; `traffic` four.
 """
 
 import argparse
 import hashlib
+import os
 import shutil
+import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -17,6 +20,21 @@ import glove_ooc
 
 PRECISIONS = "single", "half"
 LONG_WORDS, LONG_EPOCHS, LONG_FACTOR = 2000, 200, 1000
+
+# A budget of 512 MiB leaves 232 to a state of 4,096. A smaller state gets the same share of itself, which no
+# --memory could give it: so the planner, which sets 24 MiB aside for pairs, is told of another room.
+SCALED_TRAINING = """
+import sys
+import glove_ooc
+from glove_ooc.training import run
+
+counts, model, threads, precision = sys.argv[1:]
+make_plan, single_bytes = run.make_plan, 8 * (100 + 4)
+run.make_plan = lambda words, pairs, shape, _: make_plan(
+    words, pairs, shape, (24 << 20) + words * single_bytes * 232 // 4096
+)
+glove_ooc.train(counts, model, threads=int(threads), **({"precision": precision} if precision else {}))
+"""
 
 
 class Bench:
@@ -77,16 +95,40 @@ class Bench:
                 digests.add(tuple(hashlib.sha256(path.read_bytes()).digest() for path in files))
             assert len(digests) == 1, "the two ways gave different bytes"
 
+    def traffic(self, released: Path) -> None:
+        """A default training whose float32 state is 8 times the budget: `released`, and we in half precision."""
+        counts, moved = self.folder / "counts.h5", []
+        older = {
+            "env": os.environ | {"PYTHONPATH": str(released.resolve())},
+            "cwd": self.folder,
+            "check": True,
+        }
+        counting = [self.corpus.resolve(), "-o", counts, "--window", "15", "--min-count", "1", "--quiet"]
+        subprocess.run([sys.executable, "-m", "glove_ooc", "count", *counting], **older)
+        for name, precision, place in ((released.name, "", older), ("ours", "half", {"check": True})):
+            shutil.rmtree(self.model, ignore_errors=True)
+            arguments = [counts, self.model, str(self.threads), precision]
+            subprocess.run([sys.executable, "-c", SCALED_TRAINING, *arguments], **place)
+            found = glove_ooc.info(self.model)
+            moved.append(sum(epoch["bytes_moved"] for epoch in found["history"]))
+            print(f"{name}: {found['partitions']} partitions, moved {moved[-1] / MIB:,.0f} MiB", flush=True)
+            self.score()
+        print(f"ours moves 1/{moved[0] / moved[1]:.2f} of the bytes, the pairs included")
+
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["scores", "long", "streaming"])
+    parser.add_argument("part", choices=["scores", "long", "streaming", "traffic"])
     parser.add_argument("corpus", type=Path)
     parser.add_argument("sets", type=Path, nargs="*", help="test sets to score")
     parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument("--released", type=Path, help="a checkout of release 0.1.0, for `traffic`")
     given = parser.parse_args()
+    if (given.part == "traffic") != bool(given.released):
+        parser.error("`traffic` and --released go together")
     with tempfile.TemporaryDirectory() as folder:
-        getattr(Bench(given.corpus, given.sets, given.threads, Path(folder)), given.part)()
+        part = getattr(Bench(given.corpus, given.sets, given.threads, Path(folder)), given.part)
+        part(given.released) if given.released else part()
 
 
 if __name__ == "__main__":

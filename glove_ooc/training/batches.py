@@ -14,27 +14,37 @@ from glove_ooc.model.manifest import Manifest
 from glove_ooc.model.ramps import pace
 from glove_ooc.native import Array
 from glove_ooc.runtime.execution import Runtime
-from glove_ooc.training import tiling
 from glove_ooc.training.kernels import TILE
 from glove_ooc.training.layout import PAIR, Layout
 from glove_ooc.training.schedule import Schedule
-from glove_ooc.training.tiling import Sweep
+from glove_ooc.training.tiling import Sweep, Walk, list_tiles
 from glove_ooc.training.unseen import Drawn, Unseen
 from glove_ooc.units import MIB
 
 RUNNING = 2  # batches at once, so that threads need not wait at the end of one
 _BYTES_PER_PAIR = 16  # the pair, its weight, and what making that takes
+_PAIRS_PER_TILE = 12  # so many take as much memory as a tile's entries in the tables
 _WHOLE_CHAINS = 1 << 20  # pairs; a batch that is shorter than a sweep cuts its chains short
-_PAIRS_PER_TILE = 16  # so many take as much memory as a tile's entry in the table, while that is made
 
 
 class Part(NamedTuple):
     """Some consecutive pairs of a sweep."""
 
     sweep: Sweep
-    halves: Array
+    halves: Array  # of the whole sweep
     start: int
     stop: int
+
+    @property
+    def bounds(self) -> Array:
+        """Where this part's pairs in each half start, and where the last end."""
+        bounds: Array = np.minimum(np.maximum(self.halves, self.start), self.stop)
+        return bounds
+
+    @property
+    def most_tiles(self) -> int:
+        """At most this many tiles have any of the pairs."""
+        return min(self.stop - self.start, len(self.halves) // 2)
 
 
 class Order(NamedTuple):
@@ -96,8 +106,8 @@ def orders(layout: Layout, manifest: Manifest, size: int) -> Iterator[Order]:
                     parts, space = [], size
                 taken = min(end - start, space)
                 parts.append(Part(sweep, halves, start, start + taken))
-                start, done, tiles = start + taken, done + taken, len(halves) // 2
-                space -= taken + tiles + _PAIRS_PER_TILE * min(taken, tiles)  # empty tiles get no entry
+                start, done = start + taken, done + taken
+                space -= taken + len(halves) // 2 + _PAIRS_PER_TILE * parts[-1].most_tiles
         yield Order(number, done, parts)
 
 
@@ -105,46 +115,43 @@ def loader(layout: Layout, manifest: Manifest, unit: float, threads: int) -> Cal
     """The function that loads this epoch's batches. Training sees the counts divided by `unit`."""
     settings, plan, epoch = manifest.settings, manifest.plan, len(manifest.history)
     unseen = Unseen(layout, manifest, unit) if settings.unseen_weight else None
-    log_unit = np.float32(np.log(unit))
+    log_unit, word_items = np.float32(np.log(unit)), 2 * plan.shape.width
 
     def weigh(log_x: Array) -> Array:
         weights: Array = log_x - np.float32(np.log(settings.x_max))
         weights *= np.float32(settings.alpha)
         return np.exp(np.minimum(weights, 0, out=weights), out=weights)
 
-    def tiles_of(part: Part, offset: int) -> tuple[Array, Array]:
-        bounds = part.halves.clip(part.start, part.stop) - part.start + offset
-        used = np.flatnonzero(bounds[:-1:2] < bounds[2::2])
-        chains = tiling.tile_chains(plan, part.sweep, threads)
-        used = used[chains[used].argsort(kind="stable")]
-        tiles = np.empty(len(used), TILE)
-        tiles["leads"] = np.diff(chains[used], prepend=-1) != 0
-        tiles["start"], tiles["middle"], tiles["stop"] = (bounds[2 * used + k] for k in range(3))
-        tiles["clock"] = np.stack(tiling.tile_strata(plan, part.sweep), axis=1)[used]
-        tiles["base"] = tiles["clock"] * (2 * plan.shape.width)
-        tiles["stride"] = [plan.strata_of(p) * 2 * plan.shape.width for p in part.sweep[:2]]
-        tiles["weight"] = part.sweep.weight
-        tiles["pace"] = [pace(manifest.ramps, epoch + share) for share in part.sweep.progress]
-        return tiles, np.full((len(used), 2), part.sweep[:2])
+    def enter_tiles(part: Part, offset: int, tiles: Array) -> int:
+        sweep, bounds = part.sweep, part.bounds + (offset - part.start)
+        tiles = tiles[: list_tiles(Walk.of(plan, sweep, threads), bounds, tiles)]
+        for side, (partition, share) in enumerate(zip(sweep[:2], sweep.progress, strict=True)):
+            tiles["stride"][:, side] = plan.strata_of(partition) * word_items
+            tiles["pace"][:, side] = pace(manifest.ramps, epoch + share)
+        tiles["weight"] = sweep.weight
+        return len(tiles)
 
     def load(order: Order) -> PairBatch:
         pairs, columns = np.empty(order.size, PAIR), np.empty(order.size if unseen else 0, np.uint16)
-        tables, offset = [(np.empty(0, TILE), np.empty((0, 2), np.int64))], 0
+        tiles = np.empty(sum(part.most_tiles for part in order.parts), TILE)
+        partitions, offset, entered = np.empty((len(tiles), 2), np.int64), 0, 0
         for part in order.parts:
             own = slice(offset, offset + part.stop - part.start)
             if unseen:
-                unseen.read(part.sweep, part.halves.clip(part.start, part.stop), pairs[own], columns[own])
+                unseen.read(part.sweep, part.bounds, pairs[own], columns[own])
             else:
                 layout.read(part.start, part.stop, pairs[own])
-            tables.append(tiles_of(part, offset))
-            offset = own.stop
+            more = enter_tiles(part, offset, tiles[entered:])
+            partitions[entered : entered + more] = part.sweep[:2]
+            offset, entered = own.stop, entered + more
+        tiles, partitions = tiles[:entered], partitions[:entered]
+        tiles["base"] = tiles["clock"] * word_items
         if unit != 1:
             pairs["log_x"] -= log_unit
         drawn = None
         if unseen:
             bound = np.array([unseen.log_bound - log_unit])
             drawn = Drawn(columns, bound[0], weigh(bound)[0] * np.float32(settings.unseen_weight))
-        tiles, partitions = (np.concatenate(column) for column in zip(*tables, strict=True))
         chains = np.append(np.flatnonzero(tiles["leads"]), len(tiles))
         return PairBatch(order, pairs, weigh(pairs["log_x"]), drawn, tiles, partitions, chains)
 

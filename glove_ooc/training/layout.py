@@ -48,9 +48,9 @@ def lay_out(counts: CountsFile, plan: Plan, folder: Path, runtime: Runtime) -> L
 
     if not path.exists():
         batches = runs.sort(counts.stored, keyed, unreduced, runtime, "laying out", lowest_bit=32)
-        # A read checks whole chunks, so they should be no larger than a sweep.
+        # A read checks whole chunks, so they should not be much larger than a sweep.
         round_pairs = counts.stored * plan.strata // plan.tiles
-        chunk_items = min(CHUNK_ITEMS, max(2048, round_pairs))
+        chunk_items = min(CHUNK_ITEMS, max(8192, round_pairs))
         with write_arrays(path, _LAYOUT, {"pairs": PAIR, "halves": "<i8"}, chunk_items) as writer:
 
             def note_starts(keys: Array, halves: int) -> None:

@@ -9,13 +9,12 @@ from glove_ooc.runtime.budget import RESERVE, Share
 from glove_ooc.units import MIB, ceil_div, show_size
 
 _LEAST_PAIR_BYTES = 24 * MIB
-_SLOTS = 16
+_SLOTS = 16  # beside the head's
 _TILES_AT_ONCE = 128  # lets 64 threads run ahead of a slow tile
-_THIN_TILE, _SMALL_TILE, _LARGEST_TILE = 64, 256, 1 << 15  # pairs, on average
+_THIN_TILE, _SMALL_TILE, _HEAD_TILE, _LARGEST_TILE = 64, 256, 1024, 1 << 15  # pairs, on average
 _SMALLEST_HEAD, _LARGEST_HEAD = 1 / 8, 1 / 2  # of the resident bytes
-_HEAD_STRATA, _MOST_HEAD_STRATA, _HEAD_TILE = 256, 1024, 1024
+_MOST_HEAD_STRATA, _FEWEST_STRATUM_WORDS = 1024, 8
 _SPAN_WORDS, _LONGEST_SPAN = 1000, 5  # a head of 1,000 words allows a span of 2, and one of 16,000 of 5
-_HW = 8
 
 
 def fits(plan: Plan, room: int) -> bool:
@@ -49,13 +48,18 @@ def streaming_plan(words: int, stored_pairs: int, shape: Shape, memory: int) -> 
     fewest = _SLOTS * (state - head * shape.word_bytes) // max(1, memory - head * shape.word_bytes)
     for tail in range(max(_SLOTS + 1, fewest), MOST_STRATA):
         strata = _strata(words - head, stored_pairs, tail, _TILES_AT_ONCE)
-        wanted = min(max(_HEAD_STRATA, _strata_for(stored_pairs, _HEAD_TILE)), _MOST_HEAD_STRATA, head // _HW)
-        head_strata = strata * (ceil_div(max(wanted, ceil_div(head, STRATUM_WORDS)), strata) | 1)
+        head_strata = strata * (ceil_div(_head_strata(head, stored_pairs), strata) | 1)
         span = _span(head, tail // (_SLOTS - SPARE_SLOTS))
         plan = Plan(words, shape, 1 + tail, strata, 1 + _SLOTS, head, head_strata, span)
         if plan.possible and plan.resident_bytes <= memory:
             return plan
     return None
+
+
+def _head_strata(head: int, stored_pairs: int) -> int:
+    """The strata that the head wants. With more, the most frequent word holds fewer others up."""
+    wanted = min(max(2 * _TILES_AT_ONCE, _strata_for(stored_pairs, _HEAD_TILE)), _MOST_HEAD_STRATA)
+    return max(min(wanted, head // _FEWEST_STRATUM_WORDS), ceil_div(head, STRATUM_WORDS))
 
 
 def _span(head: int, groups: int) -> int:
@@ -75,7 +79,8 @@ def _strata(words: int, stored_pairs: int, partitions: int, wanted: int) -> int:
     """The strata of each partition: as many as are wanted, if the pairs' density allows."""
     wanted = max(wanted, _strata_for(stored_pairs, _LARGEST_TILE) // partitions)
     thin, small = (_strata_for(stored_pairs, size) // partitions for size in (_THIN_TILE, _SMALL_TILE))
-    # Thin tiles run a quarter slower, which pays only if they make enough strata for many threads.
+    # Thin tiles run a quarter slower, which pays if they make enough strata for many threads, or if a head
+    # has most of the pairs.
     allowed = thin if 2 * thin >= wanted or partitions > 1 else small
     allowed = min(allowed, (MOST_STRATA - 4 * _MOST_HEAD_STRATA) // partitions - 1)
     return max(min(wanted, allowed), ceil_div(ceil_div(words, partitions), STRATUM_WORDS)) | 1

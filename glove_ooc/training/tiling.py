@@ -50,30 +50,51 @@ def tile_numbers(plan: Plan, sweep: Sweep) -> range:
     return range(block + sweep.rounds.start * size, block + sweep.rounds.stop * size)
 
 
-def tile_strata(plan: Plan, sweep: Sweep) -> tuple[Array, Array]:
-    """Each tile's stratum in the sweep's first partition, and in its second."""
-    k, rounds = plan.strata_of(sweep.first), np.array(sweep.rounds)[:, None]
-    if sweep.first == sweep.second:  # a round-robin tournament, in which one stratum meets itself
-        places = np.arange((k + 1) // 2)
-        return ((rounds + places) % k).ravel(), ((rounds - places) % k).ravel()
-    places = np.arange(k)
-    shift, layer = np.divmod(rounds, plan.strata_of(sweep.second) // k)
-    return np.tile(places, len(rounds)), ((places + shift) % k + layer * k).ravel()
+class Walk(NamedTuple):
+    """The way through a sweep's tiles, in *chains* of `depth` rounds.
 
-
-def tile_chains(plan: Plan, sweep: Sweep, threads: int) -> Array:
-    """A number for each tile. Running them by that number, and then as they come, changes no result.
-
-    Tiles with the same number share a stratum, which stays in cache if one thread runs them all. Long
-    chains leave fewer to share out, so they shorten as threads grow.
+    A chain's tiles share a stratum, which stays in cache as one thread runs them all. Every stratum still
+    meets its tiles round by round, so the depth changes no result.
     """
-    rounds, size = len(sweep.rounds), len(tile_numbers(plan, sweep)) // len(sweep.rounds)
-    layers = plan.strata_of(sweep.second) // plan.strata_of(sweep.first)
-    if layers > 1:
-        return np.ravel(np.arange(rounds)[:, None] // layers * size + np.arange(size))
-    depth = max(1, min(rounds, size // (4 * threads)))
-    lap, step = np.divmod(np.arange(rounds)[:, None], depth)
-    return np.ravel(lap * (size + depth) + step + np.arange(size))
+
+    own: bool  # whether the block is of a partition with itself
+    strata: int  # of the first partition
+    layers: int  # the second has this many times as many
+    first_round: int
+    rounds: int
+    depth: int
+
+    @staticmethod
+    def of(plan: Plan, sweep: Sweep, threads: int) -> "Walk":
+        """Long chains leave fewer to share out, so they shorten as threads grow."""
+        own, k, rounds = sweep.first == sweep.second, plan.strata_of(sweep.first), len(sweep.rounds)
+        layers, size = plan.strata_of(sweep.second) // k, (k + 1) // 2 if own else k
+        depth = layers if layers > 1 else max(1, min(rounds, size // (4 * threads)))
+        return Walk(own, k, layers, sweep.rounds.start, rounds, depth)
+
+
+@kernel
+def list_tiles(walk: Walk, halves: Array, tiles: Array) -> int:
+    """Enter a sweep's tiles that have pairs between the bounds `halves` in a table. Returns their number."""
+    k, size, slant, count = walk.strata, len(halves) // (2 * walk.rounds), int(walk.layers == 1), 0
+    for lap in range(0, walk.rounds, walk.depth):
+        for chain in range(size + slant * (walk.depth - 1)):
+            leader = count
+            for step in range(min(walk.depth, walk.rounds - lap)):
+                place, number = chain - slant * step, walk.first_round + lap + step
+                half = 2 * ((lap + step) * size + place)
+                if not 0 <= place < size or halves[half] == halves[half + 2]:
+                    continue
+                tile = tiles[count]
+                tile.start, tile.middle, tile.stop = halves[half], halves[half + 1], halves[half + 2]
+                if walk.own:  # a round-robin tournament, in which one stratum meets itself
+                    tile.clock[0], tile.clock[1] = (number + place) % k, (number - place) % k
+                else:
+                    shift, layer = divmod(number, walk.layers)
+                    tile.clock[0], tile.clock[1] = place, (place + shift) % k + layer * k
+                tile.leads = count == leader
+                count += 1
+    return count
 
 
 @inline
@@ -111,7 +132,7 @@ def _place(word: int, dealing: Dealing) -> tuple[int, int, int]:
 def key_pairs(
     rows: Array, columns: Array, log_x: Array, dealing: Dealing, keys: Array, values: Array
 ) -> None:
-    """Find each pair's tile: the inverse of `tile_numbers` and `tile_strata`.
+    """Find each pair's tile: the inverse of `tile_numbers` and `list_tiles`.
 
     A key is the number of the tile's half above the two local ids. A value has log X in its place.
     """
