@@ -42,6 +42,16 @@ def test_the_model_in_half_precision_opens_and_resumes(tmp_path):
     assert glove_ooc.Vectors(model).lookup(words) == pytest.approx(expected, abs=5e-3)  # a few last places
 
 
+def test_the_model_with_a_head_opens_and_resumes_within_its_span(tmp_path):
+    folder = Path(__file__).parent / "stored"
+    model = shutil.copytree(folder / "head/model", tmp_path / "model")
+    ((words, expected),) = glove_ooc.Vectors(folder / "head/stopped.txt").batches()
+    assert glove_ooc.Vectors(model).lookup(words) == pytest.approx(expected, rel=1e-5)
+    glove_ooc.train(folder / "version-2/counts.h5", model, dim=DIM, epochs=4, unseen_weight=3)
+    ((words, expected),) = glove_ooc.Vectors(folder / "head/finished.txt").batches()
+    assert glove_ooc.Vectors(model).lookup(words) == pytest.approx(expected, abs=1e-5)
+
+
 def test_the_table_of_version_1_opens_whole():
     folder = Path(__file__).parent / "stored/tables"
     vectors = glove_ooc.Vectors(folder / "version-1.gvt")

@@ -96,7 +96,7 @@ class Bench:
             assert len(digests) == 1, "the two ways gave different bytes"
 
     def traffic(self, released: Path) -> None:
-        """A default training whose float32 state is 8 times the budget: `released`, and we in half precision."""
+        """A default training whose float32 state is 8 times the budget: by `released`, then in half."""
         counts, moved = self.folder / "counts.h5", []
         older = {
             "env": os.environ | {"PYTHONPATH": str(released.resolve())},

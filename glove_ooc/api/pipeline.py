@@ -107,11 +107,8 @@ class _Trainer:
         self._call, self._folder, self._work, self._donor = call, folder, work, donor
         self._choices = resumed_choices(call.choices, folder)
         self.chosen = self._choices.chosen(TrainSettings)
-        self.settings, self._watch, self._origin = (
-            self._choices.settings(TrainSettings),
-            watch_of(call),
-            origin,
-        )
+        self.settings = self._choices.settings(TrainSettings)
+        self._watch, self._origin = watch_of(call), origin
         if donor and donor.path.resolve() == folder.resolve():
             raise UsageError(f"--init-from {donor.path} is the model being written: choose another output")
         if donor and donor.dim != self.settings.dim:

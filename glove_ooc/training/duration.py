@@ -1,12 +1,12 @@
 """A guess at how long training takes, from typical speeds of a core and of a disk."""
 
-from glove_ooc.model.partitioning import LAYOUT_BYTES_PER_PAIR, Plan
+from glove_ooc.model.partitioning import HEAD, LAYOUT_BYTES_PER_PAIR, Plan
 from glove_ooc.runtime import limits
 from glove_ooc.settings import TrainSettings
 from glove_ooc.units import MIB
 
 DISK_SPEED = 500 * MIB  # a second
-_PER_UPDATE, _PER_DIMENSION = 25e-9, 0.5e-9  # seconds of CPU time
+_PER_UPDATE, _PER_DIMENSION = 15e-9, 0.32e-9  # seconds of CPU time
 _LAYOUT_PER_PAIR = 100e-9
 _CLASSIC, _UNSEEN, _HALF = 2.5, 1.4, 1.3  # times as slow
 
@@ -18,7 +18,7 @@ def training_seconds(
     update = (_PER_UPDATE + _PER_DIMENSION * settings.dim) * (_CLASSIC if plan.shape.classic else 1)
     update *= (_UNSEEN if settings.unseen_weight else 1) * (_HALF if plan.shape.half else 1)
     threads = min(threads, limits.cores())
-    computing = pairs * update / min(threads, plan.strata)
+    computing = pairs * update / min(threads, plan.strata_of(HEAD))
     moving = (LAYOUT_BYTES_PER_PAIR * stored + 2 * plan.swapped_bytes(settings.epochs)) / DISK_SPEED
     once = _LAYOUT_PER_PAIR * stored / threads + plan.state_bytes / DISK_SPEED
     return once + epochs * max(computing, moving)

@@ -34,6 +34,13 @@ class Layout:
     def read(self, start: int, stop: int, out: Array | None = None) -> Array:
         return self._file.read("pairs", start, stop, out)
 
+    def sample(self, size: int) -> Array:
+        """About `size` pairs. The first are as good as any, unless they are the head's."""
+        stored = self._file.length("pairs")
+        if not self._plan.head or stored <= size:
+            return self.read(0, size)
+        return np.concatenate([self.read(k, k + size // 16) for k in range(0, stored, stored // 16)])
+
 
 def lay_out(counts: CountsFile, plan: Plan, folder: Path, runtime: Runtime) -> Layout:
     """Make the layout in `folder`, or finish it, or find it there."""

@@ -42,7 +42,7 @@ class Unseen:
 
     def __init__(self, layout: Layout, manifest: Manifest, unit: float) -> None:
         self._plan, self._layout = manifest.plan, layout
-        sample = layout.read(0, _SAMPLE)["log_x"]
+        sample = layout.sample(_SAMPLE)["log_x"]
         self.log_bound = np.float32(np.log(unit)) if manifest.settings.relative else sample.min()
         if np.mean(sample == self.log_bound) >= NEARLY_ALL:  # or seen and unseen would have one target
             self.log_bound -= np.log(_BELOW_EQUAL_COUNTS, dtype=np.float32)
