@@ -39,6 +39,17 @@ prefetch, prefetch_far = _prefetcher(3), _prefetcher(2)
 
 
 @instruction
+def opaque(typing: Any, number: Any) -> Any:
+    """An integer as it is, but hidden from the optimiser. A loop that counts with one is not unrolled."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        shape = ir.FunctionType(arguments[0].type, [arguments[0].type])
+        return builder.asm(shape, "", "=r,0", arguments, side_effect=True)
+
+    return number(number), generate
+
+
+@instruction
 def trailing_zeros(typing: Any, bits: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.cttz(arguments[0], cgutils.false_bit)

@@ -34,11 +34,6 @@ def _shuffle(builder: Any, value: Any, order: list[int], more: Any = None) -> An
     return builder.shuffle_vector(value, more or value, ir.VectorType(cgutils.int32_t, len(order))(order))
 
 
-def _call(builder: Any, name: str, value: Any) -> Any:
-    shape, name = ir.FunctionType(value.type, [value.type]), f"llvm.{name}.v{value.type.count}f32"
-    return builder.call(cgutils.get_or_insert_function(builder.module, shape, name), [value])
-
-
 def _build(builder: Any, scalars: list[Any]) -> Any:
     value = ir.Constant(_vector(len(scalars)), None)
     for lane, scalar in enumerate(scalars):
@@ -125,19 +120,11 @@ def fold(typing: Any, value: Any) -> Any:
 @instruction
 def sqrt(typing: Any, value: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return _call(builder, "sqrt", arguments[0])
+        shape = ir.FunctionType(arguments[0].type, [arguments[0].type])
+        name = f"llvm.sqrt.v{value.count}f32"
+        return builder.call(cgutils.get_or_insert_function(builder.module, shape, name), arguments)
 
     return value(value), generate
-
-
-@instruction
-def unfused(typing: Any, product: Any) -> Any:
-    """Round a product, which could otherwise be fused with the addition that follows."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return _call(builder, "arithmetic.fence", arguments[0])
-
-    return product(product), generate
 
 
 def _bound(relation: str) -> Callable[..., Any]:

@@ -8,7 +8,7 @@ from glove_ooc.units import MIB
 DISK_SPEED = 500 * MIB  # a second
 _PER_UPDATE, _PER_DIMENSION = 15e-9, 0.32e-9  # seconds of CPU time
 _LAYOUT_PER_PAIR = 100e-9
-_CLASSIC, _UNSEEN, _HALF = 2.5, 1.4, 1.3  # times as slow
+_CLASSIC, _UNSEEN, _HALF = 2.5, 1.4, 1.4  # times as slow
 
 
 def training_seconds(

@@ -68,7 +68,7 @@ def _await_turn(tile: Any, clocks: Array) -> bool:
 
 @functools.cache
 def tile_runner(shape: Shape) -> Callable[..., int]:
-    """The training loop for one shape. Knowing the row length lets LLVM unroll it all: a fifth faster."""
+    """The training loop for one shape. It is a fifth faster for knowing the length of a row."""
     n, width, classic, half = shape.padded, uint64(shape.width), shape.classic, shape.half
 
     def run_tiles(

@@ -20,19 +20,9 @@ from numpy import float32, uint64
 from glove_ooc.model.shape import HALF_NORM_LIMIT
 from glove_ooc.native import Array
 from glove_ooc.native.halves import read4, read16, write
+from glove_ooc.native.instructions import opaque
 from glove_ooc.native.jit import inline
-from glove_ooc.native.lanes import (
-    at_least,
-    fold,
-    load4,
-    pack,
-    sqrt,
-    store,
-    transpose,
-    unfused,
-    unpack,
-    zeros16,
-)
+from glove_ooc.native.lanes import at_least, fold, load4, pack, sqrt, store, transpose, unpack, zeros16
 from glove_ooc.training.updates import Goal, Offsets, Rule, fetch, products, rows_of, total
 
 Paces = tuple[float32, float32]  # of i, and of j and k
@@ -72,7 +62,7 @@ def _steps(w: Any, c: Any, dots: Any, goal: Goal, paces: Paces, rule: Rule) -> _
         paces[1] * rule.bias / sqrt(c_bias_sum),
     )
     # A full step would change the residual by `reach` times itself: more than once would overshoot.
-    reach = goal.f * (unfused(w_rate * c_norm) + unfused(c_rate * w_norm) + w_bias_rate + c_bias_rate)
+    reach = goal.f * (w_rate * c_norm + c_rate * w_norm + w_bias_rate + c_bias_rate)
     parts = transpose(*dots)
     dot = (parts[0] + parts[2]) + (parts[1] + parts[3])
     residual = at_least(dot + (w_bias + c_bias - goal.log_x), goal.least)
@@ -105,16 +95,19 @@ def _move_two(
     """Move two vectors against each other's old values, and note their new norms while they are at hand.
 
     The last bits of a step are as good as random, and the same after a resume, so they decide the rounding.
+    The loop must stay one: unrolled, LLVM leaves all the norms' sums for last, and spills their terms.
     """
     (w, c), w_step, c_step, at = rows, steps.w[lane], steps.c[lane], uint64(n >> half)
     w_wide = c_wide = zeros16()
-    for k in range(uint64(0), uint64(n & -16), uint64(16)):
+    k = uint64(0)
+    while k < uint64(n & -16):
         if not (half and k & uint64(16)):
             fetch(state, soon, k >> uint64(half))
         w16, c16 = read16(state, w, k, half), read16(state, c, k, half)
         w16, c16 = w16 - w_step * c16, c16 - c_step * w16
         w16, c16 = write(state, w, k, half, w16, w_step), write(state, c, k, half, c16, c_step)
         w_wide, c_wide = w_wide + w16 * w16, c_wide + c16 * c16
+        k = opaque(k + uint64(16))
     fetch(state, soon, at)
     w_norm, c_norm = fold(fold(w_wide)), fold(fold(c_wide))
     for k in range(uint64(n & -16), uint64(n), uint64(4)):
@@ -134,7 +127,8 @@ def _move_three(
     (w, c, u), at = rows, uint64(n >> half)
     by_c, by_u, c_step, u_step = steps.w[lane], steps.w[lane + 1], steps.c[lane], steps.c[lane + 1]
     w_wide = c_wide = u_wide = zeros16()
-    for k in range(uint64(0), uint64(n & -16), uint64(16)):
+    k = uint64(0)
+    while k < uint64(n & -16):
         if not (half and k & uint64(16)):
             fetch(state, soon, k >> uint64(half))
         w16, c16, u16 = read16(state, w, k, half), read16(state, c, k, half), read16(state, u, k, half)
@@ -142,6 +136,7 @@ def _move_three(
         w16, c16 = write(state, w, k, half, w16, by_c + by_u), write(state, c, k, half, c16, c_step)
         u16 = write(state, u, k, half, u16, u_step)
         w_wide, c_wide, u_wide = w_wide + w16 * w16, c_wide + c16 * c16, u_wide + u16 * u16
+        k = opaque(k + uint64(16))
     fetch(state, soon, at)
     w_norm, c_norm, u_norm = fold(fold(w_wide)), fold(fold(c_wide)), fold(fold(u_wide))
     for k in range(uint64(n & -16), uint64(n), uint64(4)):
@@ -168,11 +163,11 @@ def rowwise_pair(
     dot = products(state, w, c, n, half, far_rows[0][:2])
     dot2 = products(state, w2, c2, n, half, far_rows[1][:2]) if mirrored else dot
     steps = _steps(rows, columns, (dot, dot2, dot, dot2), goal, paces, rule)
+    _move_two(state, (w, c), n, half, steps, 0, soon_rows[0][:2])
     cost: float32 = steps.cost[0]
-    if mirrored:  # first, since LLVM spills registers if no branch parts the steps from a move
+    if mirrored:
         _move_two(state, (w2, c2), n, half, steps, 1, soon_rows[1][:2])
         cost += steps.cost[1]
-    _move_two(state, (w, c), n, half, steps, 0, soon_rows[0][:2])
     return cost
 
 
@@ -195,9 +190,9 @@ def rowwise_with_unseen(
         pack(seen.least, unseen.least, seen.least, unseen.least),
     )
     steps = _steps(rows, columns, dots + dots2, goals, paces, rule)
+    _move_three(state, forth, n, half, steps, 0, soon_rows[0])
     cost: float32 = steps.cost[0]
     if rule.symmetric:
         _move_three(state, back, n, half, steps, 2, soon_rows[1])
         cost += steps.cost[2]
-    _move_three(state, forth, n, half, steps, 0, soon_rows[0])
     return cost
