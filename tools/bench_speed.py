@@ -131,7 +131,7 @@ class Peer:
 
 
 class SpeedBench:
-    """Each part is a method for one round of ours, and a method for the peer if it has a like."""
+    """Each part has a method that runs one round of it, and most have another for the peer."""
 
     def __init__(self, given: argparse.Namespace, folder: Path) -> None:
         def made(kind: type, place: Path, name: str) -> object:
