@@ -99,7 +99,7 @@ def _move_two(
     """
     (w, c), w_step, c_step, at = rows, steps.w[lane], steps.c[lane], uint64(n >> half)
     w_wide = c_wide = zeros16()
-    k = uint64(0)
+    k: Any = uint64(0)
     while k < uint64(n & -16):
         if not (half and k & uint64(16)):
             fetch(state, soon, k >> uint64(half))
@@ -127,7 +127,7 @@ def _move_three(
     (w, c, u), at = rows, uint64(n >> half)
     by_c, by_u, c_step, u_step = steps.w[lane], steps.w[lane + 1], steps.c[lane], steps.c[lane + 1]
     w_wide = c_wide = u_wide = zeros16()
-    k = uint64(0)
+    k: Any = uint64(0)
     while k < uint64(n & -16):
         if not (half and k & uint64(16)):
             fetch(state, soon, k >> uint64(half))
