@@ -13,9 +13,8 @@ from glove_ooc.settings import TrainSettings
 
 _START_SPREAD = 0.5
 _DRAWN_AT_ONCE = 1 << 15  # numbers of each side that wait as float32 to be rounded
-_TO_NEAREST = np.uint32(0x3F801000).view(
-    float32
-)  # as a chance, its last bits add half a float16's last place
+# As the chance of a stochastic rounding, the last bits of this add half a float16's last place.
+_TO_NEAREST = np.uint32(0x3F801000).view(float32)
 
 
 def start_rows(rows: Array, ids: range, settings: TrainSettings) -> None:
@@ -54,7 +53,7 @@ def fill_uniform(rows: Array, dim: int, first_id: int, id_step: int, seed: int, 
 
 @kernel
 def _halve(vectors: Array, n: int, rows: Array, width: int) -> None:
-    """Round vectors of `n` numbers into rows, with their norms. NumPy takes ten times as long."""
+    """Round vectors of `n` numbers into rows, with their norms."""
     for row in range(len(rows) // width):
         squares = pack(float32(0), float32(0), float32(0), float32(0))
         for k in range(0, n, 4):

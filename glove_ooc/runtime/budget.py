@@ -47,6 +47,8 @@ class Share(Enum):
 
     # Training
     PAIRS = "1/16", "the pairs on their way to the kernels, beside the resident partitions"
+    LEAST_HEAD = "1/8", "the frequent words that never leave memory, if the state is far from fitting"
+    MOST_HEAD = "1/2", "the frequent words that never leave memory, if the state nearly fits"
     DONOR = "1/2", "reading the vector file of --init-from"
 
     # Vectors

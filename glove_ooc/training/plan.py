@@ -12,7 +12,6 @@ _LEAST_PAIR_BYTES = 24 * MIB
 _SLOTS = 16  # beside the head's
 _TILES_AT_ONCE = 128  # lets 64 threads run ahead of a slow tile
 _THIN_TILE, _SMALL_TILE, _HEAD_TILE, _LARGEST_TILE = 64, 256, 1024, 1 << 15  # pairs, on average
-_SMALLEST_HEAD, _LARGEST_HEAD = 1 / 8, 1 / 2  # of the resident bytes
 _MOST_HEAD_STRATA, _FEWEST_STRATUM_WORDS = 1024, 8
 _SPAN_WORDS, _LONGEST_SPAN = 1000, 5  # a head of 1,000 words allows a span of 2, and one of 16,000 of 5
 
@@ -43,8 +42,8 @@ def streaming_plan(words: int, stored_pairs: int, shape: Shape, memory: int) -> 
     """The plan that keeps at most `memory` bytes of the state resident, if there is one."""
     state = words * shape.word_bytes
     # The nearer the state is to fitting, the less traffic a large head costs.
-    share = min(max((memory / state) ** 2, _SMALLEST_HEAD), _LARGEST_HEAD)
-    head = max(1, int(share * min(memory, state)) // shape.word_bytes)
+    least, most = Share.LEAST_HEAD.of(memory), Share.MOST_HEAD.of(min(memory, state))
+    head = max(1, min(max(memory**3 // state**2, least), most) // shape.word_bytes)
     fewest = _SLOTS * (state - head * shape.word_bytes) // max(1, memory - head * shape.word_bytes)
     for tail in range(max(_SLOTS + 1, fewest), MOST_STRATA):
         strata = _strata(words - head, stored_pairs, tail, _TILES_AT_ONCE)
@@ -63,7 +62,7 @@ def _head_strata(head: int, stored_pairs: int) -> int:
 
 
 def _span(head: int, groups: int) -> int:
-    """The epochs that share out the visitors. The fewer words the head has, the more this would cost.
+    """The epochs that share out the visitors. The smaller the head, the more quality a long span costs.
 
     Past the number of groups it would save little, as the visitors then move less than the groups do.
     """
