@@ -25,11 +25,11 @@ def test_hubs_whose_rows_span_the_vocabulary(tmp_path):
 
 
 def test_a_vocabulary_whose_letters_outgrow_the_room(tmp_path):
-    lines = (" ".join(f"{10 * line + k:0100}" for k in range(10)) for line in range(70_000))
+    lines = (" ".join(f"{10 * line + k:0400}" for k in range(10)) for line in range(18_000))
     corpus, counts = write_lines(tmp_path / "corpus.txt", lines), tmp_path / "c.h5"
     assert ours("count", corpus, "-o", counts, "--min-count", 1, "--window", 1, *SMALLEST).memory <= 320 * MIB
     assert all(int(word) == k for k, (word, _) in enumerate(glove_ooc.Counts(counts).words()))
-    assert glove_ooc.info(counts)["pairs"] == 2 * 9 * 70_000
+    assert glove_ooc.info(counts)["pairs"] == 2 * 9 * 18_000
 
 
 def test_listing_70_000_contexts(tmp_path):

@@ -58,6 +58,7 @@ def intercepting(before):
 @pytest.mark.parametrize("shard", range(SHARDS))
 def test_every_failed_write_sync_and_rename_is_survived(shard, fit, tmp_path):
     calls = []
+    fit(tmp_path / "compiling")  # storing a kernel takes a rename too
     with intercepting(lambda name, *_: calls.append(name)):
         expected = fit(tmp_path / "undisturbed")
     resumed = []

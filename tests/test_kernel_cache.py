@@ -142,3 +142,18 @@ def test_old_generations_go(compiles, tmp_path):
     compiles()
     kept = {folder.name for folder in root.iterdir()}
     assert kept == {cache._generation().name, *(f"old-{age}" for age in range(cache.KEPT_GENERATIONS - 1))}
+
+
+def test_a_cache_folder_that_another_process_removes_does_not_stop_this_one(tmp_path, monkeypatch):
+    (tmp_path / "a.py").write_text("x = 1")
+    monkeypatch.setattr(cache, "_PACKAGE", tmp_path)
+    expected, scandir = cache.source_digest(), os.scandir
+    (private := tmp_path / "__pycache__" / "private").mkdir(parents=True)
+
+    def removing(path):
+        if Path(path) == private:
+            private.rmdir()
+        return scandir(path)
+
+    monkeypatch.setattr(os, "scandir", removing)
+    assert cache.source_digest() == expected and private.exists()

@@ -90,6 +90,7 @@ def test_300_runs_merge_with_64_open_files(tmp_path, any_budget, monkeypatch):
     (tmp_path / "corpus.txt").write_text("\n".join(lines))
     monkeypatch.setattr("glove_ooc.vocabulary.spool.piece_bytes", lambda *_: 6)
     monkeypatch.setattr("glove_ooc.counts.chunks._LARGEST_CHUNK", 1)
+    monkeypatch.setattr("glove_ooc.sort.runs._OVERGROWN", 1000)  # as when a cluster has written them
     monkeypatch.setattr("glove_ooc.counts.counting.remove_pieces", lambda _: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         glove_ooc.count(tmp_path / "corpus.txt", output)

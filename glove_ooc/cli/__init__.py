@@ -49,7 +49,7 @@ def main() -> NoReturn:
         complain(error.message if stopped else f"error: {error.message}", wait=not stopped)
         status = error.exit_status
     except OSError as error:  # click writes --help and --version itself
-        complain(f"error: {error.strerror}")
+        complain(f"error: {error.strerror}" + (f": {error.filename}" if error.filename else ""))
         os._exit(1)
     drop_unwritten()
     gc.freeze()  # and looking again on the way out would take as long

@@ -34,9 +34,11 @@ _PACKAGE = Path(__file__).resolve().parent.parent
 def source_digest() -> str:
     """A digest of all the package's source, as it is on disk now."""
     digest = xxhash.xxh3_128()
-    for path in sorted(_PACKAGE.rglob("*.py")):
-        with contextlib.suppress(OSError):  # an upgrade is removing it
-            digest.update(f"{path}\0".encode(errors="replace") + path.read_bytes())
+    for folder, inner, names in os.walk(_PACKAGE):
+        inner[:] = sorted(set(inner) - {"__pycache__"})  # where other processes' folders come and go
+        for path in sorted(Path(folder, name) for name in names if name.endswith(".py")):
+            with contextlib.suppress(OSError):  # an upgrade is removing it
+                digest.update(f"{path}\0".encode(errors="replace") + path.read_bytes())
     return digest.hexdigest()
 
 

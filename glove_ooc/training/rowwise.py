@@ -28,7 +28,7 @@ from glove_ooc.training.updates import Goal, Offsets, Rule, fetch, products, row
 Paces = tuple[float32, float32]  # of i, and of j and k
 
 
-class _Steps(NamedTuple):
+class _Moves(NamedTuple):
     """The outcome of four updates. Each field is a tuple, by lane."""
 
     w: Any  # the row's vector loses this many times the column's
@@ -52,7 +52,7 @@ def _two_products(state: Array, rows: Offsets, n: int, half: bool, far: Offsets)
 
 
 @inline
-def _steps(w: Any, c: Any, dots: Any, goal: Goal, paces: Paces, rule: Rule) -> _Steps:
+def _steps(w: Any, c: Any, dots: Any, goal: Goal, paces: Paces, rule: Rule) -> _Moves:
     """Work out four updates, from the `_scalars` of their rows and columns, and their `products`."""
     w_bias, w_norm, w_sum, w_bias_sum = w
     c_bias, c_norm, c_sum, c_bias_sum = c
@@ -69,7 +69,7 @@ def _steps(w: Any, c: Any, dots: Any, goal: Goal, paces: Paces, rule: Rule) -> _
     step, error = goal.f / at_least(reach, 1) * residual, goal.f * residual
     squared, zero = error * error, fold(fold(zeros16()))
     growth = squared * rule.growth
-    return _Steps(
+    return _Moves(
         unpack(step * w_rate),
         unpack(step * c_rate),
         transpose(-1 * step * w_bias_rate, zero, growth * c_norm, squared),
@@ -90,7 +90,7 @@ def _finish(state: Array, at: uint64, changes: Any, squares: Any, half: bool) ->
 
 @inline
 def _move_two(
-    state: Array, rows: Offsets, n: int, half: bool, steps: _Steps, lane: int, soon: Offsets
+    state: Array, rows: Offsets, n: int, half: bool, steps: _Moves, lane: int, soon: Offsets
 ) -> None:
     """Move two vectors against each other's old values, and note their new norms while they are at hand.
 
@@ -121,7 +121,7 @@ def _move_two(
 
 @inline
 def _move_three(
-    state: Array, rows: Offsets, n: int, half: bool, steps: _Steps, lane: int, soon: Offsets
+    state: Array, rows: Offsets, n: int, half: bool, steps: _Moves, lane: int, soon: Offsets
 ) -> None:
     """Do as `_move_two` does, with a third vector `u`: the unseen column of the next lane."""
     (w, c, u), at = rows, uint64(n >> half)
