@@ -51,10 +51,17 @@ def tile_numbers(plan: Plan, sweep: Sweep) -> range:
 
 
 class Walk(NamedTuple):
-    """The way through a sweep's tiles, in *chains* of `depth` rounds.
+    """The way through a sweep's tiles, in *chains*, each of which one thread runs.
 
-    A chain's tiles share a stratum, which stays in cache as one thread runs them all. Every stratum still
-    meets its tiles round by round, so the depth changes no result.
+    A tile must follow the two that have its strata in the round before, which are at most one place away. So
+    `depth` rounds are cut into trapezoids, which need not wait for each other, and the gaps between them:
+
+        round 0    A A A A A A B B B B B B C C C C C C
+        round 1    A A A A A d d B B B B e e C C C C C
+        round 2    A A A A d d d d B B e e e e C C C C
+
+    A chain comes back to the same few strata, which stay in the caches of one core. Every stratum still meets
+    its tiles round by round, so the cut changes no result.
     """
 
     own: bool  # whether the block is of a partition with itself
@@ -63,37 +70,52 @@ class Walk(NamedTuple):
     first_round: int
     rounds: int
     depth: int
+    width: int  # the places of a trapezoid
 
     @staticmethod
     def of(plan: Plan, sweep: Sweep, threads: int) -> "Walk":
         """Long chains leave fewer to share out, so they shorten as threads grow."""
         own, k, rounds = sweep.first == sweep.second, plan.strata_of(sweep.first), len(sweep.rounds)
         layers, size = plan.strata_of(sweep.second) // k, (k + 1) // 2 if own else k
-        depth = layers if layers > 1 else max(1, min(rounds, size // (4 * threads)))
-        return Walk(own, k, layers, sweep.rounds.start, rounds, depth)
+        if layers > 1:  # these rounds share no stratum of the head, so a chain can stay in one place
+            return Walk(own, k, layers, sweep.rounds.start, rounds, layers, 1)
+        width = max(1, size // (4 * threads))
+        return Walk(own, k, layers, sweep.rounds.start, rounds, min(rounds, 1 + width // 2), width)
 
 
 @kernel
 def list_tiles(walk: Walk, halves: Array, tiles: Array) -> int:
     """Enter a sweep's tiles that have pairs between the bounds `halves` in a table. Returns their number."""
-    k, size, slant, count = walk.strata, len(halves) // (2 * walk.rounds), int(walk.layers == 1), 0
+    size, count = len(halves) // (2 * walk.rounds), 0
     for lap in range(0, walk.rounds, walk.depth):
-        for chain in range(size + slant * (walk.depth - 1)):
-            leader = count
-            for step in range(min(walk.depth, walk.rounds - lap)):
-                place, number = chain - slant * step, walk.first_round + lap + step
-                half = 2 * ((lap + step) * size + place)
-                if not 0 <= place < size or halves[half] == halves[half + 2]:
-                    continue
-                tile = tiles[count]
-                tile.start, tile.middle, tile.stop = halves[half], halves[half + 1], halves[half + 2]
-                if walk.own:  # a round-robin tournament, in which one stratum meets itself
-                    tile.clock[0], tile.clock[1] = (number + place) % k, (number - place) % k
-                else:
-                    shift, layer = divmod(number, walk.layers)
-                    tile.clock[0], tile.clock[1] = place, (place + shift) % k + layer * k
-                tile.leads = count == leader
-                count += 1
+        for low in range(0, size, walk.width):
+            count = _enter_chain(walk, halves, lap, low, min(low + walk.width, size), tiles, count)
+        for edge in range(walk.width, size, walk.width):
+            count = _enter_chain(walk, halves, lap, edge, edge, tiles, count)
+    return count
+
+
+@inline
+def _enter_chain(walk: Walk, halves: Array, lap: int, low: int, high: int, tiles: Array, count: int) -> int:
+    """Enter the trapezoid that starts from the places `low` to `high` of round `lap`, or the gap at one."""
+    k, size, slant, leader = walk.strata, len(halves) // (2 * walk.rounds), int(walk.layers == 1), count
+    spread = slant if low == high else -slant
+    for diagonal in range(low, high + 2 * slant * (walk.depth - 1)):  # its tiles share a stratum
+        for step in range(min(walk.depth, walk.rounds - lap)):
+            place, number = diagonal - slant * step, walk.first_round + lap + step
+            first, end = low and low - spread * step, min(high + spread * step, size) if high < size else size
+            half = 2 * ((lap + step) * size + place)
+            if not first <= place < end or halves[half] == halves[half + 2]:
+                continue
+            tile = tiles[count]
+            tile.start, tile.middle, tile.stop = halves[half], halves[half + 1], halves[half + 2]
+            if walk.own:  # a round-robin tournament, in which one stratum meets itself
+                tile.clock[0], tile.clock[1] = (number + place) % k, (number - place) % k
+            else:
+                shift, layer = divmod(number, walk.layers)
+                tile.clock[0], tile.clock[1] = place, (place + shift) % k + layer * k
+            tile.leads = count == leader
+            count += 1
     return count
 
 
