@@ -177,6 +177,19 @@ def scratch(folder: Path, given: argparse.Namespace) -> None:
         )
 
 
+def estimates(folder: Path, given: argparse.Namespace) -> None:
+    """The time that --dry-run foresees, beside that of `fit`: on --corpus, and on --sessions if given."""
+    cases = [(given.corpus, "--window 15"), (given.corpus, "--window 15 --dim 300 --memory 400M")]
+    for corpus, options in cases + [(given.sessions, "--preset sessions")] * bool(given.sessions):
+        fit = ["fit", corpus, "-o", folder / "v.bin", *options.split()]
+        foreseen = re.search(r"counting and training take about (.*)", ours(*fit, "--dry-run").log)[1]
+        took = []
+        for _ in range(3):
+            took.append(ours(*fit).seconds)
+            shutil.rmtree(folder / "v.bin.work")
+        print(f"{corpus.name} {options}: foreseen {foreseen}; took {statistics.median(took):.1f} s")
+
+
 def _to_table(folder: Path, tokens: float, words: float, budget: int, *options: object) -> None:
     """From text to a table, in which the last word is then looked up."""
     text, table = zipf(folder, tokens, words), folder / "v.gvt"
@@ -223,12 +236,14 @@ def huge(folder: Path, given: argparse.Namespace) -> None:
             f"{name}: the epoch took {epoch['seconds']:.0f} s and moved {epoch['bytes_moved'] / 1e9:.0f} GB"
         )
         shutil.rmtree(model)
+    if given.keep:
+        shutil.move(folder / "ours.h5", given.keep)
 
 
 def main() -> None:
     parts = {
         part.__name__: part
-        for part in (memory, words, linear, streaming, plans, scratch, twenty, huge, hundred)
+        for part in (memory, words, linear, streaming, plans, scratch, estimates, twenty, huge, hundred)
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts)[:-2], help=", ".join(parts))
@@ -238,7 +253,9 @@ def main() -> None:
         help="a real corpus, for the parts that can use one",
     )
     parser.add_argument("--folder", type=Path, help="on the disk to measure")
+    parser.add_argument("--sessions", type=Path, help="a real corpus of sessions")
     parser.add_argument("--released", type=Path, help="a checkout of an earlier release, to compare with")
+    parser.add_argument("--keep", type=Path, help="a name for the counts of `huge`, for simulate_threads.py")
     given = parser.parse_args()
     for name in given.parts:
         print(f"\n{parts[name].__doc__}", flush=True)

@@ -24,7 +24,7 @@ from glove_ooc.settings import (
     TextSettings,
     flag,
 )
-from glove_ooc.sort.records import RECORD_BYTES
+from glove_ooc.sort.runs import disk_to_sort
 from glove_ooc.storage import files
 from glove_ooc.storage.arrays import digest
 from glove_ooc.storage.scratch import Scratch
@@ -89,7 +89,7 @@ def export_counts(counts: PathName, output: PathName, **options: Any) -> Path:
     format = call.options.get("format", ExportCountsOptions.format)
     files.check_writable(folder, folder=True)
     work = call.work_folder(folder)
-    _announce(call, source.pairs, work, folder, RECORD_BYTES)
+    _announce(call, source.pairs, work, folder, interchange.STANFORD.itemsize)
     if not call.dry_run:
         recipe = {"counts": source.identity()}
         with (
@@ -140,7 +140,7 @@ def _scratch(work: Path) -> Scratch:
 
 
 def _announce(call: Call, pairs: int, work: Path, output: Path, output_bytes_per_pair: int) -> None:
-    scratch = RECORD_BYTES * pairs if 2 * RECORD_BYTES * pairs > call.runtime.room else 0
+    scratch = disk_to_sort(pairs, call.runtime.room)
     written = output_bytes_per_pair * pairs
     call.runtime.report.say(
         f"plan: sort about {pairs:,} pairs; disk needed about {show_size(scratch + written)}"

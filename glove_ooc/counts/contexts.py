@@ -69,6 +69,7 @@ def contexts(counts: CountsFile, words: Sequence[str], n: int, runtime: Runtime)
     columns, x = np.sort(columns), x[:, columns.argsort()]
     text_bytes = sum(len(words.text) for words in counts.vocabulary.pick(columns))
     runtime.require(held + _BYTES_PER_LETTER * text_bytes, f"listing {len(columns):,} contexts (see -n)")
+    spellings = itertools.chain.from_iterable(counts.vocabulary.pick(columns))
     found = [
         Context(
             word=word,
@@ -76,13 +77,10 @@ def contexts(counts: CountsFile, words: Sequence[str], n: int, runtime: Runtime)
             probability=tuple((each / totals).tolist()),
             ratio=float(each[0] / each[1] * (totals[1] / totals[0])) if two else None,
         )
-        for word, each in zip(
-            itertools.chain.from_iterable(counts.vocabulary.pick(columns)), x.T, strict=True
-        )
+        for word, each in zip(spellings, x.T, strict=True)
     ]
-    return Contexts(
-        tuple(words), tuple(totals.tolist()), *(tuple(found[k] for k in end) for end in ends(x, columns))
-    )
+    highest, lowest = (tuple(found[k] for k in end) for end in ends(x, columns))
+    return Contexts(tuple(words), tuple(totals.tolist()), highest, lowest)
 
 
 def _shared(

@@ -36,7 +36,7 @@ _PER_NEIGHBOUR, _PER_PAIR = 8e-9, 60e-9
 _PER_WORD, _PER_WORD_ON_DISK = 1e-6, 4e-6
 _START_UP, _SERIAL = 1.5, 0.07  # seconds; a share of the CPU time
 
-_LETTERS = 10  # of a word
+_LETTERS, _WORD_BYTES = 10, 70  # of a word; and its disk, in dictionaries and vocabularies
 _ROOM_PER_TOKEN = 10  # of a chunk
 _SPOOLED_BYTES, _PACKED_BYTES = 3.5, 5.5  # a token, with its part of the dictionaries; a pair in a sorted run
 _REPEATING, _MOST_REPEATS = 0.3, 2.5
@@ -62,7 +62,7 @@ class Forecast:
         """The pieces, the sorted runs and the counts. Each chunk's run repeats some of the others' pairs."""
         chunks = max(1, _ROOM_PER_TOKEN * self.tokens / room)
         runs = _PACKED_BYTES * self.stored * min(chunks**_REPEATING, _MOST_REPEATS) if chunks > 1 else 0
-        return _SPOOLED_BYTES * self.tokens + runs + BYTES_PER_PAIR * self.stored
+        return _SPOOLED_BYTES * self.tokens + runs + BYTES_PER_PAIR * self.stored + _WORD_BYTES * self.words
 
     def lines(self, runtime: Runtime, phrases: bool) -> Iterator[str]:
         """The forecast in words. Joined pieces, for `phrases`, take about as much disk as the text."""

@@ -149,14 +149,12 @@ def _settle_names(
 ) -> None:
     """Write the kept names to `path`, and say what became of the rows."""
     summaries, settings = spool.summaries(), table.settings
-    doubtful, seen = WordIndex(Words.of(table.doubtful), runtime), dict[int, int]()
+    doubtful, seen = WordIndex(Words.of(table.doubtful), runtime), dict[str, int]()
 
     def totals(working: Runtime) -> Iterator[Vocabulary]:
         for total in spool.totals(len(summaries), working):
-            places = doubtful.find(total.words)
-            seen.update(
-                zip(places[places != MISSING].tolist(), total.counts[places != MISSING].tolist(), strict=True)
-            )
+            found = np.flatnonzero(doubtful.find(total.words) != MISSING)
+            seen.update({total.words[k]: int(total.counts[k]) for k in found})  # this may be a second pass
             yield total
 
     if listed:

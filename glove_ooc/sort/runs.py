@@ -31,6 +31,7 @@ _LARGEST_FAN_IN, _ROOM_PER_RUN = 64, 8 * MIB
 _RANGE_PER_RUN = 1 << 15  # records that a thread of a merge takes from each run, if the room allows
 _LARGEST_BATCH = 1 << 20
 _BATCHES_PER_RUN = 256
+_PACKED_BYTES = 12  # of a record whose value takes all its 8
 _OVERGROWN = 2.5  # runs that take so many times the disk of their largest are worth merging
 
 
@@ -236,6 +237,11 @@ class RunFolder:
         """Sort an input of `total` items. The other arguments are those of `sorted_batches`."""
         batches = sorted_batches((self.reached(), total), read, reduce, runtime, lowest_bit)
         return self.collect(batches, reduce, runtime, label, total)
+
+
+def disk_to_sort(records: int, room: int) -> int:
+    """About the most disk that the runs of so many pairs take."""
+    return _PACKED_BYTES * records if RECORD_BYTES * records > Share.RUN.of(room) else 0
 
 
 def _fan_in(runtime: Runtime) -> int:

@@ -42,4 +42,5 @@ STEPS: dict[tuple[str, int], Callable[[Record], Record]] = {
     ("model", 1): _model_from_1,
     ("vocabulary", 1): lambda header: header,  # version 2 only adds the checksum
     ("scratch recipe", 1): lambda recipe: recipe,  # it is read to see whose work is about to be redone
+    ("scratch recipe", 2): lambda recipe: recipe,
 }

@@ -15,7 +15,7 @@ from glove_ooc.storage.checked_json import Format, read_record, write_record
 from glove_ooc.storage.recipes import reusable
 
 # Its version is that of the whole folder. Raise it whenever a released scratch file changes its meaning.
-_RECIPE = Format("scratch recipe", 2)
+_RECIPE = Format("scratch recipe", 3)
 _ATTEMPT = ".glove-attempt-"
 
 

@@ -17,8 +17,7 @@ from glove_ooc.model.shape import Shape
 from glove_ooc.runtime.allocator import return_freed_memory
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.settings import Choices, PresetSettings, TrainSettings
-from glove_ooc.sort.records import RECORD_BYTES
-from glove_ooc.sort.runs import RunFolder
+from glove_ooc.sort.runs import RunFolder, disk_to_sort
 from glove_ooc.storage import files
 from glove_ooc.storage.arrays import ArrayFile, write_arrays
 from glove_ooc.storage.checked_json import damaged
@@ -102,7 +101,7 @@ class Training:
             )
         laid_out = (self.scratch.folder / "layout.h5").exists() and plan == self.manifest.plan
         layout = 0 if laid_out else plan.layout_bytes(stored)
-        sorting = 0 if laid_out or 2 * RECORD_BYTES * stored < runtime.room else RECORD_BYTES * stored
+        sorting = 0 if laid_out else disk_to_sort(stored, runtime.room)
         state = plan.state_bytes + self.counts.vocabulary.nbytes
         if self.donor and not self.resuming:  # its copy and the first checkpoint are there before the layout
             layout, sorting = layout + plan.state_bytes, max(sorting, plan.state_bytes)
