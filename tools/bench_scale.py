@@ -228,6 +228,8 @@ def huge(folder: Path, given: argparse.Namespace) -> None:
             6 * GIB,
         )
         options += ["--dim", 300, "--epochs", 1, "--checkpoint-every", "1d"]
+        small = folder / f"{name}-small"  # so that the epoch's time has no compiling in it
+        run("fit", zipf(folder, 1e5, 1e4), "-o", small, *options)
         train = run("train", counts, "-o", model, *options, *budget, watch=folder)
         print(train.log)
         within_budget(f"{name}, train, with {train.disk / 1e9:.1f} GB of disk", train, 6 * GIB)

@@ -21,4 +21,5 @@ def training_seconds(
     computing = pairs * update / min(threads, plan.strata_of(HEAD))
     moving = (LAYOUT_BYTES_PER_PAIR * stored + 2 * plan.swapped_bytes(settings.epochs)) / DISK_SPEED
     once = _LAYOUT_PER_PAIR * stored / threads + plan.state_bytes / DISK_SPEED
-    return once + epochs * max(computing, moving)
+    overlapping = min(computing, moving) / 2 if plan.streams else 0  # swaps take CPU time too
+    return once + epochs * (max(computing, moving) + overlapping)
