@@ -153,7 +153,7 @@ def _settle_names(
 
     def totals(working: Runtime) -> Iterator[Vocabulary]:
         for total in spool.totals(len(summaries), working):
-            found = np.flatnonzero(doubtful.find(total.words) != MISSING)
+            found = np.flatnonzero(doubtful.find(total.words) != MISSING).tolist()
             seen.update({total.words[k]: int(total.counts[k]) for k in found})  # this may be a second pass
             yield total
 
