@@ -119,10 +119,9 @@ def _same_ids(listed: int, words: Words, before: int) -> Array:
 
 def _joint_ids(vocabulary: StoredVocabulary, find: Find, before: int) -> Array:
     """The new id of each word of an input, which follows `before` words of other inputs."""
-    ids, start = np.empty(len(vocabulary), np.int32), 0
-    for part in vocabulary.parts():
+    ids = np.empty(len(vocabulary), np.int32)
+    for start, part in vocabulary.placed_parts():
         ids[start : start + len(part)] = find(part.words, before + start)
-        start += len(part)
     return ids
 
 
@@ -158,9 +157,7 @@ def _joint_vocabulary(
 
 def _added_by_place(inputs: Sequence[CountsFile]) -> Iterator[Vocabulary]:
     """The words that all the inputs list alike, with the sums of their counts."""
-    start = 0
-    for part in inputs[0].vocabulary.parts():
+    for start, part in inputs[0].vocabulary.placed_parts():
         for each in inputs[1:]:
             part.counts[:] += each.file.read("word_counts", start, start + len(part))
         yield part
-        start += len(part)

@@ -48,11 +48,10 @@ def ranked_on_disk(vocabulary: StoredVocabulary, runs: RunFolder, runtime: Runti
     """All the words in that order, some at a time. They are best stored in no order, as by their hashes."""
     runtime.require(_ROOM_IN_BUCKETS * vocabulary.nbytes // _BUCKETS, f"ranking {len(vocabulary):,} words")
     step = ceil_div(len(vocabulary), _BUCKETS)
-    sample, start = [], 0
-    for part in vocabulary.parts():
+    sample = []
+    for start, part in vocabulary.placed_parts():
         runtime.stop.check()
         sample.append(part.take(np.arange(-start % step, len(part), step)))
-        start += len(part)
     edges = Vocabulary.join(sample)
     edges, runtime = edges.take(rank(edges, runtime)), runtime.less(2 * edges.nbytes)
 

@@ -101,14 +101,8 @@ def recount(
         counts[ids[ids != MISSING]] += total.counts[ids != MISSING]
         census.tokens += int(total.counts.sum())
         census.distinct += len(total)
-
-    def parts() -> Iterator[Vocabulary]:
-        start = 0
-        for part in words.parts():
-            yield Vocabulary(part.words, counts[start : start + len(part)])
-            start += len(part)
-
-    return map(census.keep, parts()), census
+    parts = (Vocabulary(p.words, counts[start : start + len(p)]) for start, p in words.placed_parts())
+    return map(census.keep, parts), census
 
 
 def _hold(parts: Iterator[Vocabulary], held: list[Vocabulary], most: int, runtime: Runtime) -> bool:

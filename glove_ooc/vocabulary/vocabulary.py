@@ -126,29 +126,30 @@ class StoredVocabulary:
 
     def parts(self) -> Iterator[Vocabulary]:
         """All the words in order, in parts that are small however long the words."""
+        return (part for _, part in self.placed_parts())
+
+    def placed_parts(self) -> Iterator[tuple[int, Vocabulary]]:
+        """Each of the `parts`, after the id of its first word."""
         for first in range(0, len(self), PART_WORDS):
             offsets = self.file.read("word_offsets", first, first + PART_WORDS + 1)
             for start, stop in _cut(offsets, PART_BYTES):
-                yield self.read(first + start, first + stop)
+                yield first + start, self.read(first + start, first + stop)
 
     def find(self, words: Words, runtime: Runtime) -> Array:
         """The id of each of `words`, or MISSING. It takes a pass over the vocabulary."""
-        index, ids, start = WordIndex(words, runtime), np.full(len(words), MISSING), 0
-        for part in self.parts():
+        index, ids = WordIndex(words, runtime), np.full(len(words), MISSING)
+        for start, part in self.placed_parts():
             runtime.stop.check()
             places = index.find(part.words)
             found = np.flatnonzero(places != MISSING)
             ids[places[found]] = start + found
-            start += len(part)
         return ids[index.find(words)]
 
     def pick(self, ids: Array) -> Iterator[Words]:
         """The words that have these rising ids, some at a time."""
-        start = 0
-        for part in self.parts():
+        for start, part in self.placed_parts():
             first, last = ids.searchsorted([start, start + len(part)])
             yield part.words.take(ids[first:last] - start)
-            start += len(part)
 
     @property
     def phrase_bytes(self) -> int:
