@@ -1,4 +1,4 @@
-"""Sizes and durations, as people type and read them."""
+"""Sizes, durations and scores, as people type and read them."""
 
 import re
 
@@ -52,3 +52,9 @@ def show_duration(seconds: float) -> str:
 def show_rough(number: float) -> str:
     """A number that is only a guess, to two digits."""
     return f"{float(f'{number:.2g}'):,.0f}"
+
+
+def show_score(score: float | None, kind: str, sign: str = "") -> str:
+    """The score on a kind of test set: a share of right answers in percent, or else a correlation."""
+    style = ".1%" if kind in ("analogy", "sessions") else ".3f"
+    return "-" if score is None else format(score, sign + style)

@@ -14,7 +14,8 @@ from support import DIM, random_lines
 
 import glove_ooc
 from glove_ooc.storage import direct, files
-from glove_ooc.storage.arrays import ArrayFile, Format, write_arrays
+from glove_ooc.storage.arrays import ArrayFile, write_arrays
+from glove_ooc.storage.checked_json import Format
 
 PAGE = 4096
 ODDS = {"write": 30, "skip": 6, "back": 2, "end": 4, "truncate": 1}
@@ -48,6 +49,13 @@ def test_any_use_gives_what_a_plain_file_would(seed, tmp_path):
     with files.publishing(tmp_path / "ours") as ours, (tmp_path / "plain").open("x+b", buffering=0) as plain:
         assert use(ours) == use(plain)
     assert (tmp_path / "ours").read_bytes() == (tmp_path / "plain").read_bytes()
+
+
+@pytest.mark.parametrize("array", [np.array(b"csr"), np.zeros((0, 3)), np.zeros((3, 0)), np.eye(2)], ids=repr)
+def test_a_buffer_of_any_shape_is_written_as_its_bytes(array, tmp_path):
+    with files.publishing(tmp_path / "a") as file:
+        assert file.write(array.data) == array.nbytes
+    assert (tmp_path / "a").read_bytes() == array.tobytes()
 
 
 def test_an_array_file_of_very_many_chunks(tmp_path):

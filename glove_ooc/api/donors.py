@@ -12,7 +12,7 @@ from glove_ooc.model.reader import Model, Rows, model_ranges, open_model
 from glove_ooc.runtime.budget import Share
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.settings import Errors
-from glove_ooc.storage.arrays import digest
+from glove_ooc.storage.checked_json import digest
 from glove_ooc.text import file_identity
 from glove_ooc.text.words import Words
 from glove_ooc.training.warm_start import Donor

@@ -27,7 +27,6 @@ from glove_ooc.storage.devices import names_file
 from glove_ooc.storage.growing import GROWING_NAMES, GrowingMatrix, growing_matrix
 from glove_ooc.storage.inputs import plain_name
 from glove_ooc.storage.outputs import compressor_bytes, writing
-from glove_ooc.storage.recipes import reusable
 from glove_ooc.storage.scratch import Scratch
 from glove_ooc.text import Corpus, CorpusSource, korean
 from glove_ooc.text.events.grouping import RUN_NAME, EventLog
@@ -61,8 +60,7 @@ def embed(vectors: PathName, corpus: CorpusSource, output: PathName, **options: 
         require_phrases(source.phrases(), source.path, runtime)
         recipe = _recipe(source, documents, runtime) | settings.recipe()
         scratch = Scratch(work / "embedding", [*GROWING_NAMES, RunFolder.names(RUN_NAME)])
-        if stored := scratch.stored_recipe():
-            reusable(f"the unfinished work in {scratch.folder}", stored, recipe, call.overwrite)
+        scratch.refuse_other_work(recipe, call.overwrite)
         runtime.report.say(f"plan: disk needed {show_size(4_000_000 * source.dim)} a million documents")
         if not isinstance(source, Table) and copy_bytes(source) > Share.TABLE.of(runtime.room):
             files.require_disk({work: copy_bytes(source)})

@@ -26,7 +26,7 @@ from glove_ooc.settings import (
 )
 from glove_ooc.sort.runs import disk_to_sort
 from glove_ooc.storage import files
-from glove_ooc.storage.arrays import digest
+from glove_ooc.storage.checked_json import digest
 from glove_ooc.storage.scratch import Scratch
 from glove_ooc.text import file_identity
 from glove_ooc.units import show_size

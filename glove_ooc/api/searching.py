@@ -17,7 +17,6 @@ from glove_ooc.runtime.allocator import return_freed_memory
 from glove_ooc.runtime.budget import Share
 from glove_ooc.settings import NeighbourOptions, NeighbourSettings, PathName
 from glove_ooc.storage import files
-from glove_ooc.storage.recipes import reusable
 from glove_ooc.storage.scratch import Scratch
 from glove_ooc.units import show_size
 from glove_ooc.vectors.opening import copied_table, copy_bytes, is_model, open_source
@@ -73,10 +72,8 @@ class _Job:
         self._least = 2 * job_bytes(source.dim, 1, n)
         if settings.approximate:
             faiss()
-            libraries, self._least = (
-                libraries + FAISS_BYTES,
-                max(self._least, approximate_room(source.dim, n)),
-            )
+            libraries += FAISS_BYTES
+            self._least = max(self._least, approximate_room(source.dim, n))
         call.runtime.require(libraries + self._least, f"finding {n:,} neighbours for each word")
         self._runtime = call.runtime.less(libraries)
 
@@ -109,8 +106,7 @@ class _Job:
     def check(self, table: Table) -> None:
         """Refuse a list without a known word, and unfinished work on something else."""
         _, recipe = self._planned(table)
-        if stored := self._scratch.stored_recipe():
-            reusable(f"the unfinished work in {self._scratch.folder}", stored, recipe, self._call.overwrite)
+        self._scratch.refuse_other_work(recipe, self._call.overwrite)
 
     def run(self, table: Table) -> Tuning:
         (targets, recipe), report = self._planned(table), self._runtime.report

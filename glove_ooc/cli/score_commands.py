@@ -8,6 +8,7 @@ import click
 import glove_ooc
 from glove_ooc.cli import flags, printing
 from glove_ooc.settings import EmbedOptions, ScoreSettings, VectorFileOptions
+from glove_ooc.units import show_score
 
 if TYPE_CHECKING:
     from glove_ooc.queries.evaluation import Score, Section
@@ -47,7 +48,7 @@ def _score_lines(scores: "list[Score]", sets: int) -> Iterator[str]:
             rows.append([score.set, *_cells(score, score), _range(score, score.interval)])
             rows += [[f"  {section.name}", *_cells(score, section)] for section in score.sections]
             if score.baseline is not None:
-                rows.append(["  by popularity alone", _shown(score, score.baseline)])
+                rows.append(["  by popularity alone", show_score(score.baseline, score.kind)])
         return map(str.rstrip, printing.table(rows))
     rows[0] += ["difference", "95% interval"]
     for first in range(sets):
@@ -56,20 +57,15 @@ def _score_lines(scores: "list[Score]", sets: int) -> Iterator[str]:
             rows.append([f"  {score.vectors}", *_cells(score, score), _range(score, score.interval)])
             if score is not scores[first]:
                 rows[-1] += [
-                    _shown(score, score.difference, "+"),
+                    show_score(score.difference, score.kind, "+"),
                     _range(score, score.difference_interval, "+"),
                 ]
     return map(str.rstrip, printing.table(rows))
 
 
 def _cells(score: "Score", part: "Score | Section") -> list[str]:
-    return [_shown(score, part.score), f"{part.covered:,}", f"{part.total:,}"]
-
-
-def _shown(score: "Score", value: float | None, sign: str = "") -> str:
-    style = ".1%" if score.kind in ("analogy", "sessions") else ".3f"
-    return "-" if value is None else format(value, sign + style)
+    return [show_score(part.score, score.kind), f"{part.covered:,}", f"{part.total:,}"]
 
 
 def _range(score: "Score", interval: tuple[float, float] | None, sign: str = "") -> str:
-    return " to ".join(_shown(score, end, sign) for end in interval) if interval else "-"
+    return " to ".join(show_score(end, score.kind, sign) for end in interval) if interval else "-"

@@ -141,7 +141,7 @@ def _numbered(names: Words, values: Array, runtime: Runtime) -> Tokens:
     counts = np.zeros(np.count_nonzero(new), np.int64)
     np.add.at(counts, ids, np.ceil(values.clip(max=_LARGEST_WEIGHT)).astype(np.int64).repeat(2))
     text = unicodedata.normalize("NFC", str(names.take(np.flatnonzero(new)).text.data, "utf-8"))
-    return Tokens(ids, Words.from_text(np.frombuffer(bytearray(text, "utf-8"), np.uint8)), counts, 0, 0)
+    return Tokens(ids, Words.from_bytes(text.encode()), counts, 0, 0)
 
 
 def _settle_names(

@@ -13,7 +13,7 @@ from glove_ooc.errors import InputError
 from glove_ooc.native import Array
 from glove_ooc.runtime.progress import Reporter
 from glove_ooc.settings import MAX_TOKEN_BYTES, PairTableSettings, TextSettings
-from glove_ooc.storage.arrays import digest
+from glove_ooc.storage.checked_json import digest
 from glove_ooc.text import file_identity
 from glove_ooc.text.tables import TableRows, read_table, table_bytes
 from glove_ooc.text.tables.kinds import named_kind

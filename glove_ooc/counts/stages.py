@@ -29,7 +29,7 @@ from glove_ooc.settings import (
 from glove_ooc.settings.choices import DEFAULTED
 from glove_ooc.sort.runs import RunFolder
 from glove_ooc.storage import files
-from glove_ooc.storage.arrays import digest
+from glove_ooc.storage.checked_json import digest
 from glove_ooc.storage.recipes import Recipe, comparable, differences, resuming, reusable
 from glove_ooc.storage.request import Request
 from glove_ooc.storage.scratch import Scratch

@@ -12,6 +12,7 @@ from glove_ooc.model.ramps import Ramp
 from glove_ooc.model.shape import Shape
 from glove_ooc.settings import TextSettings, TrainSettings
 from glove_ooc.storage.checked_json import Format, damaged, parsed, read_record, write_record
+from glove_ooc.units import show_score
 
 MANIFEST_NAME = "manifest.json"
 DONOR = "vectors for --init-from"  # the recipe's key for their digest
@@ -29,12 +30,7 @@ class EpochScore:
     total: int
 
     def __str__(self) -> str:
-        return "-" if self.score is None else f"{self.score:{'.1%' if self.is_share else '.3f'}}"
-
-    @property
-    def is_share(self) -> bool:
-        """Whether the score is a share of right answers, and not a correlation."""
-        return self.kind in ("analogy", "sessions")
+        return show_score(self.score, self.kind)
 
 
 @dataclass(frozen=True)

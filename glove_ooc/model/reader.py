@@ -16,7 +16,8 @@ from glove_ooc.model.start import start_rows
 from glove_ooc.native import Array
 from glove_ooc.runtime.limits import open_file_limit
 from glove_ooc.settings import TextSettings
-from glove_ooc.storage.arrays import ArrayFile, Format
+from glove_ooc.storage.arrays import ArrayFile
+from glove_ooc.storage.checked_json import Format
 from glove_ooc.units import MIB
 from glove_ooc.vocabulary.vocabulary import StoredVocabulary
 

@@ -80,9 +80,8 @@ def draw_history(model: Model) -> Figure:
     rates = list(curves)[1:]
     for number, epoch in enumerate(history):
         for each in epoch.scores:
-            curves.setdefault(f"Score on {each.set[-30:]}", np.full(len(history), np.nan))[number] = (
-                each.score
-            )
+            curve = curves.setdefault(f"Score on {each.set[-30:]}", np.full(len(history), np.nan))
+            curve[number] = each.score
     rows = ceil_div(len(curves), 3)
     figure = _ShownFigure((12, 3.6 * rows), layout="constrained")
     for place, (title, values) in enumerate(curves.items()):

@@ -1,4 +1,4 @@
-"""Pictures of a training run and of words among their neighbours. Matplotlib loads only when one is drawn."""
+"""Pictures of a training run and of words among their neighbours."""
 
 from collections.abc import Sequence
 from pathlib import Path

@@ -24,7 +24,8 @@ from glove_ooc.runtime.budget import Share
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.runtime.extras import require_extra
 from glove_ooc.settings import Metric
-from glove_ooc.storage.arrays import ArrayFile, Format, write_arrays
+from glove_ooc.storage.arrays import ArrayFile, write_arrays
+from glove_ooc.storage.checked_json import Format
 from glove_ooc.storage.lazy import REUSED_BYTES, AnyArray
 from glove_ooc.units import MIB, ceil_div, round_up
 

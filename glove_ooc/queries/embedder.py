@@ -141,10 +141,8 @@ class Embedder:
 
     def _pool(self, tokens: Tokens) -> _Pooled:
         table, rows = self._table, self._table.find(tokens.words)
-        known, unknown = (
-            np.flatnonzero(rows != MISSING),
-            np.flatnonzero((rows == MISSING) & (tokens.counts > 0)),
-        )
+        known = np.flatnonzero(rows != MISSING)
+        unknown = np.flatnonzero((rows == MISSING) & (tokens.counts > 0))
         vectors, counts = np.zeros((len(rows), table.dim), np.float32), np.zeros(len(rows), np.int64)
         vectors[known], counts[known] = table.take(rows[known]), table.counts[rows[known]]
         if self._spells and len(unknown):

@@ -72,9 +72,8 @@ class Evaluation:
         self, of: Statistic, items: Array, runtime: Runtime
     ) -> tuple[float | None, Interval | None]:
         size, settings = int(items.sum()), self._settings
-        return bootstrap.value(of, size), bootstrap.interval(
-            of, size, settings.resamples, settings.seed, runtime
-        )
+        interval = bootstrap.interval(of, size, settings.resamples, settings.seed, runtime)
+        return bootstrap.value(of, size), interval
 
     def _score(self, content: EvaluationSet, trial: Trial, source: Source, runtime: Runtime) -> Score:
         def mean(values: Array, items: Array) -> float | None:

@@ -14,11 +14,11 @@ from glove_ooc.queries.neighbour_lists import NeighbourLists
 from glove_ooc.queries.targets import Targets
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.runtime.extras import require_extra
+from glove_ooc.runtime.streams import Write
 from glove_ooc.storage.inputs import compression, plain_name
-from glove_ooc.storage.outputs import COMPRESSOR_BYTES, Write, writing
+from glove_ooc.storage.outputs import COMPRESSOR_BYTES, writing
 from glove_ooc.text.words import Words
 from glove_ooc.units import MIB, ceil_div
-from glove_ooc.vectors.formats.readers import words_of
 from glove_ooc.vectors.table import Table, encoded
 
 _COLUMNS = ("word", "neighbour", "similarity")
@@ -79,7 +79,7 @@ def _groups(table: Table, targets: Targets, lists: NeighbourLists, runtime: Runt
 
 def _escaped(group: _Group) -> _Group:
     """The group with an apostrophe before each word that a spreadsheet would take for a formula."""
-    words, neighbours = (words_of(_FORMULA.sub(b"'", each.text.tobytes())) for each in group[:2])
+    words, neighbours = (Words.from_bytes(_FORMULA.sub(b"'", each.text.tobytes())) for each in group[:2])
     return _Group(words, neighbours, group.scores)
 
 

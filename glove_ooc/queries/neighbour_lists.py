@@ -14,8 +14,8 @@ from glove_ooc.queries.approximate import EFFORTS, SHARD_NAMES, Shards
 from glove_ooc.queries.search import ExactSearch, Found
 from glove_ooc.queries.targets import Targets
 from glove_ooc.settings import NeighbourSettings
-from glove_ooc.storage.arrays import ArrayFile, Format, write_arrays
-from glove_ooc.storage.checked_json import parsed, read_record, write_record
+from glove_ooc.storage.arrays import ArrayFile, write_arrays
+from glove_ooc.storage.checked_json import Format, parsed, read_record, write_record
 from glove_ooc.storage.lazy import AnyArray, LazyArray
 
 _PART_NAMES = re.compile(r"lists-(\d+)-(\d+)\.h5")

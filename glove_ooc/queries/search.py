@@ -116,10 +116,8 @@ class ExactSearch:
 
         def job(place: tuple[int, int]) -> Array:
             start, part = place
-            some, stretch = (
-                slice(start, start + size),
-                range(rows * part // parts, rows * (part + 1) // parts),
-            )
+            some = slice(start, start + size)
+            stretch = range(rows * part // parts, rows * (part + 1) // parts)
             return self._scan(targets[some], own[some], stretch, n, metric, report)
 
         jobs = runtime.map(job, itertools.product(starts, range(parts)), bytes_each)

@@ -73,9 +73,7 @@ class SetWords:
 
     def _find(self, words: Words) -> Array:
         if self._folded:
-            words = Words.from_text(
-                np.frombuffer(bytearray(_fold(str(words.text.data, "utf-8")), "utf-8"), "u1")
-            )
+            words = Words.from_bytes(_fold(str(words.text.data, "utf-8")).encode())
         return self._index.find(words)
 
     def _gather(self) -> Frequencies:

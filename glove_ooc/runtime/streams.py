@@ -27,6 +27,12 @@ def printable(text: str, keep: str = "") -> str:
     return "".join(c if c.isprintable() or c in keep else ascii(c)[1:-1] for c in text)
 
 
+def as_bytes(data: Any) -> memoryview:
+    """A flat view of the bytes of any buffer, such as a matrix that is empty or an array with no axis."""
+    view = memoryview(data)
+    return view.cast("B") if view.nbytes else memoryview(b"")
+
+
 def standard_output() -> Write:
     """The writer of bytes to standard output."""
     if sys.stdout is None or sys.stdout.closed:
@@ -44,7 +50,7 @@ def writer_to(stream: IO[bytes]) -> Write:
     def write(data: Any) -> None:
         if decoder:
             data = printable(decoder.decode(bytes(data)), keep="\t\n").encode()
-        rest = memoryview(data).cast("B") if len(data) else b""
+        rest = as_bytes(data)
         while rest:
             check_signals()
             if _has_space(stream):  # so some bytes go, and a signal ends the write in place of restarting it

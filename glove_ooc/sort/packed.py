@@ -23,7 +23,8 @@ from glove_ooc.native.instructions import leading_zeros
 from glove_ooc.native.jit import inline, kernel, signed
 from glove_ooc.native.wide import load8, store8
 from glove_ooc.sort.records import RECORD_BYTES, Records, key_range
-from glove_ooc.storage.arrays import ArrayFile, Format, write_arrays
+from glove_ooc.storage.arrays import ArrayFile, write_arrays
+from glove_ooc.storage.checked_json import Format
 
 _RUN = Format("sorted run", 2)
 BLOCK_RECORDS = 1 << 13

@@ -31,8 +31,6 @@ from glove_ooc.storage.direct import Output
 from glove_ooc.storage.files import explained, publishing
 from glove_ooc.units import MIB, ceil_div
 
-__all__ = ["CHUNK_ITEMS", "ArrayFile", "ArrayWriter", "Format", "digest", "write_arrays"]
-
 CHUNK_ITEMS = 1 << 15
 _LARGEST_CHUNK = 8 * MIB
 

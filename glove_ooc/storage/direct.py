@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from glove_ooc.errors import ResourceError
+from glove_ooc.runtime.streams import as_bytes
 from glove_ooc.units import MIB, ceil_div, show_size
 
 _PLAIN_BYTES = 16 * MIB  # a file this small is likely to be read again soon
@@ -116,7 +117,7 @@ class Output(io.RawIOBase):
         return self._position
 
     def write(self, data: Any) -> int:
-        rest = whole = memoryview(data).cast("B") if len(data) else memoryview(b"")
+        rest = whole = as_bytes(data)
         while rest:
             if self._position < self._start:
                 self._await_sent()

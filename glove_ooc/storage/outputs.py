@@ -7,14 +7,12 @@ from typing import Any, BinaryIO, cast
 
 from xopen import xopen
 
-from glove_ooc.runtime.streams import Write
+from glove_ooc.runtime.streams import Write, as_bytes
 from glove_ooc.storage.devices import device_writer, names_file
 from glove_ooc.storage.direct import Output
 from glove_ooc.storage.files import explained, publishing
 from glove_ooc.storage.inputs import compression
 from glove_ooc.units import MIB
-
-__all__ = ["COMPRESSOR_BYTES", "Write", "compressor_bytes", "writing"]
 
 # Higher levels gain little on digits, and xz's default alone would take 94 MiB.
 _LEVELS = {".gz": 1, ".bz2": 9, ".xz": 1, ".zst": 3}
@@ -46,7 +44,7 @@ def _file(path: Path, file: Output) -> Iterator[Write]:
 
             def write(data: Any) -> None:
                 with explained("write", path):
-                    put(memoryview(data).cast("B"))
+                    put(as_bytes(data))
 
             yield write
         file.sync()

@@ -26,7 +26,7 @@ class Scratch:
     """
 
     def __init__(self, folder: Path, names: Iterable[str]) -> None:
-        self.folder = folder
+        self.folder, self._work = folder, f"the unfinished work in {folder}"
         self._recipe = folder / "recipe.json"
         self._names = re.compile("|".join([*names, rf"\..*{re.escape(files.PARTIAL)}"]))
 
@@ -37,6 +37,11 @@ class Scratch:
         """The stored recipe, unless its work is from an earlier release."""
         recipe, current = self._stored()
         return recipe if current else None
+
+    def refuse_other_work(self, recipe: Mapping[str, Any], overwrite: bool) -> None:
+        """Refuse, without writing anything, unfinished work that `making` would refuse."""
+        if stored := self.stored_recipe():
+            reusable(self._work, stored, recipe, overwrite)
 
     def revise(self, recipe: Mapping[str, Any], outdated: Iterable[str]) -> None:
         """Turn to another recipe, under which all files hold but those with the `outdated` names."""
@@ -89,13 +94,13 @@ class Scratch:
     def _carries_on(
         self, recipe: Mapping[str, Any], overwrite: bool, report: Reporter | None, cheap: bool
     ) -> bool:
-        work, (stored, current) = f"the unfinished work in {self.folder}", self._stored()
+        stored, current = self._stored()
         if stored is not None and not current:  # it cannot be held to keys that its release did not know
             recipe = {key: value for key, value in recipe.items() if key in stored}
-        if stored is None or not reusable(work, stored, recipe, overwrite, None if cheap else report):
+        if stored is None or not reusable(self._work, stored, recipe, overwrite, None if cheap else report):
             return False
         if not current and report:
-            report.say(f"{work} is from an earlier release of glove-ooc: doing it again")
+            report.say(f"{self._work} is from an earlier release of glove-ooc: doing it again")
         return current
 
     def _holds(self, path: Path) -> bool:

@@ -38,7 +38,7 @@ def from_utf8(text: bytes) -> str:
     return text.decode("utf-8", _KEEP_BAD)
 
 
-def is_utf8(settings: TextSettings) -> bool:
+def _reads_utf8(settings: TextSettings) -> bool:
     return settings.encoding in ("utf-8", "utf-8-sig")
 
 
@@ -48,7 +48,7 @@ def bad_byte(place: str, text: bytes | bytearray, at: int, settings: TextSetting
     where = f"after '{printable(before)}'" if before else "at its start"
     if text[at] == 0:
         problem, example = "a NUL byte", "utf-16"
-    elif is_utf8(settings):
+    elif _reads_utf8(settings):
         problem, example = f"byte 0x{text[at]:02x}, which is not UTF-8,", "cp949, utf-16 or latin-1"
     else:
         problem, example = f"bytes that are not {settings.encoding}", "utf-8"
@@ -77,7 +77,7 @@ def decoded(blocks: Iterable[bytes], encoding: str, errors: str) -> Iterator[str
 
 
 def needs_transcoding(content: Content, settings: TextSettings) -> bool:
-    return not content.as_it_is and not is_utf8(settings)
+    return not content.as_it_is and not _reads_utf8(settings)
 
 
 def utf8_blocks(content: Content, settings: TextSettings) -> Iterator[bytes]:

@@ -30,9 +30,12 @@ class Words:
         return Words(text, offsets)
 
     @staticmethod
+    def from_bytes(lines: bytes) -> "Words":
+        return Words.from_text(np.frombuffer(bytearray(lines), np.uint8))
+
+    @staticmethod
     def of(words: Iterable[str]) -> "Words":
-        text = bytearray("".join(f"{word}\n" for word in words), "utf-8", "surrogatepass")
-        return Words.from_text(np.frombuffer(text, np.uint8))
+        return Words.from_bytes("".join(f"{word}\n" for word in words).encode(errors="surrogatepass"))
 
     @staticmethod
     def join(parts: Sequence["Words"]) -> "Words":

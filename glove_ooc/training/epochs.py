@@ -126,9 +126,7 @@ class _Epochs:
             if not (math.isfinite(cost) and cost <= self._cost_limit(idle_cost, batch.order.worth)):
                 raise diverged(f"the cost reached {cost / 4 / batch.order.worth:.3g}", self.manifest)
             so_far, now = self.manifest.position.so_far, time.monotonic()
-            updates = (
-                batch.order.worth * self.counts.pairs // self.counts.stored
-            )  # set right at the epoch's end
+            updates = batch.order.worth * self.counts.pairs // self.counts.stored  # exact at the end
             so_far = Epoch(
                 cost=so_far.cost + cost / 2 / self.counts.pairs,
                 seconds=so_far.seconds + now - self._noted,

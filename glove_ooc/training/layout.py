@@ -14,7 +14,8 @@ from glove_ooc.native import Array
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.sort.records import Records, unreduced
 from glove_ooc.sort.runs import RunFolder
-from glove_ooc.storage.arrays import CHUNK_ITEMS, ArrayFile, Format, write_arrays
+from glove_ooc.storage.arrays import CHUNK_ITEMS, ArrayFile, write_arrays
+from glove_ooc.storage.checked_json import Format
 from glove_ooc.training.tiling import Dealing, Sweep, key_pairs, tile_numbers
 
 PAIR = np.dtype([("column", "<u2"), ("row", "<u2"), ("log_x", "<f4")])  # with local ids

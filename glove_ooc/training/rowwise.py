@@ -57,10 +57,8 @@ def _steps(w: Any, c: Any, dots: Any, goal: Goal, paces: Paces, rule: Rule) -> _
     w_bias, w_norm, w_sum, w_bias_sum = w
     c_bias, c_norm, c_sum, c_bias_sum = c
     w_rate, c_rate = paces[0] * rule.rate / sqrt(w_sum), paces[1] * rule.rate / sqrt(c_sum)
-    w_bias_rate, c_bias_rate = (
-        paces[0] * rule.bias / sqrt(w_bias_sum),
-        paces[1] * rule.bias / sqrt(c_bias_sum),
-    )
+    w_bias_rate = paces[0] * rule.bias / sqrt(w_bias_sum)
+    c_bias_rate = paces[1] * rule.bias / sqrt(c_bias_sum)
     # A full step would change the residual by `reach` times itself: more than once would overshoot.
     reach = goal.f * (w_rate * c_norm + c_rate * w_norm + w_bias_rate + c_bias_rate)
     parts = transpose(*dots)

@@ -15,7 +15,8 @@ from glove_ooc.model.start import note_norms
 from glove_ooc.runtime.allocator import return_freed_memory
 from glove_ooc.runtime.budget import Share
 from glove_ooc.runtime.execution import Runtime
-from glove_ooc.storage.arrays import ArrayFile, Format, digest, write_arrays
+from glove_ooc.storage.arrays import ArrayFile, write_arrays
+from glove_ooc.storage.checked_json import Format, digest
 from glove_ooc.text.words import MISSING, Words
 from glove_ooc.training.filling import States, fill
 from glove_ooc.vocabulary.lookup import Lookup

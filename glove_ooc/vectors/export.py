@@ -11,9 +11,10 @@ from glove_ooc.errors import InputError, UsageError
 from glove_ooc.model.reader import Model
 from glove_ooc.native import Array
 from glove_ooc.runtime.execution import Runtime
+from glove_ooc.runtime.streams import Write
 from glove_ooc.settings import MAX_TOKEN_BYTES, ExportSettings, VectorFormat
 from glove_ooc.storage.npy import matrix_header
-from glove_ooc.storage.outputs import Write, compressor_bytes, writing
+from glove_ooc.storage.outputs import compressor_bytes, writing
 from glove_ooc.text.words import Words
 from glove_ooc.vectors.borrowing.borrowed import Borrowed
 from glove_ooc.vectors.formats.encoding import VALUE_BYTES, binary_rows, tab_rows, text_rows

@@ -29,7 +29,7 @@ from glove_ooc.sort.records import Records
 from glove_ooc.sort.runs import RunFolder
 from glove_ooc.text.words import MISSING, WordIndex, Words
 from glove_ooc.vocabulary import selection
-from glove_ooc.vocabulary.phrases import SPACE, Phrases, Stretch, lengths_of, stretches
+from glove_ooc.vocabulary.phrases import SPACE, Phrases, Stretch, held_while_fitting, lengths_of, stretches
 from glove_ooc.vocabulary.spool import Spool, pass_progress
 from glove_ooc.vocabulary.vocabulary import Vocabulary
 
@@ -58,12 +58,9 @@ def find_phrases(spool: Spool, search: Search, runtime: Runtime) -> Words:
     runtime = runtime.less(candidates.nbytes)
     for first, _ in runs.gaps(pieces)[:1]:
         _count_neighbours(spool, first, candidates, runs, runtime)
-    parts, needed = [], 0
-    for batch in runs.merged(_summed, runtime.beside(Share.PHRASES), "scoring phrases", pieces):
-        for found in candidates.phrases(batch):
-            needed += Phrases.room_needed(found)
-            if Share.PHRASES.room_for(needed) <= runtime.room:  # or read on, to say how much would do
-                parts.append(found)
+    batches = runs.merged(_summed, runtime.beside(Share.PHRASES), "scoring phrases", pieces)
+    found = (phrases for batch in batches for phrases in candidates.phrases(batch))
+    parts, needed = held_while_fitting(found, Phrases.room_needed, runtime)
     require_room(needed, runtime, candidates.nbytes)
     return Words.join(parts)
 
@@ -84,11 +81,7 @@ class _Candidates:
         parts, census = selection.select(
             totals, search.min_count, search.max_vocab, spool.folder, runtime, name
         )
-        held, needed = [], 0
-        for part in parts:
-            needed += part.nbytes + _BYTES_PER_CANDIDATE * len(part)
-            if Share.PHRASES.room_for(needed) <= runtime.room:  # or read on, to say how much would do
-                held.append(part)
+        held, needed = held_while_fitting(parts, lambda p: p.nbytes + _BYTES_PER_CANDIDATE * len(p), runtime)
         require_room(needed, runtime, purpose="holding the words that may be in phrases")
         kept = Vocabulary.join(held)
         held.clear()

@@ -14,7 +14,8 @@ import numpy as np
 from glove_ooc.runtime.budget import Share
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.settings import PhraseSettings, VocabularySettings
-from glove_ooc.storage.arrays import ArrayFile, Format, write_arrays
+from glove_ooc.storage.arrays import ArrayFile, write_arrays
+from glove_ooc.storage.checked_json import Format
 from glove_ooc.text import Tokens
 from glove_ooc.text.words import MISSING, WordIndex, Words
 from glove_ooc.vocabulary.collocations import Search, find_phrases, require_room

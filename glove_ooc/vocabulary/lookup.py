@@ -22,7 +22,8 @@ from glove_ooc.runtime.execution import Runtime
 from glove_ooc.sort.records import Records, sort, unreduced
 from glove_ooc.sort.runs import RunFolder, Sorted
 from glove_ooc.storage import files
-from glove_ooc.storage.arrays import ArrayFile, Format, write_arrays
+from glove_ooc.storage.arrays import ArrayFile, write_arrays
+from glove_ooc.storage.checked_json import Format
 from glove_ooc.text.words import MISSING, WordIndex, Words
 from glove_ooc.vocabulary import dictionary
 from glove_ooc.vocabulary.vocabulary import StoredVocabulary, Vocabulary

@@ -12,7 +12,7 @@ from glove_ooc.settings import MAX_TOKEN_BYTES, TextSettings
 from glove_ooc.text import LINE_END, Cursor, Piece, tokenize
 from glove_ooc.text.words import Words
 from glove_ooc.vocabulary.lists import TOO_LONG, as_token, lines_of, refuse_table
-from glove_ooc.vocabulary.phrases import Phrases, in_stored_order
+from glove_ooc.vocabulary.phrases import Phrases, held_while_fitting, in_stored_order
 
 _BATCH = 1 << 12
 _EXPECTED = "a phrase on each line, with spaces or _ between its words"
@@ -22,16 +22,17 @@ _COUNTED_WORD = re.compile(r"([^ \t]+)[ \t]+[0-9]+")
 def read_phrases(path: Path, text: TextSettings, runtime: Runtime) -> Words:
     """The phrases of a list, spelled as the corpus's tokens will be. Single words are passed over."""
     refuse_table(path, _EXPECTED)
-    parts, terms, needed = [], _terms(path), 0
-    while batch := list(itertools.islice(terms, _BATCH)):
-        phrases = Words.of(" ".join(words) for words in _split(batch, text) if len(words) > 1 and all(words))
-        needed += Phrases.room_needed(phrases)
-        if Share.PHRASES.room_for(needed) <= runtime.room:
-            parts.append(phrases)
+    parts, needed = held_while_fitting(_batches(path, text), Phrases.room_needed, runtime)
     runtime.require(Share.PHRASES.room_for(needed), f"the phrase list {path}")
     if not len(phrases := Words.join(parts)):
         raise InputError(f"{path} holds no phrases: a list has {_EXPECTED}")
     return in_stored_order(phrases, runtime)
+
+
+def _batches(path: Path, text: TextSettings) -> Iterator[Words]:
+    terms = _terms(path)
+    while batch := list(itertools.islice(terms, _BATCH)):
+        yield Words.of(" ".join(words) for words in _split(batch, text) if len(words) > 1 and all(words))
 
 
 def _terms(path: Path) -> Iterator[str]:

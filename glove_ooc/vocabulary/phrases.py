@@ -8,19 +8,22 @@ and takes the longest phrase that starts at each place. With `new york`, `new yo
 
 import dataclasses
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from glove_ooc.native import Array
 from glove_ooc.native.hashing import mix
 from glove_ooc.native.jit import inline, kernel, signed
+from glove_ooc.runtime.budget import Share
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.text import LINE_END, Tokens
 from glove_ooc.text.words import MISSING, NEWLINE, WordIndex, Words
 from glove_ooc.vocabulary.ranking import rank
 from glove_ooc.vocabulary.vocabulary import Vocabulary
+
+Part = TypeVar("Part")
 
 SPACE, UNDERSCORE = b" _"
 
@@ -70,6 +73,18 @@ def glued(phrases: Words, glue: int = UNDERSCORE) -> Words:
 def lengths_of(phrases: Words) -> Array:
     """How many words each phrase has."""
     return np.diff(np.flatnonzero(phrases.text == SPACE).searchsorted(phrases.offsets)) + 1
+
+
+def held_while_fitting(
+    parts: Iterable[Part], bytes_of: Callable[[Part], int], runtime: Runtime
+) -> tuple[list[Part], int]:
+    """The parts that fit in the phrases' share of the room, and the bytes of all, for a refusal to name."""
+    held, needed = [], 0
+    for part in parts:
+        needed += bytes_of(part)
+        if Share.PHRASES.room_for(needed) <= runtime.room:
+            held.append(part)
+    return held, needed
 
 
 class Phrases:

@@ -15,8 +15,7 @@ from glove_ooc.runtime.execution import Runtime
 from glove_ooc.settings import MAX_TOKEN_BYTES, TextSettings, VocabularySettings
 from glove_ooc.sort.runs import RunFolder
 from glove_ooc.storage import files
-from glove_ooc.storage.arrays import Format
-from glove_ooc.storage.checked_json import damaged, read_record, write_record
+from glove_ooc.storage.checked_json import Format, damaged, read_record, write_record
 from glove_ooc.text import Corpus
 from glove_ooc.text.events import grouping
 from glove_ooc.text.words import Words

@@ -24,7 +24,6 @@ from glove_ooc.settings import TextSettings
 from glove_ooc.sort.packed import FileRun, write_run
 from glove_ooc.sort.records import Records
 from glove_ooc.sort.runs import RunFolder
-from glove_ooc.storage import files
 from glove_ooc.text.words import Words
 from glove_ooc.units import MIB
 from glove_ooc.vocabulary import dictionary
@@ -120,13 +119,8 @@ class Spool:
 
     def summaries(self) -> list[PieceSummary]:
         """The unbroken row of pieces from the first. Any that a thread finished beyond a gap are removed."""
-        summaries: list[PieceSummary] = []
-        for number, _ in RunFolder(self.folder, self.name).spans():
-            if number == len(summaries):
-                summaries.append(SpooledPiece(self.path(number)).summary)
-            else:
-                files.remove(self.path(number))
-        return summaries
+        pieces = RunFolder(self.folder, self.name).reached()
+        return [SpooledPiece(self.path(number)).summary for number in range(pieces)]
 
     def store(
         self, number: int, tokens: text.Tokens, consumed: int, after: dict[str, Any], **extras: Array

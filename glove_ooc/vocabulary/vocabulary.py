@@ -12,8 +12,8 @@ from numpy.typing import DTypeLike
 
 from glove_ooc.native import Array
 from glove_ooc.runtime.execution import Runtime
-from glove_ooc.storage.arrays import ArrayFile, ArrayWriter, Format, write_arrays
-from glove_ooc.storage.checked_json import damaged
+from glove_ooc.storage.arrays import ArrayFile, ArrayWriter, write_arrays
+from glove_ooc.storage.checked_json import Format, damaged
 from glove_ooc.text.words import MISSING, NEWLINE, PART_WORDS, WordIndex, Words
 from glove_ooc.units import MIB
 
@@ -116,10 +116,8 @@ class StoredVocabulary:
         if not 0 <= first <= last <= self.file.length("words"):
             raise damaged(self.file.path, "its words lie outside their text")
         offsets -= first
-        words, counts = (
-            Words(self.file.read("words", first, last), offsets),
-            self.file.read("word_counts", start, stop),
-        )
+        words = Words(self.file.read("words", first, last), offsets)
+        counts = self.file.read("word_counts", start, stop)
         if not _well_formed(words) or counts.min(initial=0) < 0:
             raise damaged(self.file.path, "its words are not lines of UTF-8 with their counts")
         return Vocabulary(words, counts)

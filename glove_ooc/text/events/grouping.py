@@ -25,7 +25,6 @@ from glove_ooc.runtime.allocator import return_freed_memory
 from glove_ooc.runtime.budget import Share
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.sort.runs import RunFolder
-from glove_ooc.storage import files
 from glove_ooc.storage.arrays import CHUNK_ITEMS, ArrayFile, write_arrays
 from glove_ooc.storage.blocks import without_first
 from glove_ooc.storage.checked_json import Format
@@ -94,14 +93,10 @@ class EventLog:
         self._merge_down(max(2, Share.EVENT_MERGE.of(runtime.room) // _MERGE_BYTES), runtime)
 
     def _finished(self) -> tuple[int, _Tally]:
-        """The end of the unbroken row of runs. Any that a thread finished beyond a gap are removed."""
-        end, last = 0, None
-        for span in self._runs.spans():
-            if span[0] == end:
-                end, last = span[1], self._runs.path(span)
-            else:
-                files.remove(self._runs.path(span))
-        return end, _Tally(**ArrayFile(last, _RUN).header["tally"]) if last else _Tally()
+        """The end of the unbroken row of runs, and the tally there."""
+        if not (end := self._runs.reached()):
+            return 0, _Tally()
+        return end, _Tally(**ArrayFile(self._runs.path(self._runs.spans()[-1]), _RUN).header["tally"])
 
     def _store(self, numbered: tuple[int, tuple[list[Events], _Tally]]) -> None:
         number, (parts, tally) = numbered
@@ -126,18 +121,19 @@ class EventLog:
                 _write_run(self._runs.path((group[0][0], group[-1][1])), blocks, runs[-1].header["tally"])
             runtime.stop.progressed = True
 
+    def _opened(self) -> list[ArrayFile]:
+        return [ArrayFile(self._runs.path(span), _RUN) for span in self._runs.spans()]
+
     def merge_bytes(self) -> int:
         """The memory that `passages` takes."""
         return len(self._runs.spans()) * _MERGE_BYTES
 
     def passages(self, start: Cursor, size: int | None) -> Iterator[Passage]:
         """The groups as text, from `start` on. Their progress adds up to `size`."""
-        runs = [ArrayFile(self._runs.path(span), _RUN) for span in self._runs.spans()]
+        runs = self._opened()
         total = sum(run.length("keys") for run in runs)
-        size, done = (
-            size or sum(run.length("text") for run in runs),
-            sum(run.header["shelves"][start.source] for run in runs),
-        )
+        size = size or sum(run.length("text") for run in runs)
+        done = sum(run.header["shelves"][start.source] for run in runs)
 
         def advance(events: int) -> None:
             nonlocal done
@@ -158,7 +154,7 @@ class EventLog:
 
     def names(self, runtime: Runtime) -> Iterator[Words]:
         """The names of the groups, in the order of their lines."""
-        runs, last = [ArrayFile(self._runs.path(span), _RUN) for span in self._runs.spans()], None
+        runs, last = self._opened(), None
         with runtime.report.progress("naming", sum(run.length("keys") for run in runs), "events") as advance:
             for events in _merged([_RunReader(run, 0, SHELVES) for run in runs], advance, runtime.stop.check):
                 starts = (

@@ -80,8 +80,7 @@ def keyed_events(rows: TableRows, first: int, named: bool) -> tuple[Events, int,
     """
     tokens, groups = rows.tokens(_TOKEN), rows.tokens(_GROUP)
     if rows.settings.unicode == "nfc" and groups.text.max(initial=0) >= 0x80:
-        composed = to_utf8(unicodedata.normalize("NFC", from_utf8(groups.text.tobytes())))
-        groups = Words.from_text(np.frombuffer(bytearray(composed), np.uint8))
+        groups = Words.from_bytes(to_utf8(unicodedata.normalize("NFC", from_utf8(groups.text.tobytes()))))
     hashes, fields = np.empty((2, len(rows)), np.uint64), np.empty(len(rows), _FIELDS)
     _hash_groups(groups.text, groups.offsets, *hashes)
     fields["group"], fields["check"] = hashes[0], hashes[1] >> np.uint64(32)

@@ -138,6 +138,5 @@ def _seconds(time: re.Match[str]) -> tuple[float, int]:
     if time["half"]:
         hour = hour % 12 + 12 * (time["half"].upper() == "PM")
     ahead = (60 * hours + minutes) * (-1 if time["sign"] == "-" else 1)
-    return 60.0 * (60 * (24 * days + hour) + minute - ahead) + second, int(
-        (time["fraction"] or "")[:9].ljust(9, "0")
-    )
+    nanoseconds = int((time["fraction"] or "")[:9].ljust(9, "0"))
+    return 60.0 * (60 * (24 * days + hour) + minute - ahead) + second, nanoseconds

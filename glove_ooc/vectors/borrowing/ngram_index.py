@@ -12,7 +12,8 @@ from glove_ooc.native import Array
 from glove_ooc.native.jit import kernel
 from glove_ooc.runtime.budget import Share
 from glove_ooc.runtime.execution import Runtime
-from glove_ooc.storage.arrays import ArrayFile, Format, write_arrays
+from glove_ooc.storage.arrays import ArrayFile, write_arrays
+from glove_ooc.storage.checked_json import Format
 from glove_ooc.text.words import Words
 from glove_ooc.units import KIB, MIB
 from glove_ooc.vectors.ngrams import Hashes, NgramScheme

@@ -167,10 +167,8 @@ def _deal(
         bounds[k] += bounds[k - 1]
     for k in range(len(rows)):
         for mirror in range(2 if mirrored and rows[k] != columns[k] else 1):
-            row, context = (
-                signed(columns[k] if mirror else rows[k]),
-                signed(rows[k] if mirror else columns[k]),
-            )
+            row = signed(columns[k] if mirror else rows[k])
+            context = signed(rows[k] if mirror else columns[k])
             at = _place(row, context, corner, bounds, signed(1))
             if at >= 0:
                 terms[at]["row"], terms[at]["context"] = row - corner.row, context - corner.context

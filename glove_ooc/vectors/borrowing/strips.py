@@ -23,7 +23,8 @@ from glove_ooc.native import Array
 from glove_ooc.native.jit import inline
 from glove_ooc.native.lanes import load4, load16, store
 from glove_ooc.storage import files
-from glove_ooc.storage.arrays import ArrayFile, Format, write_arrays
+from glove_ooc.storage.arrays import ArrayFile, write_arrays
+from glove_ooc.storage.checked_json import Format
 from glove_ooc.storage.direct import allocate
 from glove_ooc.units import MIB, ceil_div, round_up
 

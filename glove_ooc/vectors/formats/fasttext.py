@@ -14,8 +14,8 @@ import numpy as np
 from glove_ooc.native import Array
 from glove_ooc.native.jit import kernel
 from glove_ooc.runtime.execution import Runtime
+from glove_ooc.runtime.streams import Write
 from glove_ooc.settings import MAX_TOKEN_BYTES
-from glove_ooc.storage.outputs import Write
 from glove_ooc.text.words import Words
 from glove_ooc.units import MIB
 from glove_ooc.vectors.ngrams import Ngrams, NgramScheme

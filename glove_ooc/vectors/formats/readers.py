@@ -113,7 +113,7 @@ def read_binary(path: Path, dim: int, offset: int, runtime: Runtime, strict: boo
                 k = next(k for k, match in enumerate(rows) if not (match[1] and is_utf8(match[1])))
                 problem = "is not valid UTF-8" if rows[k][1] else "is missing"
                 raise InputError(f"{path}, row {done + k + 1}: the word {problem}; {BAD_WORD_REMEDY}")
-            yield Batch(words_of(words), _finite(path, done, values))
+            yield Batch(Words.from_bytes(words), _finite(path, done, values))
             data, done = data[at:], done + len(rows)
             if len(data) > _LONGEST_WORD + 4 * dim + 2:
                 break
@@ -143,10 +143,6 @@ def _check_whole_name(row: re.Match[bytes], place: str) -> None:
                 f"{place}: the name {shown(name)} holds a space, which ends a word in this binary format;"
                 " save the vectors as text, or with _ in place of spaces"
             )
-
-
-def words_of(text: bytes) -> Words:
-    return Words.from_text(np.frombuffer(bytearray(text), np.uint8))
 
 
 def _finite(path: Path, done: int, values: Array) -> Array:
@@ -187,7 +183,7 @@ def label(path: Path, matrices: Iterator[Array], word_list: Path, names: Iterato
     """Join rows of values to the `names` of a word list."""
     rows = 0
     for values in matrices:
-        words = words_of(b"".join(name + b"\n" for name in islice(names, len(values))))
+        words = Words.from_bytes(b"".join(name + b"\n" for name in islice(names, len(values))))
         rows += len(words)
         if len(words) < len(values):
             raise InputError(f"{word_list} has {rows:,} words, and {path} has more rows: export them again")
