@@ -1,4 +1,4 @@
-"""Score the defaults and the recipe beside gensim's skip-gram, sweep the defaults, or try a warm start.
+"""Score the defaults and the recipe, sweep the defaults, or try a warm start.
 
 Each figure is a mean over seeds: Google analogies among the 30,000 most frequent words, then
 Spearman's rho on WS-353 and SimLex-999 over the whole vocabulary.
@@ -83,17 +83,6 @@ class Bench:
     def recipe(self) -> None:
         self.row("the recipe", functools.partial(self.fit, **RECIPE))
 
-    def skipgram(self) -> None:
-        from gensim.models import Word2Vec
-
-        def make(seed: int) -> Path:
-            options = {"sg": 1, "window": 5, "negative": 5, "sample": 1e-4, "epochs": 5, "workers": 2}
-            model = Word2Vec(corpus_file=str(self.corpus), seed=seed, **options)
-            model.wv.save_word2vec_format(self.folder / "skipgram.bin", binary=True)
-            return self.folder / "skipgram.bin"
-
-        self.row("gensim skip-gram", make)
-
     def sweep(self) -> None:
         for name, every in [("a tenth", 10), ("all", 1)]:
             counts = self.counts(name, lambda number, every=every: number % every == 0)
@@ -134,7 +123,7 @@ def main() -> None:
     parser.add_argument(
         "parts",
         nargs="*",
-        default=["defaults", "streamed", "unseen", "recipe", "skipgram"],
+        default=["defaults", "streamed", "unseen", "recipe"],
         help="those, sweep or warm",
     )
     parser.add_argument("--seeds", type=int, default=3)

@@ -197,12 +197,9 @@ def _to_table(folder: Path, tokens: float, words: float, budget: int, *options: 
     fit = ours("fit", text, "-o", table, *options, "--memory", f"{budget}M", watch=folder)
     print(fit.log)
     within_budget(f"fit on {words:,.0f} words, with {fit.disk / 1e9:.1f} GB of disk", fit, budget * MIB)
-    started, word = time.perf_counter(), spelling(int(words) - 1)
-    vectors = glove_ooc.Vectors(table, memory=f"{budget}M")
-    length = np.linalg.norm(vectors[word])
-    print(
-        f"{word!r} among {len(vectors):,} has the length {length:.4f}: {time.perf_counter() - started:.2f} s"
-    )
+    vectors, last = glove_ooc.Vectors(table, memory=f"{budget}M"), spelling(int(words) - 1)
+    assert len(vectors) == words, "the table has lost words"
+    assert 0 < np.linalg.norm(vectors[last]) < np.inf, "the last word has no vector"
 
 
 def twenty(folder: Path, _: argparse.Namespace) -> None:

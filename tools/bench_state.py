@@ -5,15 +5,13 @@ Each part runs alone, and takes one or two minutes of CPU time on Simple English
 
 import argparse
 import hashlib
-import os
 import shutil
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
-from measure import MIB, Measured, ours
+from measure import MIB, Measured, measure, older, ours
 from scipy import sparse
 
 import glove_ooc
@@ -98,17 +96,13 @@ class Bench:
     def traffic(self, released: Path) -> None:
         """A default training whose float32 state is 8 times the budget: by `released`, then in half."""
         counts, moved = self.folder / "counts.h5", []
-        older = {
-            "env": os.environ | {"PYTHONPATH": str(released.resolve())},
-            "cwd": self.folder,
-            "check": True,
-        }
-        counting = [self.corpus.resolve(), "-o", counts, "--window", "15", "--min-count", "1", "--quiet"]
-        subprocess.run([sys.executable, "-m", "glove_ooc", "count", *counting], **older)
-        for name, precision, place in ((released.name, "", older), ("ours", "half", {"check": True})):
+        older(released, "count", self.corpus.resolve(), "-o", counts, "--window", 15, "--min-count", 1)
+        for name, precision, checkout in ((released.name, "", released), ("ours", "half", None)):
             shutil.rmtree(self.model, ignore_errors=True)
-            arguments = [counts, self.model, str(self.threads), precision]
-            subprocess.run([sys.executable, "-c", SCALED_TRAINING, *arguments], **place)
+            measure(
+                [sys.executable, "-c", SCALED_TRAINING, counts, self.model, self.threads, precision],
+                cwd=checkout,
+            )
             found = glove_ooc.info(self.model)
             moved.append(sum(epoch["bytes_moved"] for epoch in found["history"]))
             print(f"{name}: {found['partitions']} partitions, moved {moved[-1] / MIB:,.0f} MiB", flush=True)

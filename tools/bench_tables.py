@@ -1,10 +1,9 @@
-"""Measure the reading of text, tables, event logs and Korean. Each part runs alone.
+"""Measure the reading of text, tables and event logs. Each part runs alone.
 
 reading   the CPU time of the one thread that reads, beside that of the threads that decode and tokenise
 formats   a corpus as plain text, CSV, JSON Lines and Parquet: the same pairs, and at what speed
 events    a shuffled log in Parquet, grouped and counted in 1G
 memory    the peak memory for awkward files, each under the least budget that is accepted
-korean    `fit --tokenizer korean --preset words` on Korean Wikipedia, and its scores
 """
 
 import argparse
@@ -211,19 +210,11 @@ def memory(folder: Path, arguments: argparse.Namespace) -> None:
     least("a log of 10M events in one group", write_log(path, 10**7, 10**7), *LOG)
 
 
-def korean(folder: Path, arguments: argparse.Namespace) -> None:
-    sets, vectors = arguments.data / "eval", folder / "korean.bin"
-    options = ["--tokenizer", "korean", "--preset", "words", "--memory", "1G", "--threads", arguments.threads]
-    row("fit", *figures(ours("fit", arguments.data / "kowiki.txt.xz", "-o", vectors, *options)))
-    for score in glove_ooc.Vectors(vectors).evaluate(*sorted(sets.glob("kor_*"))):
-        row(Path(score.set).name, f"{score.score:.3f}", f"{score.covered} of {score.total}")
-
-
 def main() -> None:
-    parts = {part.__name__: part for part in (reading, formats, events, memory, korean)}
+    parts = {part.__name__: part for part in (reading, formats, events, memory)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("part", choices=parts)
-    parser.add_argument("data", type=Path, nargs="?", help="has simplewiki.txt.xz, kowiki.txt.xz and eval/")
+    parser.add_argument("data", type=Path, nargs="?", help="has simplewiki.txt.xz and kowiki.txt.xz")
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument(
         "--repeats", type=int, default=3, help="of which `reading` and `formats` take the best"

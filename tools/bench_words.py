@@ -3,7 +3,7 @@
 Each row is a mean over seeds. The preset was chosen on the first, third, ... items of each test set, so a
 second row gives the scores on the other half. One seed takes about this many minutes of CPU:
 
-    german 2, fast 1, fasttext 13, english 1.5, streamed 2, recipe 2, korean 4, scale 12
+    german 2, fast 1, fasttext 13, english 1.5, streamed 2, skipgram 2, korean 4, scale 8
 """
 
 import argparse
@@ -12,18 +12,15 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-import bench_quality
 import bench_speed
 import numpy as np
 from measure import MIB, Measured, ours
-from word_scores import Scored, fasttext, items, words_of
+from word_scores import Scored, fasttext, items, skip_gram, words_of
 from zipf import write_corpus
 
 import glove_ooc
-from glove_ooc.settings import flag
 
 PRESET = ["--preset", "words"]
-RECIPE = [part for name, value in bench_quality.RECIPE.items() for part in (flag(name), value)]
 Row = dict[str, list[float]]  # for each column, the score on all items and on the half that was held out
 
 
@@ -103,9 +100,8 @@ class WordBench:
         result = fasttext(self.german_text, words_of(self.german_pairs), seed, self.given.keep or self.folder)
         return {"German, fastText": self.german_row(*result)}
 
-    def english_row(self, path: Path) -> Row:
+    def english_row(self, vectors: Scored) -> Row:
         sets = self.data / "eval"
-        vectors = scored(path, words_of([sets / "rare-words.txt"]) if path.suffix == ".gvt" else [])
         frequent = Scored(vectors.words[:30_000], vectors.values[:30_000], 30_000)
         return {
             "analogy": halves(
@@ -120,19 +116,18 @@ class WordBench:
         run = self.fit([self.data / "simplewiki.txt.xz"], "v.npy", seed, *PRESET, *options)
         partitions = glove_ooc.info(self.folder / "work" / "model")["partitions"]
         name = f"simplewiki in {partitions} partitions, --preset words"
-        table = self.export("v.gvt", "--subwords", *options)
+        table, rare = self.export("v.gvt", "--subwords", *options), self.data / "eval" / "rare-words.txt"
         return {
-            name: self.english_row(self.folder / "v.npy") | {"CPU seconds": [run.cpu_seconds]},
-            f"{name} --subwords": self.english_row(table),
+            name: self.english_row(scored(self.folder / "v.npy")) | {"CPU seconds": [run.cpu_seconds]},
+            f"{name} --subwords": self.english_row(scored(table, words_of([rare]))),
         }
 
     def streamed(self, seed: int) -> dict[str, Row]:
         return self.english(seed, "--memory", "320M")
 
-    def recipe(self, seed: int) -> dict[str, Row]:
-        run = self.fit([self.data / "simplewiki.txt.xz"], "v.npy", seed, *RECIPE)
-        row = self.english_row(self.folder / "v.npy") | {"CPU seconds": [run.cpu_seconds]}
-        return {"simplewiki, the recipe without borrowing": row}
+    def skipgram(self, seed: int) -> dict[str, Row]:
+        vectors, seconds = skip_gram(self.data / "simplewiki.txt.xz", seed, self.folder)
+        return {"simplewiki, gensim's skip-gram": self.english_row(vectors) | {"CPU seconds": [seconds]}}
 
     def korean_row(self, path: Path) -> Row:
         vectors, sets = scored(path), self.data / "eval"
@@ -142,10 +137,12 @@ class WordBench:
         }
 
     def korean(self, seed: int) -> dict[str, Row]:
-        if self.given.morphemes:
-            self.fit([self.given.morphemes], "v.npy", seed, *PRESET)
-        else:
-            self.fit([self.data / "kowiki.txt.xz"], "v.npy", seed, *PRESET, "--tokenizer", "korean")
+        """Analysing the text takes nearly all the time, so later seeds keep the first one's counts."""
+        places = ["-o", self.folder / "v.npy", "--work-dir", self.folder / "work"]
+        options = [*PRESET, "--tokenizer", "korean", "--memory", "1G", *self.resources]
+        shutil.rmtree(self.folder / "work" / "model", ignore_errors=True)
+        run = ours("fit", self.data / "kowiki.txt.xz", *places, "--seed", seed, *options)
+        print(f"Korean, seed {seed}: {run}, {run.cpu_seconds:.0f} s of CPU")
         return {
             "Korean, --preset words": self.korean_row(self.folder / "v.npy"),
             "Korean, --preset words --subwords": self.korean_row(self.export("v.npy", "--subwords")),
@@ -161,7 +158,6 @@ class WordBench:
         for name, command in [
             ("one epoch", ["train", counts, "-o", model, "--dim", 300, "--epochs", 1]),
             ("export --smooth --subwords", borrow),
-            ("the same in fastText's format", [*borrow, "--format", "fasttext"]),
         ]:
             run = ours(*command, *budget)
             used = {"seconds": run.seconds, "CPU seconds": run.cpu_seconds, "MiB": run.memory / MIB}
@@ -171,15 +167,14 @@ class WordBench:
 
 
 def main() -> None:
-    parts = ["german", "fast", "fasttext", "english", "streamed", "recipe", "korean", "scale"]
+    parts = ["german", "fast", "fasttext", "english", "streamed", "skipgram", "korean", "scale"]
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path, help="holds simplewiki.txt.xz, kowiki.txt.xz, german/ and eval/")
     parser.add_argument("parts", nargs="*", default=parts, help=", ".join(parts))
     parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3])
     parser.add_argument("--threads", type=int)
-    parser.add_argument("--folder", type=Path, help="for scratch; the part scale needs 25 GB")
+    parser.add_argument("--folder", type=Path, help="for scratch; the part scale needs 20 GB")
     parser.add_argument("--keep", type=Path, help="a folder that keeps fastText's results for later runs")
-    parser.add_argument("--morphemes", type=Path, help="kowiki already split, to save analysing it each time")
     given = parser.parse_intermixed_args()
     for part in given.parts:
         with tempfile.TemporaryDirectory(dir=given.folder) as folder:

@@ -1,4 +1,4 @@
-"""Scores of word vectors over whole test sets, and the fastText baseline, for `bench_words.py`.
+"""Scores of word vectors over whole test sets, and the baselines from gensim, for `bench_words.py`.
 
 Unlike `glove-ooc eval`, `similarity` counts every pair, and a word without a vector gives a cosine of 0.
 """
@@ -76,6 +76,17 @@ class Scored:
             np.put_along_axis(cosines, some[:, :3], -np.inf, axis=1)
             right += (cosines.argmax(axis=1) == some[:, 3]).sum()
         return 100 * right / len(ids)
+
+
+def skip_gram(corpus: Path, seed: int, folder: Path) -> tuple[Scored, float]:
+    """gensim's skip-gram and its CPU seconds, without those of unpacking the tokenised corpus."""
+    from gensim.models import Word2Vec
+
+    (text := folder / "tokens.txt").write_bytes(lzma.decompress(corpus.read_bytes()))
+    started = time.process_time()
+    options = {"sg": 1, "window": 5, "negative": 5, "sample": 1e-4, "epochs": 5}
+    model = Word2Vec(corpus_file=str(text), seed=seed, workers=1, **options)
+    return Scored.of_gensim(model.wv, []), time.process_time() - started
 
 
 def fasttext(corpora: list[Path], others: list[str], seed: int, folder: Path) -> tuple[Scored, float]:
