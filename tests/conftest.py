@@ -1,3 +1,4 @@
+import compileall
 import os
 from pathlib import Path
 
@@ -8,6 +9,12 @@ import glove_ooc
 from glove_ooc.api import call
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.training import plan, run
+
+
+@pytest.fixture(scope="session", autouse=True)
+def bytecode():
+    """Under PYTHONDONTWRITEBYTECODE, each of hundreds of processes would compile the package again."""
+    compileall.compile_dir(Path(glove_ooc.__file__).parent, quiet=2)
 
 
 @pytest.fixture

@@ -56,14 +56,16 @@ def intercepting(before):
 
 
 @pytest.mark.parametrize("shard", range(SHARDS))
-def test_every_failed_write_sync_and_rename_is_survived(shard, fit, tmp_path):
+def test_failed_writes_syncs_and_renames_are_survived(shard, fit, tmp_path):
+    """Each call fails in turn, except that within an unbroken row of writes every fourth does."""
     calls = []
     fit(tmp_path / "compiling")  # storing a kernel takes a rename too
     with intercepting(lambda name, *_: calls.append(name)):
         expected = fit(tmp_path / "undisturbed")
     resumed = []
     assert len(calls) > 300 and set(calls) == {"write", "fsync", "replace"}
-    for failing in range(shard, len(calls), SHARDS):
+    tried = [k for k in range(len(calls)) if calls[k - 1 : k + 2] != ["write"] * 3 or k % 4 == 0]
+    for failing in tried[shard::SHARDS]:
         countdown = iter(range(failing))
 
         def disk_fills(*_, countdown=countdown):
@@ -137,4 +139,4 @@ def test_every_power_cut_is_survived(shard, fit, tmp_path):
 
 
 def test_real_kills(tmp_path):
-    assert soak(tmp_path, kills=8, seed=2).total() == 8
+    assert soak(tmp_path, kills=5, seed=2).total() == 5

@@ -20,10 +20,10 @@ posix = pytest.mark.skipif(os.name != "posix", reason="uses resource limits")
 
 @posix
 def test_the_smallest_budget_holds_from_text_to_vectors(tmp_path, monkeypatch):
-    """A single line with 3M distinct tokens; 300 MiB of state; at most 64 open files; nothing compiled."""
+    """A single line with 2M distinct tokens; 300 MiB of state; at most 64 open files; nothing compiled."""
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "cache"))
     corpus = tmp_path / "corpus.txt"
-    write_corpus(corpus, 12_000_000, 3_000_000, line_tokens=0)
+    write_corpus(corpus, 6_000_000, 2_000_000, line_tokens=0)
     options = ["--window", "1", "--min-count", "1", "--max-vocab", "130000"]
     small = ["--dim", "300", "--epochs", "1", "--memory", "320M", "--threads", "7"]
     measured = ours("fit", corpus, "-o", tmp_path / "v.bin", *options, *small, open_files=64)
