@@ -1,4 +1,4 @@
-"""Score the defaults and the recipe, sweep the defaults, or try a warm start.
+"""Score the defaults and the recipe, sweep the defaults, try a warm start, or time --eval.
 
 Each figure is a mean over seeds: Google analogies among the 30,000 most frequent words, then
 Spearman's rho on WS-353 and SimLex-999 over the whole vocabulary.
@@ -14,6 +14,7 @@ from pathlib import Path
 from unittest import mock
 
 import numpy as np
+from measure import ours
 
 import glove_ooc
 from glove_ooc.training import plan
@@ -83,6 +84,24 @@ class Bench:
     def recipe(self) -> None:
         self.row("the recipe", functools.partial(self.fit, **RECIPE))
 
+    def watched(self) -> None:
+        """What scoring WS-353 after each epoch adds to a default `fit`, which it must leave as it is."""
+        ratings, output, work = self.sets / "wordsim353.tsv", self.folder / "v.txt", self.folder / "work"
+        runs = {(): [], ("--eval", ratings): []}
+        for seed in self.seeds:
+            exports = set()
+            for options, measured in runs.items():
+                shutil.rmtree(work, ignore_errors=True)
+                fit = ["fit", self.corpus, "-o", output, "--work-dir", work, "--seed", seed]
+                measured.append(ours(*fit, *options))
+                exports.add(output.read_bytes())
+            assert len(exports) == 1, "--eval changed the vectors"
+            (logged,) = glove_ooc.info(work / "model")["history"][-1]["scores"]
+            assert logged["score"] == glove_ooc.Vectors(work / "model").evaluate(ratings)[0].score
+        for field in ("seconds", "cpu_seconds"):
+            plain, scoring = (np.median([getattr(run, field) for run in side]) for side in runs.values())
+            print(f"{field}: {plain:.1f}, and {scoring:.1f} with --eval: {scoring / plain - 1:+.1%}")
+
     def sweep(self) -> None:
         for name, every in [("a tenth", 10), ("all", 1)]:
             counts = self.counts(name, lambda number, every=every: number % every == 0)
@@ -124,7 +143,7 @@ def main() -> None:
         "parts",
         nargs="*",
         default=["defaults", "streamed", "unseen", "recipe"],
-        help="those, sweep or warm",
+        help="those, watched, sweep or warm",
     )
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--also", type=Path, nargs="*", default=[], help="further similarity sets")

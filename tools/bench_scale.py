@@ -244,8 +244,9 @@ def main() -> None:
         part.__name__: part
         for part in (memory, words, linear, streaming, plans, scratch, estimates, twenty, huge, hundred)
     }
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=list(parts)[:-2], help=", ".join(parts))
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    described = "\n".join(f"{name}: {part.__doc__}" for name, part in parts.items())
+    parser.add_argument("parts", nargs="*", default=list(parts)[:-2], help=described)
     parser.add_argument(
         "--corpus",
         type=lambda name: Path(name).resolve(),
