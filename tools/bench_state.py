@@ -59,8 +59,10 @@ class Bench:
 
     def score(self) -> None:
         vectors = glove_ooc.Vectors(self.model, threads=self.threads)
-        for path in self.sets:
-            print(f"  {path.name}: {vectors.evaluate(path, restrict_vocab=30_000)[0].score:.4f}")
+        for score in vectors.evaluate(*self.sets):
+            if score.kind == "analogy":
+                (score,) = vectors.evaluate(score.set, restrict_vocab=30_000)
+            print(f"  {Path(score.set).name}: {score.score:.4f}")
 
     def scores(self) -> None:
         """A default training in either precision."""

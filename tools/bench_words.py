@@ -3,7 +3,7 @@
 Each row is a mean over seeds. The preset was chosen on the first, third, ... items of each test set, so a
 second row gives the scores on the other half. One seed takes about this many minutes of CPU:
 
-    german 2, fast 1, fasttext 13, english 1.5, streamed 2, skipgram 2, korean 4, scale 8
+    german 2, fast 1, fasttext 13, english 1.5, streamed 2, skipgram 6, korean 4, scale 8
 """
 
 import argparse
