@@ -1,4 +1,4 @@
-"""Compare the ways to keep a model's state: precisions, direct and mapped I/O, and an older release's order.
+"""Compare the ways to keep a model's state: single and half precision, and direct and mapped I/O.
 
 Each part runs alone, and takes one or two minutes of CPU time on Simple English Wikipedia; `traffic` four.
 """
@@ -11,7 +11,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from measure import MIB, Measured, measure, older, ours
+from measure import MIB, Measured, measure, ours
 from scipy import sparse
 
 import glove_ooc
@@ -31,7 +31,7 @@ make_plan, single_bytes = run.make_plan, 8 * (100 + 4)
 run.make_plan = lambda words, pairs, shape, _: make_plan(
     words, pairs, shape, (24 << 20) + words * single_bytes * 232 // 4096
 )
-glove_ooc.train(counts, model, threads=int(threads), **({"precision": precision} if precision else {}))
+glove_ooc.train(counts, model, threads=int(threads), precision=precision)
 """
 
 
@@ -95,21 +95,16 @@ class Bench:
                 digests.add(tuple(hashlib.sha256(path.read_bytes()).digest() for path in files))
             assert len(digests) == 1, "the two ways gave different bytes"
 
-    def traffic(self, released: Path) -> None:
-        """A default training whose float32 state is 8 times the budget: by `released`, then in half."""
-        counts, moved = self.folder / "counts.h5", []
-        older(released, "count", self.corpus.resolve(), "-o", counts, "--window", 15, "--min-count", 1)
-        for name, precision, checkout in ((released.name, "", released), ("ours", "half", None)):
+    def traffic(self) -> None:
+        """A default training whose float32 state is 8 times the budget, in either precision."""
+        counts = self.count(window=15, min_count=1)
+        for precision in PRECISIONS:
             shutil.rmtree(self.model, ignore_errors=True)
-            measure(
-                [sys.executable, "-c", SCALED_TRAINING, counts, self.model, self.threads, precision],
-                cwd=checkout,
-            )
+            measure([sys.executable, "-c", SCALED_TRAINING, counts, self.model, self.threads, precision])
             found = glove_ooc.info(self.model)
-            moved.append(sum(epoch["bytes_moved"] for epoch in found["history"]))
-            print(f"{name}: {found['partitions']} partitions, moved {moved[-1] / MIB:,.0f} MiB", flush=True)
+            moved = sum(epoch["bytes_moved"] for epoch in found["history"])
+            print(f"{precision}: {found['partitions']} partitions, moved {moved / MIB:,.0f} MiB", flush=True)
             self.score()
-        print(f"ours moves 1/{moved[0] / moved[1]:.2f} of the bytes, the pairs included")
 
 
 def main() -> None:
@@ -118,13 +113,9 @@ def main() -> None:
     parser.add_argument("corpus", type=Path)
     parser.add_argument("sets", type=Path, nargs="*", help="test sets to score")
     parser.add_argument("--threads", type=int, default=2)
-    parser.add_argument("--released", type=Path, help="a checkout of release 0.1.0, for `traffic`")
     given = parser.parse_args()
-    if (given.part == "traffic") != bool(given.released):
-        parser.error("`traffic` and --released go together")
     with tempfile.TemporaryDirectory() as folder:
-        part = getattr(Bench(given.corpus, given.sets, given.threads, Path(folder)), given.part)
-        part(given.released) if given.released else part()
+        getattr(Bench(given.corpus, given.sets, given.threads, Path(folder)), given.part)()
 
 
 if __name__ == "__main__":
