@@ -1,8 +1,10 @@
 """Oracles and small tools that the tests share."""
 
+import os
 import random
 import subprocess
 from collections import Counter
+from pathlib import Path
 
 import numpy as np
 from measure import GLOVE_OOC
@@ -19,6 +21,11 @@ def random_lines(seed, lines=200, words=40, longest=30):
     names = [f"w{k}" for k in range(words)]
     weights = [1 / (k + 1) for k in range(words)]
     return [" ".join(chance.choices(names, weights, k=chance.randint(0, longest))) for _ in range(lines)]
+
+
+def files_under(top):
+    """Unlike `Path.rglob`, this lets other processes remove folders meanwhile."""
+    return [Path(folder, name) for folder, _, names in os.walk(top) for name in names]
 
 
 def write_lines(path, lines):

@@ -8,7 +8,7 @@ import time
 
 import pytest
 from measure import GLOVE_OOC
-from support import DIM, cli, random_lines, state_of, write_lines
+from support import DIM, cli, files_under, random_lines, state_of, write_lines
 
 import glove_ooc
 from glove_ooc.cli import commands, main
@@ -171,7 +171,7 @@ def test_a_pipe_that_broke_off_starts_again_and_says_so(tmp_path):
     with subprocess.Popen([*GLOVE_OOC, *command], stdin=subprocess.PIPE, text=True) as process:
         process.stdin.write(text)
         process.stdin.flush()
-        wait_for(lambda: any(tmp_path.rglob("piece-0-1.h5")), process)
+        wait_for(lambda: any(path.name == "piece-0-1.h5" for path in files_under(tmp_path)), process)
         process.terminate()
         assert process.wait(30) == 143
     assert "reading it from the start" in cli(*command, input=text).stderr

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
-from support import DIM
+from support import DIM, files_under
 
 import glove_ooc
 from glove_ooc.api.surface import as_keywords
@@ -20,12 +20,13 @@ from glove_ooc.cli.group import glove_ooc_group
 
 
 def test_one_name_means_one_thing():
-    paths = [path for path in Path(glove_ooc.__file__).parent.rglob("*.py") if path.name != "__init__.py"]
+    files = files_under(Path(glove_ooc.__file__).parent)
+    paths = [path for path in files if path.suffix == ".py" and path.name != "__init__.py"]
     names = Counter(path.name for path in paths)
     for path in paths:
         tree = ast.parse(path.read_text("utf-8"))
         names.update(node.name.lstrip("_") for node in tree.body if isinstance(node, ast.ClassDef))
-    assert [name for name, uses in names.items() if uses > 1] == []
+    assert names and [name for name, uses in names.items() if uses > 1] == []
 
 
 def test_keywords_show_in_signatures_and_help():
