@@ -20,20 +20,20 @@ from glove_ooc.errors import (
 )
 
 if TYPE_CHECKING:
-    from glove_ooc.api.corpora import count, vocab
-    from glove_ooc.api.describing import info
-    from glove_ooc.api.embedding import embed
+    from glove_ooc.api.count import count, vocab
+    from glove_ooc.api.counts import Counts
+    from glove_ooc.api.embed import embed
     from glove_ooc.api.exchange import export_counts, import_counts, merge
-    from glove_ooc.api.exporting import export
-    from glove_ooc.api.inspecting import Counts
-    from glove_ooc.api.pipeline import fit, train
-    from glove_ooc.api.querying import Vectors
-    from glove_ooc.api.searching import neighbours
+    from glove_ooc.api.export import export
+    from glove_ooc.api.fit import fit, train
+    from glove_ooc.api.info import info
+    from glove_ooc.api.neighbours import neighbours
+    from glove_ooc.api.vectors import Vectors
     from glove_ooc.api.watching import checkpoint
     from glove_ooc.counts.contexts import Context, Contexts
-    from glove_ooc.queries.embedder import Embedded
-    from glove_ooc.queries.evaluation import Score, Section
-    from glove_ooc.queries.neighbours import Neighbour
+    from glove_ooc.embedding.embedder import Embedded
+    from glove_ooc.scoring.evaluation import Score, Section
+    from glove_ooc.search.similar import Neighbour
 
 __all__ = [
     "ConflictError",
@@ -68,20 +68,20 @@ __all__ = [
 ]
 
 _HOMES = {
-    "api.corpora": ["count", "vocab"],
-    "api.describing": ["info"],
-    "api.embedding": ["embed"],
+    "api.count": ["count", "vocab"],
+    "api.info": ["info"],
+    "api.embed": ["embed"],
     "api.exchange": ["export_counts", "import_counts", "merge"],
-    "api.exporting": ["export"],
-    "api.inspecting": ["Counts"],
-    "api.pipeline": ["fit", "train"],
-    "api.querying": ["Vectors"],
-    "api.searching": ["neighbours"],
+    "api.export": ["export"],
+    "api.counts": ["Counts"],
+    "api.fit": ["fit", "train"],
+    "api.vectors": ["Vectors"],
+    "api.neighbours": ["neighbours"],
     "api.watching": ["checkpoint"],
     "counts.contexts": ["Context", "Contexts"],
-    "queries.embedder": ["Embedded"],
-    "queries.evaluation": ["Score", "Section"],
-    "queries.neighbours": ["Neighbour"],
+    "embedding.embedder": ["Embedded"],
+    "scoring.evaluation": ["Score", "Section"],
+    "search.similar": ["Neighbour"],
 }
 
 

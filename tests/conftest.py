@@ -3,12 +3,12 @@ import os
 from pathlib import Path
 
 import pytest
-from support import random_lines, write_lines
 
 import glove_ooc
 from glove_ooc.api import call
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.training import plan, run
+from tests.helpers.common import random_lines, write_lines
 
 
 @pytest.fixture(scope="session", autouse=True)

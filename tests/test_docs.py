@@ -9,9 +9,9 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import write_lines
 
 import glove_ooc
+from tests.helpers.common import write_lines
 
 ROOT = Path(__file__).parent.parent
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]

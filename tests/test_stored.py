@@ -5,9 +5,9 @@ import shutil
 from pathlib import Path
 
 import pytest
-from support import DIM, naive_pairs, naive_vocabulary, pairs_of, words_of
 
 import glove_ooc
+from tests.helpers.common import DIM, naive_pairs, naive_vocabulary, pairs_of, words_of
 
 
 @pytest.fixture(params=sorted(Path(__file__).parent.glob("stored/version-*")), ids=lambda path: path.name)

@@ -14,10 +14,9 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from measure import GLOVE_OOC, ours
-from zipf import write_corpus
-
 import glove_ooc
+from tools.measure import GLOVE_OOC, ours
+from tools.zipf import write_corpus
 
 OPTIONS = "--memory 320M --window 2 --min-count 1 --epochs 2 --checkpoint-every 150ms --top 8000"
 CASES = {  # tokens, words and further options

@@ -22,8 +22,9 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-from measure import MIB, Failed, Measured, ours
-from zipf import write_corpus
+
+from tools.measure import MIB, Failed, Measured, ours
+from tools.zipf import write_corpus
 
 THREADS = [1, 2, 3, 8, 16, 32, 64, 128]
 BUDGETS = {320: 14, 384: 6, 512: 6, 768: 3, 1408: 2, 2432: 1, 6144: 1}  # in MiB, with their odds

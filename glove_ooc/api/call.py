@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from glove_ooc.errors import GloveError, ResourceError, UsageError
+from glove_ooc.jobs.request import Request
 from glove_ooc.native.jit import on_compile
 from glove_ooc.runtime.allowance import Allowance, fitting_stacks
 from glove_ooc.runtime.budget import RESERVE, SMALLEST_ROOM
@@ -22,7 +23,6 @@ from glove_ooc.settings.declaration import Settings
 from glove_ooc.storage import files
 from glove_ooc.storage.devices import descriptor_named, is_device, names_file
 from glove_ooc.storage.locks import locked, own_folder
-from glove_ooc.storage.request import Request
 
 _COMPILING = "compiling kernels for this machine: later runs will find them in the cache"
 

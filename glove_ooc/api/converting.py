@@ -4,19 +4,19 @@ from pathlib import Path
 
 from glove_ooc.api.call import Call, output_path
 from glove_ooc.errors import UsageError
+from glove_ooc.exporting.writing import convert_vectors
 from glove_ooc.settings import ExportOptions, ExportSettings, PathName, RunOptions, flag
 from glove_ooc.storage import files
 from glove_ooc.storage.outputs import compressor_bytes
 from glove_ooc.units import show_size
-from glove_ooc.vectors.export import convert_vectors
-from glove_ooc.vectors.formats.naming import (
+from glove_ooc.vectors.formats.names import (
     export_bytes,
     export_paths,
     format_of,
     metadata_path,
     word_list_path,
 )
-from glove_ooc.vectors.opening import open_source
+from glove_ooc.vectors.open import open_source
 from glove_ooc.vectors.source import likely_rows
 
 _WITHOUT_A_MODEL = {"format", "dtype", "top", "unit_length", "errors", *RunOptions.options}

@@ -9,8 +9,8 @@ from pathlib import Path
 from pydoc_data.topics import topics
 from typing import Any
 
-from glove_ooc.api.pipeline import fit
-from glove_ooc.api.querying import Vectors
+from glove_ooc.api.fit import fit
+from glove_ooc.api.vectors import Vectors
 from glove_ooc.runtime.progress import Reporter
 
 _WORDS = ("directory", "socket", "error", "thread", "timezone", "encoding")

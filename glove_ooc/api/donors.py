@@ -7,18 +7,18 @@ from pathlib import Path
 
 import numpy as np
 
+from glove_ooc.corpus import file_identity
 from glove_ooc.model.manifest import MANIFEST_NAME
 from glove_ooc.model.reader import Model, Rows, model_ranges, open_model
 from glove_ooc.runtime.budget import Share
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.settings import Errors
 from glove_ooc.storage.checked_json import digest
-from glove_ooc.text import file_identity
-from glove_ooc.text.words import Words
 from glove_ooc.training.warm_start import Donor
 from glove_ooc.vectors.formats.file_source import FileSource
-from glove_ooc.vectors.opening import open_source
+from glove_ooc.vectors.open import open_source
 from glove_ooc.vectors.source import Source
+from glove_ooc.words import Words
 
 
 class _ModelDonor:

@@ -8,12 +8,14 @@ from typing import Any
 import xxhash
 
 from glove_ooc.api.call import Call, stored_path
-from glove_ooc.api.surface import takes
-from glove_ooc.counts import interchange, merging, pair_import
-from glove_ooc.counts.matrix import BYTES_PER_PAIR, LISTED, CountsFile
-from glove_ooc.counts.pair_rows import PairTable, is_pair_table
-from glove_ooc.counts.stages import finished_counts, report_counts, stored_counts
+from glove_ooc.api.public import takes
+from glove_ooc.corpus import file_identity
+from glove_ooc.counts.exchange import matrices, merging, pair_import
+from glove_ooc.counts.exchange.pair_list import PairTable, is_pair_table
+from glove_ooc.counts.file import BYTES_PER_PAIR, LISTED, CountsFile
+from glove_ooc.counts.run import finished_counts, report_counts, stored_counts
 from glove_ooc.errors import UsageError
+from glove_ooc.jobs.scratch import Scratch
 from glove_ooc.settings import (
     ExportCountsOptions,
     ImportCountsOptions,
@@ -27,8 +29,6 @@ from glove_ooc.settings import (
 from glove_ooc.sort.runs import disk_to_sort
 from glove_ooc.storage import files
 from glove_ooc.storage.checked_json import digest
-from glove_ooc.storage.scratch import Scratch
-from glove_ooc.text import file_identity
 from glove_ooc.units import show_size
 from glove_ooc.vocabulary.lists import WordList
 
@@ -77,9 +77,9 @@ def import_counts(file: PathName, output: PathName, **options: Any) -> Path:
         recipe |= _listed_counts(listed, path) | call.choices.settings(PresetSettings).recipe()
 
     def make(folder: Path) -> None:
-        interchange.import_counts(source, listed, recipe, folder, path, call.runtime)
+        matrices.import_counts(source, listed, recipe, folder, path, call.runtime)
 
-    return _make_counts(call, path, recipe, interchange.entry_count(source), make)
+    return _make_counts(call, path, recipe, matrices.entry_count(source), make)
 
 
 @takes(ExportCountsOptions)
@@ -89,15 +89,15 @@ def export_counts(counts: PathName, output: PathName, **options: Any) -> Path:
     format = call.options.get("format", ExportCountsOptions.format)
     files.check_writable(folder, folder=True)
     work = call.work_folder(folder)
-    _announce(call, source.pairs, work, folder, interchange.STANFORD.itemsize)
+    _announce(call, source.pairs, work, folder, matrices.STANFORD.itemsize)
     if not call.dry_run:
         recipe = {"counts": source.identity()}
         with (
             call.running(folders=[folder, work]),
             _scratch(work).making(recipe, True, call.runtime.report, cheap=True) as scratch,
         ):
-            interchange.export_counts(source, format, folder, scratch, call.runtime)
-        call.runtime.report.say(f"wrote {source.pairs:,} pairs to {folder / interchange.FILE_NAMES[format]}")
+            matrices.export_counts(source, format, folder, scratch, call.runtime)
+        call.runtime.report.say(f"wrote {source.pairs:,} pairs to {folder / matrices.FILE_NAMES[format]}")
     return folder
 
 
@@ -135,7 +135,7 @@ def _listed_counts(listed: WordList, output: Path) -> dict[str, str]:
 def _scratch(work: Path) -> Scratch:
     """The three commands share a folder, so each can clear what another has left there."""
     return Scratch(
-        work / "sorting", (*merging.SCRATCH_NAMES, *interchange.SCRATCH_NAMES, *pair_import.SCRATCH_NAMES)
+        work / "sorting", (*merging.SCRATCH_NAMES, *matrices.SCRATCH_NAMES, *pair_import.SCRATCH_NAMES)
     )
 
 

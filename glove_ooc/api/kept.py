@@ -11,17 +11,17 @@ from pathlib import Path
 from typing import Any
 
 from glove_ooc.api.call import Call
+from glove_ooc.corpus import LINE_END, Corpus, tokenize
+from glove_ooc.embedding.embedder import require_phrases
 from glove_ooc.errors import InputError, ResourceError
 from glove_ooc.model.manifest import MANIFEST_NAME
-from glove_ooc.queries.embedder import require_phrases
-from glove_ooc.queries.neighbours import Ranker
 from glove_ooc.runtime.budget import Share
+from glove_ooc.search.similar import Ranker
 from glove_ooc.settings import Errors, TextSettings
-from glove_ooc.text import LINE_END, Corpus, tokenize
 from glove_ooc.units import MIB
-from glove_ooc.vectors.opening import copied_table, is_model, open_source, try_table
+from glove_ooc.vectors.gvt.reader import Table, is_table
+from glove_ooc.vectors.open import copied_table, is_model, open_source, try_table
 from glove_ooc.vectors.source import Source
-from glove_ooc.vectors.table import Table, is_table
 from glove_ooc.vocabulary.phrases import Phrases
 
 _AS_TYPED = TextSettings(unicode="none")

@@ -14,11 +14,11 @@ from glove_ooc.api.call import Call
 from glove_ooc.errors import InputError, ResourceError
 from glove_ooc.model.manifest import EpochScore, Origin
 from glove_ooc.model.reader import Model
-from glove_ooc.queries.evaluation import Evaluation
-from glove_ooc.queries.sets import read_set
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.runtime.progress import Reporter
 from glove_ooc.runtime.streams import printable
+from glove_ooc.scoring.evaluation import Evaluation
+from glove_ooc.scoring.sets import read_set
 from glove_ooc.settings import ExportSettings, FitOptions, PathName, RunOptions, ScoreSettings, flag
 from glove_ooc.training.checkpoints import request_checkpoint
 from glove_ooc.training.watch import Watch

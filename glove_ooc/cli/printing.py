@@ -12,7 +12,7 @@ from glove_ooc.storage.devices import device_writer
 
 if TYPE_CHECKING:
     from glove_ooc.counts.contexts import Contexts
-    from glove_ooc.queries.neighbours import Neighbour
+    from glove_ooc.search.similar import Neighbour
 
 Shown = TypeVar("Shown")
 

@@ -11,7 +11,7 @@ from glove_ooc.settings import EmbedOptions, ScoreSettings, VectorFileOptions
 from glove_ooc.units import show_score
 
 if TYPE_CHECKING:
-    from glove_ooc.queries.evaluation import Score, Section
+    from glove_ooc.scoring.evaluation import Score, Section
 
 
 @flags.command()

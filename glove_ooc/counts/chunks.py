@@ -6,11 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from glove_ooc.counts.line_sets import SetGatherer
+from glove_ooc.corpus import LINE_END
 from glove_ooc.counts.pairs import scale_of
 from glove_ooc.counts.proof import Counted, implied_sum
-from glove_ooc.counts.rows import BYTES_PER_COLUMN, BYTES_PER_TOKEN, Chunk, count_rows
-from glove_ooc.counts.set_rows import BYTES_PER_MEMBER, count_sets
+from glove_ooc.counts.unordered_lines import SetGatherer
+from glove_ooc.counts.unordered_rows import BYTES_PER_MEMBER, count_sets
+from glove_ooc.counts.window_rows import BYTES_PER_COLUMN, BYTES_PER_TOKEN, Chunk, count_rows
 from glove_ooc.native import Array
 from glove_ooc.native.hashing import draw, mix
 from glove_ooc.native.jit import kernel, signed
@@ -19,11 +20,10 @@ from glove_ooc.runtime.execution import Runtime
 from glove_ooc.settings import WindowSettings
 from glove_ooc.sort.packed import write_run
 from glove_ooc.sort.runs import Span
-from glove_ooc.text import LINE_END
-from glove_ooc.text.words import MISSING, PART_WORDS
 from glove_ooc.units import MIB, ceil_div
 from glove_ooc.vocabulary.reading import Reading
 from glove_ooc.vocabulary.spool import SpooledPiece
+from glove_ooc.words import MISSING, PART_WORDS
 
 _LARGEST_CHUNK = 1 << 30  # positions have 32 bits, and a chunk is what an interruption can cost
 _MOST_MEMBERS = 1 << 26

@@ -6,12 +6,12 @@ of their pairs once, reads memory in order, and divides evenly among threads, as
 
 import numpy as np
 
+from glove_ooc.corpus import LINE_END
 from glove_ooc.counts.pairs import pair_keys
 from glove_ooc.native import Array
 from glove_ooc.native.jit import kernel
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.sort.records import Records
-from glove_ooc.text import LINE_END
 
 WORDS = 256  # the square stays in the second-level cache
 _SPILL = 16  # additions to a single place would wait for each other

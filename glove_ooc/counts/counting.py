@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from glove_ooc.counts.chunks import ChunkJob, plan_chunks
-from glove_ooc.counts.matrix import BYTES_PER_ROW, Header, write_counts
+from glove_ooc.counts.file import BYTES_PER_ROW, Header, write_counts
 from glove_ooc.counts.pairs import add_whole, scale_of
 from glove_ooc.counts.proof import Counted
 from glove_ooc.runtime.allocator import return_freed_memory

@@ -11,12 +11,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from glove_ooc.counts.matrix import BYTES_PER_PAIR
+from glove_ooc.corpus import LINE_END, Corpus, tokenize
+from glove_ooc.counts.file import BYTES_PER_PAIR
 from glove_ooc.native import Array
 from glove_ooc.runtime import limits
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.settings import VocabularySettings, WindowSettings
-from glove_ooc.text import LINE_END, Corpus, tokenize
 from glove_ooc.units import KIB, show_duration, show_rough, show_size
 from glove_ooc.vocabulary.lists import WordList
 from glove_ooc.vocabulary.vocabulary import fits

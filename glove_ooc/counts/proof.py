@@ -12,14 +12,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from glove_ooc.corpus import LINE_END
 from glove_ooc.counts.pairs import weights_of
-from glove_ooc.counts.rows import Chunk
+from glove_ooc.counts.window_rows import Chunk
 from glove_ooc.errors import DamagedFileError
 from glove_ooc.native import Array
 from glove_ooc.native.jit import kernel
 from glove_ooc.settings import WindowSettings
 from glove_ooc.sort.records import Records
-from glove_ooc.text import LINE_END
 
 _STEP = 1 << 17
 

@@ -9,14 +9,14 @@ import numpy as np
 from glove_ooc.errors import InputError, UsageError
 from glove_ooc.model.reader import Model
 from glove_ooc.plots.placement import flatten
-from glove_ooc.queries.finding import find, normalised
-from glove_ooc.queries.neighbours import Ranker
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.runtime.extras import require_extra
 from glove_ooc.runtime.streams import printable
+from glove_ooc.search.similar import Ranker
 from glove_ooc.settings import Unknown, whole_number
 from glove_ooc.storage.files import publishing
 from glove_ooc.vectors.arithmetic import one_blas_thread, scale_to_unit
+from glove_ooc.vectors.lookup import find, normalised
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

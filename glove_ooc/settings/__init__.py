@@ -1,6 +1,7 @@
 """Every option, with its default, limits and help. Importing this package loads nothing heavy."""
 
-from glove_ooc.settings.calls import (
+from glove_ooc.settings.choices import Choices
+from glove_ooc.settings.commands import (
     CountOptions,
     CountsFormat,
     DocumentOptions,
@@ -16,19 +17,18 @@ from glove_ooc.settings.calls import (
     VectorsOptions,
     VocabOptions,
 )
-from glove_ooc.settings.choices import Choices
 from glove_ooc.settings.declaration import PathName, flag, one_of, whole_number
-from glove_ooc.settings.embed_options import EmbedSettings
-from glove_ooc.settings.export_options import ExportSettings, VectorFormat
-from glove_ooc.settings.import_options import PairTableSettings
-from glove_ooc.settings.neighbour_options import Metric, NeighbourSettings, Unknown
+from glove_ooc.settings.embed import EmbedSettings
+from glove_ooc.settings.export import ExportSettings, VectorFormat
+from glove_ooc.settings.neighbours import Metric, NeighbourSettings, Unknown
+from glove_ooc.settings.pair_list import PairTableSettings
 from glove_ooc.settings.presets import PresetSettings
-from glove_ooc.settings.run_options import ResourceOptions, RunOptions
-from glove_ooc.settings.score_options import ScoreSettings, SetKind, SetSettings, UnknownWords
-from glove_ooc.settings.text_options import MAX_TOKEN_BYTES, Errors, TextSettings, Tokenizer
-from glove_ooc.settings.train_options import MAX_DIM, TrainSettings
-from glove_ooc.settings.vocabulary_options import MAX_WORDS, PhraseSettings, VocabularySettings
-from glove_ooc.settings.window_options import WindowSettings
+from glove_ooc.settings.run import ResourceOptions, RunOptions
+from glove_ooc.settings.score import ScoreSettings, SetKind, SetSettings, UnknownWords
+from glove_ooc.settings.text import MAX_TOKEN_BYTES, Errors, TextSettings, Tokenizer
+from glove_ooc.settings.train import MAX_DIM, TrainSettings
+from glove_ooc.settings.vocabulary import MAX_WORDS, PhraseSettings, VocabularySettings
+from glove_ooc.settings.window import WindowSettings
 
 __all__ = [
     "MAX_DIM",

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from glove_ooc.errors import UsageError
-from glove_ooc.settings.calls import FitOptions
+from glove_ooc.settings.commands import FitOptions
 from glove_ooc.settings.declaration import Settings, flag
 from glove_ooc.settings.presets import PRESETS, PresetSettings
 
@@ -84,7 +84,7 @@ class Choices:
         for group in groups:
             recipe |= self.settings(group).recipe()
             defaulted += [flag(name) for name in group.options if self._is_standing(group, name)]
-        return recipe | {DEFAULTED: defaulted}
+        return recipe | {DEFAULTED: [key for key in defaulted if key in recipe]}
 
     def _is_standing(self, group: type[Settings], name: str) -> bool:
         """Giving an option its standing value is the same as leaving it out, down to the stored bytes."""

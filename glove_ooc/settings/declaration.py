@@ -53,6 +53,7 @@ class Option:
     negatable: bool = False  # whether --no-NAME turns off a switch that a preset turns on
     repeated: bool = False  # whether the flag may be given several times
     python_only: bool = False  # whether there is no flag for it
+    sparse: bool = False  # whether recipes leave it out at its default, so that their bytes do not change
     name: str = ""
     annotation: Any = None
     stage: Stage = "Running"
@@ -133,7 +134,8 @@ class Settings:
 
     def recipe(self) -> dict[str, Any]:
         """The settings as they are stored and compared: by their flags."""
-        return {flag(name): getattr(self, name) for name in self.options}
+        values = ((each, getattr(self, name)) for name, each in self.options.items())
+        return {flag(each.name): value for each, value in values if not each.sparse or value != each.default}
 
     @classmethod
     def from_recipe(cls, recipe: Mapping[str, Any]) -> Self:

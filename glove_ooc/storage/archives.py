@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import IO, Any, cast
 
 from glove_ooc.errors import InputError
-from glove_ooc.storage.blocks import blocks_of, file_of, spooled
+from glove_ooc.storage.buffers import blocks_of, file_of, spooled
 from glove_ooc.storage.compression import MAGIC_BYTES, compression_of, decompressed, unpacking
 
 _HEAD_BYTES = 4096

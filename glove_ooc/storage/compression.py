@@ -11,7 +11,7 @@ from typing import IO, Any, cast
 from xopen import xopen
 
 from glove_ooc.errors import GloveError, InputError
-from glove_ooc.storage.blocks import BLOCK_BYTES, blocks_of
+from glove_ooc.storage.buffers import BLOCK_BYTES, blocks_of
 
 MAGIC_BYTES = 8  # these tell how a stream is compressed
 _MAGIC = {

@@ -9,7 +9,7 @@ from typing import BinaryIO
 
 from glove_ooc.errors import InputError
 from glove_ooc.storage.archives import Content, members
-from glove_ooc.storage.blocks import file_of
+from glove_ooc.storage.buffers import file_of
 from glove_ooc.storage.compression import COMPRESSED_SUFFIXES, unpacking
 
 _LISTED_MEMBERS = 10

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from glove_ooc.counts.matrix import CountsFile
+from glove_ooc.counts.file import CountsFile
 from glove_ooc.model.manifest import DONOR, MANIFEST_NAME, Epoch, Manifest, Position
 from glove_ooc.model.partitioning import LAYOUT_BYTES_PER_PAIR
 from glove_ooc.runtime.execution import Runtime, in_order

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from glove_ooc.counts.matrix import CountsFile
+from glove_ooc.counts.file import CountsFile
 from glove_ooc.model.partitioning import Plan
 from glove_ooc.native import Array
 from glove_ooc.runtime.execution import Runtime

@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from glove_ooc.counts.matrix import CountsFile
+from glove_ooc.counts.file import CountsFile
 from glove_ooc.errors import ConflictError, DamagedFileError, InputError
+from glove_ooc.jobs.recipes import resuming, reusable
+from glove_ooc.jobs.scratch import Scratch
 from glove_ooc.model import partitions
 from glove_ooc.model.manifest import DONOR, MANIFEST_NAME, Manifest, Origin, Position
 from glove_ooc.model.partitioning import LAYOUT_BYTES_PER_PAIR, Plan
@@ -22,8 +24,6 @@ from glove_ooc.storage import files
 from glove_ooc.storage.arrays import ArrayFile, write_arrays
 from glove_ooc.storage.checked_json import damaged
 from glove_ooc.storage.files import remove_matching
-from glove_ooc.storage.recipes import resuming, reusable
-from glove_ooc.storage.scratch import Scratch
 from glove_ooc.training import filling
 from glove_ooc.training.duration import training_seconds
 from glove_ooc.training.epochs import run_epochs

@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from glove_ooc.counts.matrix import NEARLY_ALL
+from glove_ooc.counts.file import NEARLY_ALL
 from glove_ooc.model.manifest import Manifest
 from glove_ooc.native import Array
 from glove_ooc.native.hashing import draw

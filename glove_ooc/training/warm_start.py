@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from glove_ooc.counts.matrix import CountsFile
+from glove_ooc.counts.file import CountsFile
 from glove_ooc.errors import InputError
 from glove_ooc.model.manifest import Manifest
 from glove_ooc.model.reader import RANGE_BYTES, Rows
@@ -17,9 +17,9 @@ from glove_ooc.runtime.budget import Share
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.storage.arrays import ArrayFile, write_arrays
 from glove_ooc.storage.checked_json import Format, digest
-from glove_ooc.text.words import MISSING, Words
 from glove_ooc.training.filling import States, fill
 from glove_ooc.vocabulary.lookup import Lookup
+from glove_ooc.words import MISSING, Words
 
 _START = Format("warm start", 1)
 # Old vectors have fitted the old counts' noise. Shortened, they keep their directions, and regrow from

@@ -15,7 +15,7 @@ from glove_ooc.native import Array
 from glove_ooc.native.instructions import prefetch
 from glove_ooc.native.jit import inline, kernel, signed
 from glove_ooc.settings import ExportSettings
-from glove_ooc.text.words import Words
+from glove_ooc.words import Words
 
 _OPEN, _CLOSE = b"<>"
 _FNV_START, _FNV_PRIME = np.uint32(2166136261), np.uint32(16777619)

@@ -11,7 +11,7 @@ import numpy as np
 from glove_ooc.native import Array
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.settings import TextSettings
-from glove_ooc.text.words import Words
+from glove_ooc.words import Words
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,6 @@ from glove_ooc.native import Array
 from glove_ooc.runtime.budget import Share
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.settings import MAX_TOKEN_BYTES, ExportSettings
-from glove_ooc.text.words import Words
 from glove_ooc.units import MIB
 from glove_ooc.vectors.arithmetic import (
     add_product,
@@ -25,6 +24,7 @@ from glove_ooc.vectors.combining import Combined, ample_rows, combined, vector_d
 from glove_ooc.vectors.ngrams import Ngrams
 from glove_ooc.vectors.source import Batch, CountedBatch
 from glove_ooc.vocabulary.vocabulary import Vocabulary
+from glove_ooc.words import Words
 
 Result = TypeVar("Result")
 

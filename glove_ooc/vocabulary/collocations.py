@@ -27,11 +27,11 @@ from glove_ooc.settings import MAX_TOKEN_BYTES
 from glove_ooc.sort.packed import write_run
 from glove_ooc.sort.records import Records
 from glove_ooc.sort.runs import RunFolder
-from glove_ooc.text.words import MISSING, WordIndex, Words
 from glove_ooc.vocabulary import selection
 from glove_ooc.vocabulary.phrases import SPACE, Phrases, Stretch, held_while_fitting, lengths_of, stretches
 from glove_ooc.vocabulary.spool import Spool, pass_progress
 from glove_ooc.vocabulary.vocabulary import Vocabulary
+from glove_ooc.words import MISSING, WordIndex, Words
 
 _COMMON_SHARE = 1 / 2000  # of the tokens; a rarer word has no penalty
 _PENALTY_PER_DECADE = 0.4

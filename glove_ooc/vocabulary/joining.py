@@ -11,17 +11,17 @@ from pathlib import Path
 
 import numpy as np
 
+from glove_ooc.corpus import Tokens
 from glove_ooc.runtime.budget import Share
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.settings import PhraseSettings, VocabularySettings
 from glove_ooc.storage.arrays import ArrayFile, write_arrays
 from glove_ooc.storage.checked_json import Format
-from glove_ooc.text import Tokens
-from glove_ooc.text.words import MISSING, WordIndex, Words
 from glove_ooc.vocabulary.collocations import Search, find_phrases, require_room
 from glove_ooc.vocabulary.phrases import SPACE, UNDERSCORE, Phrases, glued, in_stored_order
 from glove_ooc.vocabulary.spool import Spool, pass_progress
 from glove_ooc.vocabulary.vocabulary import NO_PHRASES, StoredVocabulary
+from glove_ooc.words import MISSING, WordIndex, Words
 
 JOINED = "joined"  # the name of the pieces that result
 _FOUND = Format("found phrases", 1)

@@ -24,9 +24,9 @@ from glove_ooc.sort.runs import RunFolder, Sorted
 from glove_ooc.storage import files
 from glove_ooc.storage.arrays import ArrayFile, write_arrays
 from glove_ooc.storage.checked_json import Format
-from glove_ooc.text.words import MISSING, WordIndex, Words
 from glove_ooc.vocabulary import dictionary
 from glove_ooc.vocabulary.vocabulary import StoredVocabulary, Vocabulary
+from glove_ooc.words import MISSING, WordIndex, Words
 
 LOOKUP_NAMES = (r"ids-\w+\.h5", RunFolder.names(r"asked-\w+"), RunFolder.names(r"answers-\w+"))
 _IDS = Format("word ids", 1)

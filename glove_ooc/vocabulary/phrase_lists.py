@@ -5,14 +5,14 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from glove_ooc.corpus import LINE_END, Cursor, Piece, tokenize
 from glove_ooc.errors import InputError
 from glove_ooc.runtime.budget import Share
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.settings import MAX_TOKEN_BYTES, TextSettings
-from glove_ooc.text import LINE_END, Cursor, Piece, tokenize
-from glove_ooc.text.words import Words
 from glove_ooc.vocabulary.lists import TOO_LONG, as_token, lines_of, refuse_table
 from glove_ooc.vocabulary.phrases import Phrases, held_while_fitting, in_stored_order
+from glove_ooc.words import Words
 
 _BATCH = 1 << 12
 _EXPECTED = "a phrase on each line, with spaces or _ between its words"

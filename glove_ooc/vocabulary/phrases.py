@@ -13,15 +13,15 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from glove_ooc.corpus import LINE_END, Tokens
 from glove_ooc.native import Array
 from glove_ooc.native.hashing import mix
 from glove_ooc.native.jit import inline, kernel, signed
 from glove_ooc.runtime.budget import Share
 from glove_ooc.runtime.execution import Runtime
-from glove_ooc.text import LINE_END, Tokens
-from glove_ooc.text.words import MISSING, NEWLINE, WordIndex, Words
 from glove_ooc.vocabulary.ranking import rank
 from glove_ooc.vocabulary.vocabulary import Vocabulary
+from glove_ooc.words import MISSING, NEWLINE, WordIndex, Words
 
 Part = TypeVar("Part")
 

@@ -9,6 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
+from glove_ooc.corpus import Corpus
+from glove_ooc.corpus.events import grouping
 from glove_ooc.errors import InputError, Stopped
 from glove_ooc.runtime.allocator import return_freed_memory
 from glove_ooc.runtime.execution import Runtime
@@ -16,15 +18,13 @@ from glove_ooc.settings import MAX_TOKEN_BYTES, TextSettings, VocabularySettings
 from glove_ooc.sort.runs import RunFolder
 from glove_ooc.storage import files
 from glove_ooc.storage.checked_json import Format, damaged, read_record, write_record
-from glove_ooc.text import Corpus
-from glove_ooc.text.events import grouping
-from glove_ooc.text.words import Words
 from glove_ooc.vocabulary import selection, spool
 from glove_ooc.vocabulary.joining import JOINED, Phrasing, join_phrases
 from glove_ooc.vocabulary.lists import WordList
 from glove_ooc.vocabulary.lookup import Lookup
 from glove_ooc.vocabulary.spool import PieceSummary, Spool, loaded_bytes
 from glove_ooc.vocabulary.vocabulary import NO_PHRASES, StoredVocabulary, Vocabulary, writing_words
+from glove_ooc.words import Words
 
 _PIECE_NAMES = (r"corpus\.json", RunFolder.names("piece"), RunFolder.names(grouping.RUN_NAME))
 # What is made from the pieces, and so depends on more than the text and how it is read.

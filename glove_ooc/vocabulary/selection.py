@@ -15,11 +15,11 @@ from glove_ooc.runtime.execution import Runtime
 from glove_ooc.settings import MAX_WORDS
 from glove_ooc.sort.runs import RunFolder
 from glove_ooc.storage import files
-from glove_ooc.text.words import MISSING, PART_WORDS
 from glove_ooc.vocabulary.lists import LIST_NAME, WordList
 from glove_ooc.vocabulary.lookup import LOOKUP_NAMES, Lookup
 from glove_ooc.vocabulary.ranking import rank, ranked_on_disk
 from glove_ooc.vocabulary.vocabulary import StoredVocabulary, Vocabulary, fits, writing_words
+from glove_ooc.words import MISSING, PART_WORDS
 
 SELECTION_NAMES = (r"kept-\w+\.h5", RunFolder.names(r"ranked-\w+"), re.escape(LIST_NAME), *LOOKUP_NAMES)
 BYTES_PER_WORD = 8  # of room, for a vocabulary of any size

@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from glove_ooc import text
+from glove_ooc.corpus import PEAK_BYTES_PER_BYTE, Corpus, Cursor, Piece, Tokens, tokenize
 from glove_ooc.native import Array
 from glove_ooc.runtime.budget import Share
 from glove_ooc.runtime.execution import Runtime
@@ -24,13 +24,13 @@ from glove_ooc.settings import TextSettings
 from glove_ooc.sort.packed import FileRun, write_run
 from glove_ooc.sort.records import Records
 from glove_ooc.sort.runs import RunFolder
-from glove_ooc.text.words import Words
 from glove_ooc.units import MIB
 from glove_ooc.vocabulary import dictionary
 from glove_ooc.vocabulary.lookup import Find
 from glove_ooc.vocabulary.vocabulary import Vocabulary
+from glove_ooc.words import Words
 
-_PEAK_BYTES_PER_BYTE = max(text.PEAK_BYTES_PER_BYTE, 24)  # a dictionary of all short words, as records
+_PEAK_BYTES_PER_BYTE = max(PEAK_BYTES_PER_BYTE, 24)  # a dictionary of all short words, as records
 LARGEST_PIECE = 16 * MIB
 RUN_KINDS = ("words", "neighbours")
 _APART = 2**16 - 1  # in place of an id that is stored apart
@@ -45,7 +45,7 @@ class PieceSummary:
     bad_lines: int
     dictionary_bytes: int
     consumed: int
-    after: dict[str, Any]  # what its writer needs to carry on: for text, a text.Cursor
+    after: dict[str, Any]  # what its writer needs to carry on: for text, a Cursor
     replaced_bytes: int = 0
 
     @property
@@ -87,13 +87,13 @@ class SpooledPiece:
         word_ids[local_ids] = find(stored.words, before)
         return word_ids
 
-    def tokens(self) -> text.Tokens:
+    def tokens(self) -> Tokens:
         """The piece as it was stored."""
         stored, local_ids = self.dictionary()
         places = np.empty(len(local_ids), np.int64)
         places[local_ids] = np.arange(len(places))
         by_id, summary = stored.take(places), self.summary
-        return text.Tokens(
+        return Tokens(
             self.ids(),
             by_id.words,
             by_id.counts,
@@ -123,12 +123,12 @@ class Spool:
         return [SpooledPiece(self.path(number)).summary for number in range(pieces)]
 
     def store(
-        self, number: int, tokens: text.Tokens, consumed: int, after: dict[str, Any], **extras: Array
+        self, number: int, tokens: Tokens, consumed: int, after: dict[str, Any], **extras: Array
     ) -> PieceSummary:
         summary, records, arrays = _packed(tokens, consumed, after)
         return _write(self.path(number), summary, records, arrays | extras)
 
-    def read(self, summaries: list[PieceSummary], first: int, runtime: Runtime) -> Iterator[text.Tokens]:
+    def read(self, summaries: list[PieceSummary], first: int, runtime: Runtime) -> Iterator[Tokens]:
         """The pieces from number `first` on."""
         paths = map(self.path, range(first, len(summaries)))
         bytes_each = max(summary.nbytes for summary in summaries)
@@ -170,18 +170,18 @@ def piece_bytes(runtime: Runtime, corpus_bytes: int | None) -> int:
     return max(1, min(Share.PIECE.of(runtime.room), LARGEST_PIECE, max(MIB, min(share, spread))))
 
 
-def spool(corpus: text.Corpus, settings: TextSettings, folder: Path, runtime: Runtime) -> list[PieceSummary]:
+def spool(corpus: Corpus, settings: TextSettings, folder: Path, runtime: Runtime) -> list[PieceSummary]:
     """Read the corpus on from its last finished piece."""
     summaries = Spool(folder).summaries()
-    start = text.Cursor(**summaries[-1].after) if summaries else text.Cursor()
+    start = Cursor(**summaries[-1].after) if summaries else Cursor()
     with corpus.grouped(start, folder, runtime) as left:
         return _spool_from(start, summaries, corpus, settings, folder, left)
 
 
 def _spool_from(
-    start: text.Cursor,
+    start: Cursor,
     summaries: list[PieceSummary],
-    corpus: text.Corpus,
+    corpus: Corpus,
     settings: TextSettings,
     folder: Path,
     runtime: Runtime,
@@ -209,16 +209,16 @@ def _spool_from(
 
 
 def _store_piece(
-    folder: Path, settings: TextSettings, core: AbstractContextManager[Any], numbered: tuple[int, text.Piece]
+    folder: Path, settings: TextSettings, core: AbstractContextManager[Any], numbered: tuple[int, Piece]
 ) -> PieceSummary:
     number, piece = numbered
     with core:
-        packed = _packed(text.tokenize(piece, settings), piece.consumed, dataclasses.asdict(piece.after))
+        packed = _packed(tokenize(piece, settings), piece.consumed, dataclasses.asdict(piece.after))
     return _write(Spool(folder).path(number), *packed)
 
 
 def _packed(
-    tokens: text.Tokens, consumed: int, after: dict[str, Any]
+    tokens: Tokens, consumed: int, after: dict[str, Any]
 ) -> tuple[PieceSummary, Records, dict[str, Array]]:
     records, order = dictionary.to_records(Vocabulary(tokens.words, tokens.counts))
     summary = PieceSummary(

@@ -14,8 +14,8 @@ from glove_ooc.native import Array
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.storage.arrays import ArrayFile, ArrayWriter, write_arrays
 from glove_ooc.storage.checked_json import Format, damaged
-from glove_ooc.text.words import MISSING, NEWLINE, PART_WORDS, WordIndex, Words
 from glove_ooc.units import MIB
+from glove_ooc.words import MISSING, NEWLINE, PART_WORDS, WordIndex, Words
 
 STORED_ARRAYS = {"words": "u1", "word_offsets": "<i8", "word_counts": "<i8"}
 NO_PHRASES = Words(np.empty(0, np.uint8), np.zeros(1, np.int64))

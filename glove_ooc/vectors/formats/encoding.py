@@ -4,7 +4,7 @@ import numpy as np
 
 from glove_ooc.native import Array
 from glove_ooc.native.jit import inline, kernel
-from glove_ooc.text.words import NEWLINE, Words
+from glove_ooc.words import NEWLINE, Words
 
 VALUE_BYTES = 13  # the widest value and its separator, as in " -0.000123456"
 

@@ -16,10 +16,10 @@ from glove_ooc.native.jit import kernel
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.runtime.streams import Write
 from glove_ooc.settings import MAX_TOKEN_BYTES
-from glove_ooc.text.words import Words
 from glove_ooc.units import MIB
 from glove_ooc.vectors.ngrams import Ngrams, NgramScheme
 from glove_ooc.vectors.transforms import ModelBatch, ModelSource
+from glove_ooc.words import Words
 
 _MAGIC, _VERSION = 793712314, 12
 _NEGATIVE_SAMPLING, _SKIP_GRAM = 2, 2

@@ -6,18 +6,18 @@ from pathlib import Path
 
 import numpy as np
 
+from glove_ooc.corpus.tokenizers.characters import REPLACEMENT
 from glove_ooc.errors import InputError, ResourceError
 from glove_ooc.native import Array
 from glove_ooc.runtime.budget import Share
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.settings import Errors, TextSettings
-from glove_ooc.text.characters import REPLACEMENT
-from glove_ooc.text.words import Words
 from glove_ooc.vectors.formats.parsing import is_utf8
 from glove_ooc.vectors.formats.recognition import recognise
 from glove_ooc.vectors.formats.repeats import SEEN_BYTES, Seen, repeated
 from glove_ooc.vectors.source import Batch
 from glove_ooc.vectors.transforms import UNKNOWN
+from glove_ooc.words import Words
 
 
 class FileSource:

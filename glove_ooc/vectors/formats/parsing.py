@@ -12,8 +12,8 @@ import numpy as np
 from glove_ooc.errors import InputError
 from glove_ooc.native import Array
 from glove_ooc.native.jit import inline, kernel
-from glove_ooc.text.words import NEWLINE, Words
 from glove_ooc.vectors.source import Batch
+from glove_ooc.words import NEWLINE, Words
 
 _SPACE, _TAB, _PLUS, _MINUS, _POINT, _ZERO, _NINE, _E = b" \t+-.09e"
 _FIELD = re.compile(rb"[^ \t]+")

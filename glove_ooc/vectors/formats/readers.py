@@ -20,7 +20,6 @@ from glove_ooc.native import Array
 from glove_ooc.runtime.budget import Share
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.storage.inputs import reading
-from glove_ooc.text.words import NEWLINE, Words
 from glove_ooc.units import MIB
 from glove_ooc.vectors.formats.parsing import (
     BAD_WORD_REMEDY,
@@ -31,6 +30,7 @@ from glove_ooc.vectors.formats.parsing import (
     shown,
 )
 from glove_ooc.vectors.source import Batch
+from glove_ooc.words import NEWLINE, Words
 
 LONGEST_LINE = MIB
 _LONGEST_WORD = 10_000

@@ -19,7 +19,7 @@ from glove_ooc.settings import MAX_DIM
 from glove_ooc.storage.inputs import plain_name, reading
 from glove_ooc.storage.npy import read_header
 from glove_ooc.vectors.formats import readers
-from glove_ooc.vectors.formats.naming import PROJECTOR_METADATA, metadata_path, word_list_path
+from glove_ooc.vectors.formats.names import PROJECTOR_METADATA, metadata_path, word_list_path
 from glove_ooc.vectors.formats.parsing import NUMBER, count_values, shown
 from glove_ooc.vectors.formats.readers import LONGEST_LINE, TextLayout, cells
 from glove_ooc.vectors.source import Batch

@@ -1,0 +1,28 @@
+"""Files, pipes and iterables to tokens.
+
+    sources -> turns -> documents -> pieces -> tokens
+
+A *source* is a path or an iterable, and each file in it has a *turn*. `documents` makes UTF-8 of that file:
+it is transcoded, or taken from a table's column with the help of `decoders`. `Corpus.pieces` cuts this text
+on one thread. On any thread, `tokenize` then cleans a piece and gives its tokens local ids.
+"""
+
+from glove_ooc.corpus.corpus import Corpus, file_identity
+from glove_ooc.corpus.iterables import CorpusSource
+from glove_ooc.corpus.pieces import Cursor, Piece
+from glove_ooc.corpus.tokenizers.folding import normalize_word
+from glove_ooc.corpus.tokenizers.numbering import LINE_END
+from glove_ooc.corpus.tokenizers.tokens import PEAK_BYTES_PER_BYTE, Tokens, tokenize
+
+__all__ = [
+    "LINE_END",
+    "PEAK_BYTES_PER_BYTE",
+    "Corpus",
+    "CorpusSource",
+    "Cursor",
+    "Piece",
+    "Tokens",
+    "file_identity",
+    "normalize_word",
+    "tokenize",
+]

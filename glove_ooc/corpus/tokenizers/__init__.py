@@ -1,0 +1,1 @@
+"""Text to tokens: Unicode normalisation, the tokenisers, and local ids."""

@@ -1,0 +1,1 @@
+"""Merging counts files, and moving counts to and from other tools."""

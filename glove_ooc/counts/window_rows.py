@@ -1,0 +1,223 @@
+"""Counting the pairs of a chunk of tokens, row by row.
+
+The chunk's positions are indexed by word. A row is then built by walking that word's windows into an
+accumulator, so no list of all pairs exists, rows come out sorted, and threads share nothing. With
+`--context both` only the columns up to the row's own id are kept, and the first rows are `corner`'s.
+"""
+
+import itertools
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from glove_ooc.corpus import LINE_END
+from glove_ooc.counts import corner
+from glove_ooc.counts.pairs import add_whole, weights_of
+from glove_ooc.native import Array
+from glove_ooc.native.instructions import prefetch, trailing_zeros
+from glove_ooc.native.jit import inline, kernel, signed
+from glove_ooc.native.wide import match64
+from glove_ooc.runtime.budget import Share
+from glove_ooc.runtime.execution import Runtime
+from glove_ooc.settings import WindowSettings
+from glove_ooc.sort.records import RECORD_BYTES, Records
+
+BYTES_PER_TOKEN = 8  # its id and its place in the index
+BYTES_PER_COLUMN = 9 + RECORD_BYTES  # of a frequent row: its accumulator, its mark and its record
+_DENSE_COLUMNS = 1 << 17  # an accumulator up to here stays in cache
+_BAND_ENTRIES = 1 << 20
+_PREFETCH_TOKENS = 16
+_BAND_ROWS = 1 << 20
+_DISTANCE_BITS = 10  # a rare row's entry is 20 bits of row, 32 of column and these
+
+
+class Chunk(NamedTuple):
+    """A stretch of the corpus. It begins and ends with LINE_END, so a window needs no other bounds."""
+
+    tokens: Array  # uint32 word ids
+    own: int  # tokens before this place belong to the chunk before, and so do pairs among them
+
+
+class _Occurrences(NamedTuple):
+    """Word i stands at `positions[starts[i] : starts[i + 1]]`."""
+
+    starts: Array
+    positions: Array
+
+
+class _Reach(NamedTuple):
+    left: int
+    right: int
+    symmetric: bool
+
+
+class _Band(NamedTuple):
+    """A part of the matrix that one thread counts."""
+
+    low: int  # rows
+    high: int
+    first: int  # columns; only a band of one row has fewer than all
+    last: int
+
+
+def count_rows(chunk: Chunk, words: int, settings: WindowSettings, runtime: Runtime) -> Iterator[Records]:
+    """The chunk's pairs in key order. `runtime` has the room left beside the chunk and its index."""
+    reach = _Reach(
+        left=0 if settings.context == "right" else settings.window,
+        right=0 if settings.context == "left" else settings.window,
+        symmetric=settings.context == "both",
+    )
+    weights = weights_of(settings)
+    first_row = min(words, corner.WORDS) if reach.symmetric else 0
+    if first_row:
+        yield corner.count_corner(*chunk, first_row, weights, runtime)
+    index = index_words(chunk.tokens, first_row, words, runtime)
+    band_entries = max(1, min(_BAND_ENTRIES, Share.BAND.of(runtime.room) // (3 * RECORD_BYTES)))
+
+    def count_band(band: _Band) -> tuple[int, Records]:
+        low, high, first, last = band
+        tokens = int(index.starts[high] - index.starts[low])
+        entries, columns = tokens * (reach.left + reach.right), last - first
+        if columns <= _DENSE_COLUMNS or entries > band_entries:
+            out = Records.empty(min(entries, (high - low) * columns))
+            sums, seen = np.zeros(columns + 1, np.uint64), np.zeros((columns + 64) & ~63, np.uint8)
+            size = _frequent_rows(*chunk, *index, band, reach, weights, sums, seen, *out)
+            return 0 if first else tokens, out.slice(0, size)
+        found = np.empty(entries + 1, np.uint64)
+        found = found[: _rare_rows(*chunk, *index, low, high, reach, found)]
+        found.sort()
+        values = weights[(found & np.uint64((1 << _DISTANCE_BITS) - 1)).view(np.int64)]
+        found >>= np.uint64(_DISTANCE_BITS)
+        found += np.uint64(low << 32)
+        return tokens, add_whole(Records(found, values))
+
+    band_tokens = max(1, band_entries // (reach.left + reach.right))
+    width = max(_DENSE_COLUMNS, Share.WIDE_ROW.of(runtime.room) // BYTES_PER_COLUMN)
+    bands, widest = list[_Band](), 0
+    for low, high in _row_ranges(index.starts, band_tokens):
+        columns = step = high if reach.symmetric else words
+        if index.starts[high] - index.starts[low] > band_tokens:  # one row, too frequent to list and sort
+            step = min(width, columns)
+            widest = max(widest, step)
+        bands += (_Band(low, high, first, min(first + step, columns)) for first in range(0, columns, step))
+    bytes_each = max(3 * RECORD_BYTES * band_entries // 2, BYTES_PER_COLUMN * widest)
+    with runtime.report.progress("counting a chunk", int(index.starts[-1]), "tokens") as advance:
+        for tokens, records in runtime.map(count_band, bands, bytes_each):
+            advance(tokens)
+            yield records
+
+
+def index_words(tokens: Array, first_row: int, words: int, runtime: Runtime) -> _Occurrences:
+    """A counting sort of the positions. Each thread scans all tokens for a range of words of its own."""
+    sample = np.sort(tokens[:: max(1, len(tokens) >> 14)])
+    sample = sample[(first_row <= sample) & (sample < words)]
+    edges = {first_row, *sample[:: len(sample) // runtime.threads + 1][1:].tolist(), words}
+    ranges = list(itertools.pairwise(sorted(edges)))
+    starts, nowhere, total = np.zeros(words + 2, np.uint32), np.empty(0, np.uint32), 0
+    runtime.each(lambda span: _place(tokens, *span, starts[2:], nowhere), ranges)
+    for part in np.split(starts, range(_BAND_ROWS, len(starts), _BAND_ROWS)):  # NumPy sums in a copy
+        part[:] = total + part.cumsum(dtype=np.uint32)
+        total = int(part[-1])
+    # starts[i + 1] is now where word i starts, and placing moves it on to where the next one does.
+    positions = np.empty(total, np.uint32)
+    runtime.each(lambda span: _place(tokens, *span, starts[1:], positions), ranges)
+    return _Occurrences(starts[:-1], positions)
+
+
+def _row_ranges(starts: Array, tokens: int) -> Iterator[tuple[int, int]]:
+    """Ranges of rows that have at most `tokens` tokens, or are a single row."""
+    low = 0
+    while starts[low] < starts[-1]:
+        limit = np.uint32(min(int(starts[low]) + tokens, int(starts[-1])))
+        high = min(max(int(starts.searchsorted(limit, "right")) - 1, low + 1), low + _BAND_ROWS)
+        yield low, high
+        low = high
+
+
+@kernel
+def _place(tokens: Array, low: int, high: int, filled: Array, positions: Array) -> None:
+    """Count the words from `low` to `high`, and note their positions if there is an array for them."""
+    for first in range(0, len(tokens), 64):
+        mine = np.uint64(0)  # a bit for each of 64 tokens, since a branch on each could not be predicted
+        for k in range(min(64, len(tokens) - first)):
+            mine |= np.uint64(
+                np.uint64(tokens[np.uint64(first + k)] - low) < np.uint64(high - low)
+            ) << np.uint64(k)
+        while mine:
+            position = np.uint64(first) + trailing_zeros(mine)
+            if len(positions):
+                positions[filled[tokens[position]]] = position
+            filled[tokens[position]] += 1
+            mine &= mine - np.uint64(1)
+
+
+@inline
+def _window(own: int, position: int, side: int, reach: int) -> range:
+    """The distances, to one side of `position`, whose pairs belong to this chunk. A line may end sooner."""
+    if side < 0:
+        return range(1, reach + 1 if position >= own else 1)
+    return range(max(1, own - position), reach + 1)
+
+
+@kernel
+def _frequent_rows(
+    tokens: Array, own: int, starts: Array, positions: Array, band: _Band,
+    reach: _Reach, weights: Array, sums: Array, seen: Array,
+    keys: Array, values: Array,
+) -> int:  # fmt: skip
+    """Sum each row in a dense accumulator, then collect it in column order.
+
+    Columns that are not kept are summed past the last one: that is cheaper than a branch.
+    """
+    size, offset = np.uint64(0), np.uint64(band.first)
+    for row in range(band.low, band.high):
+        if starts[row] == starts[row + 1]:
+            continue
+        columns = np.uint64((min(row + 1, band.last) if reach.symmetric else band.last) - band.first)
+        for k in range(signed(starts[row]), signed(starts[row + 1])):
+            ahead = signed(positions[np.uint64(min(k + _PREFETCH_TOKENS, len(positions) - 1))])
+            for place in (ahead - reach.left, ahead, ahead + reach.right):
+                prefetch(tokens, place)
+            position = signed(positions[np.uint64(k)])
+            for side, most in ((-1, reach.left), (1, reach.right)):
+                for distance in _window(own, position, side, most):
+                    word = np.uint64(tokens[np.uint64(position + side * distance)])
+                    if word == LINE_END:
+                        break
+                    column = min(word - offset, columns)
+                    sums[column] += weights[np.uint64(distance)]
+                    seen[column] = 1
+        for first in range(np.uint64(0), columns + np.uint64(1), np.uint64(64)):
+            bits = match64(seen, first, 1)
+            while bits:
+                column = first + trailing_zeros(bits)
+                if column < columns:
+                    keys[size] = (np.uint64(row) << np.uint64(32)) | (offset + column)
+                    values[size] = sums[column]
+                    size += np.uint64(1)
+                sums[column] = seen[column] = 0
+                bits &= bits - np.uint64(1)
+    return signed(size)
+
+
+@kernel
+def _rare_rows(
+    tokens: Array, own: int, starts: Array, positions: Array, low: int, high: int,
+    reach: _Reach, found: Array,
+) -> int:  # fmt: skip
+    """List the rows' entries, which are few enough to sort."""
+    size = 0
+    for row in range(low, high):
+        last = row if reach.symmetric else LINE_END
+        for k in range(signed(starts[row]), signed(starts[row + 1])):
+            prefetch(tokens, positions[min(k + _PREFETCH_TOKENS, len(positions) - 1)])
+            position = signed(positions[k])
+            for side, most in ((-1, reach.left), (1, reach.right)):
+                for distance in _window(own, position, side, most):
+                    word = signed(tokens[position + side * distance])
+                    if word == LINE_END:
+                        break
+                    found[size] = ((((row - low) << 32) | word) << _DISTANCE_BITS) | distance
+                    size += word <= last
+    return size

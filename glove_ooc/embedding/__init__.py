@@ -1,0 +1,1 @@
+"""A vector for each document of a corpus."""

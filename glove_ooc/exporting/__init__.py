@@ -1,0 +1,1 @@
+"""Export: a model's vectors, improved, transformed and written in other tools' formats."""

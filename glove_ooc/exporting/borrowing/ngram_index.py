@@ -1,0 +1,112 @@
+"""For each n-gram, the frequent words that have it. The index stays on disk, and is read in parts."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from glove_ooc.model.reader import Model
+from glove_ooc.native import Array
+from glove_ooc.native.jit import kernel
+from glove_ooc.runtime.budget import Share
+from glove_ooc.runtime.execution import Runtime
+from glove_ooc.storage.arrays import ArrayFile, write_arrays
+from glove_ooc.storage.checked_json import Format
+from glove_ooc.units import KIB, MIB
+from glove_ooc.vectors.ngrams import Hashes, NgramScheme
+from glove_ooc.words import Words
+
+INDEX_NAME = "ngram-index.h5"
+HASHING_BYTES = 8 * MIB  # some words, however long, and the n-grams of a part of them
+PART_BYTES = 6 * MIB
+_INDEX = Format("n-gram index", 1)
+_WORDS, _TEXT_BYTES = 4096, 16 * KIB  # read at once; hashed at once
+# An n-gram that occurs more often than this says little, and is left out. That bounds the size of a part.
+_COMMONEST = 1 << 18
+_PART_BUCKETS = 1 << 16
+
+
+class IndexPart(NamedTuple):
+    """Bucket `first + k` has the entries from `ends[k]` to `ends[k + 1]`, in the order of the words."""
+
+    first: int
+    ends: Array
+    words: Array  # int32; a word that has the n-gram twice is listed twice
+
+
+def word_parts(model: Model, stop: int) -> Iterator[Words]:
+    """The first words of a model, in parts whose n-grams take little memory."""
+    for start in range(0, stop, _WORDS):
+        words = model.vocabulary(start, min(start + _WORDS, stop)).words
+        for low, high in pairwise(_cuts(words.offsets, _TEXT_BYTES)):
+            yield words.slice(low, high)
+
+
+def _cuts(ends: Array, size: int) -> list[int]:
+    """Where to cut a run of items, given where each ends, into parts of about `size`."""
+    return sorted({0, *ends.searchsorted(np.arange(0, ends[-1], size)).tolist(), len(ends) - 1})
+
+
+def index_room(buckets: int) -> int:
+    return Share.INDEX_ENTRIES.room_for(8 * _COMMONEST) + 12 * buckets + 3 * HASHING_BYTES
+
+
+def write_index(path: Path, model: Model, scheme: NgramScheme, fitted: int, runtime: Runtime) -> None:
+    """Index the first `fitted` words.
+
+    The words are hashed once to count, and again for each range of buckets whose entries fit in memory.
+    """
+
+    def hashed() -> Iterator[tuple[int, Hashes]]:
+        first, parts = 0, word_parts(model, fitted)
+        for hashes in runtime.beside(Share.INDEX_ENTRIES).map(scheme.hashes, parts, HASHING_BYTES):
+            yield first, hashes
+            first += len(hashes.offsets) - 1
+
+    runtime = runtime.less(12 * scheme.buckets + HASHING_BYTES)
+    ends = np.zeros(scheme.buckets + 1, np.int64)
+    for _, hashes in hashed():
+        np.add.at(ends[1:], hashes.buckets, 1)
+    ngrams = int(ends.sum())
+    ends[ends > _COMMONEST] = 0
+    np.cumsum(ends, out=ends)
+    most = max(1, Share.INDEX_ENTRIES.of(runtime.room) // 4 - _COMMONEST)
+    with (
+        write_arrays(path, _INDEX, {"cuts": "<i8", "ends": "<i8", "words": "<i4"}) as out,
+        runtime.report.progress("indexing n-grams", int(ends[-1]), "n-grams") as advance,
+    ):
+        out.header = {"usual": max(1.0, ngrams / fitted)}
+        out.append(cuts=np.union1d(_cuts(ends, _COMMONEST), np.arange(0, scheme.buckets, _PART_BUCKETS)))
+        out.append(ends=ends)
+        for low, high in pairwise(_cuts(ends, most)):
+            words, filled = np.empty(ends[high] - ends[low], np.int32), np.zeros(high - low, np.int32)
+            for first, hashes in hashed():
+                _fill(hashes, first, low, ends[low : high + 1], filled, words)
+            out.append(words=words)
+            advance(len(words))
+            del words, filled
+
+
+@kernel
+def _fill(hashes: Hashes, first: int, low: int, ends: Array, filled: Array, words: Array) -> None:
+    """Enter the words from `first` on in the buckets from `low` on, which have `filled` entries so far."""
+    for word in range(len(hashes.offsets) - 1):
+        for k in range(hashes.offsets[word], hashes.offsets[word + 1]):
+            bucket = hashes.buckets[k] - low
+            if 0 <= bucket < len(filled) and ends[bucket] < ends[bucket + 1]:
+                words[ends[bucket] - ends[0] + filled[bucket]] = first + word
+                filled[bucket] += 1
+
+
+class NgramIndex:
+    def __init__(self, path: Path) -> None:
+        self._file = ArrayFile(path, _INDEX)
+        self.usual: float = self._file.header["usual"]  # the mean number of n-grams in a word
+
+    def parts(self) -> Iterator[IndexPart]:
+        read = self._file.read
+        for low, high in pairwise(read("cuts").tolist()):
+            ends = read("ends", low, high + 1)
+            yield IndexPart(low, ends - ends[0], read("words", int(ends[0]), int(ends[-1])))

@@ -1,0 +1,190 @@
+"""Borrowing as a whole: its steps in order, what they need, and the vectors that they leave.
+
+Each step turns matrices in a scratch folder into another, and then removes those that are spent:
+
+    vectors0 -> contexts1 -> vectors1 -> contexts2 -> vectors2 ...
+            `-> spelled
+
+The n-grams are fitted to the vectors before smoothing, so that the two borrowings err independently.
+"""
+
+import contextlib
+from collections.abc import Generator, Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from glove_ooc.counts.file import CountsFile
+from glove_ooc.errors import UsageError
+from glove_ooc.exporting.borrowing.borrowed import Borrowed
+from glove_ooc.exporting.borrowing.ngram_index import INDEX_NAME
+from glove_ooc.exporting.borrowing.product import PRODUCT_ROOM, ProductPlan, multiply
+from glove_ooc.exporting.borrowing.smoothing import faded_weight, smoothed, smoothing_room
+from glove_ooc.exporting.borrowing.strips import LANES, WRITER_BYTES, Strips
+from glove_ooc.exporting.borrowing.subwords import FITTED_WORDS, Spelling, spelling_room, spelling_width
+from glove_ooc.exporting.borrowing.trust import Trust
+from glove_ooc.jobs.scratch import Scratch
+from glove_ooc.model.reader import Model
+from glove_ooc.native import Array
+from glove_ooc.runtime.allocator import return_freed_memory
+from glove_ooc.runtime.execution import Runtime
+from glove_ooc.settings import ExportSettings, flag
+from glove_ooc.storage import files
+from glove_ooc.units import round_up
+from glove_ooc.vectors.combining import vector_dim
+from glove_ooc.vectors.ngrams import ngram_buckets, scheme_for
+from glove_ooc.vectors.source import scan
+from glove_ooc.vectors.transforms import ModelSource, require_transforms
+
+_SCRATCH_NAMES = (r"(vectors\d+|contexts\d+|spelled)-\d+-\d+\.h5", INDEX_NAME)
+_WRITING_ONLY = ("format", "dtype", "unit_length", "popularity", "top", "unk", "subword_weight")
+_INDEX_WORD_BYTES = 160  # on disk, for a long word's n-grams
+
+
+@dataclass(frozen=True)
+class Borrowing:
+    """The borrowing that an export asks for."""
+
+    settings: ExportSettings
+    keeps_ngrams: bool  # whether the output serves unknown words
+
+    @property
+    def steps(self) -> int:
+        return self.settings.smooth_steps if self.settings.smooth else 0
+
+    @property
+    def spells(self) -> bool:
+        return self.settings.subwords or self.keeps_ngrams
+
+    def __bool__(self) -> bool:
+        return self.settings.smooth or self.spells
+
+    def refuse_idle(self, given: Mapping[str, Any]) -> None:
+        """Refuse an option that was given for a step that is not taken."""
+        for switch, taken, names in [
+            (
+                "--smooth",
+                self.settings.smooth,
+                ("smooth_steps", "smooth_weight", "smooth_fade", "smooth_power", "smooth_map"),
+            ),
+            ("--subwords", self.settings.subwords, ("subword_weight",)),
+            ("--subwords", self.spells, ("ngrams", "buckets")),
+        ]:
+            for name in names:
+                default = ExportSettings.options[name].default
+                if not taken and given.get(name, default) != default:
+                    raise UsageError(f"{flag(name)} does nothing without {switch}: add that, or leave it out")
+
+    def require(self, words: int, dim: int, runtime: Runtime) -> None:
+        """Refuse a budget that is too small for a model of this size."""
+        width = round_up(vector_dim(dim, self.settings), LANES)
+        if self:
+            require_transforms(dim, self.settings, WRITER_BYTES, runtime)
+        if self.steps:
+            runtime.require(PRODUCT_ROOM, "--smooth")
+            runtime.require(smoothing_room(width, self.settings), f"--smooth at {width:,} dimensions")
+        if self.spells:
+            buckets = ngram_buckets(words, self.settings)
+            runtime.require(spelling_room(words, buckets), f"fitting {buckets:,} --buckets of n-grams")
+
+    def scratch_bytes(self, words: int, dim: int) -> int:
+        """About how much disk the steps take at most."""
+        row = 4 * round_up(vector_dim(dim, self.settings), LANES)
+        buckets = ngram_buckets(words, self.settings)
+        smoothing = 2 * row * words * bool(self.steps)
+        if not self.spells:
+            return row * words + smoothing
+        index = 8 * buckets + _INDEX_WORD_BYTES * min(words, FITTED_WORDS)
+        return row * (2 * words + buckets * self.keeps_ngrams) + max(index, smoothing)
+
+    @contextlib.contextmanager
+    def done(
+        self, model: Model, counts: CountsFile | None, work: Path, runtime: Runtime
+    ) -> Iterator[Borrowed]:
+        """Borrow, or carry on with it. The scratch folder in `work` goes once the result has been used."""
+        scratch = Scratch(work / "borrowing", _SCRATCH_NAMES)
+        with scratch.making(self._recipe(model), overwrite=True, cheap=True) as folder:
+            steps = _Steps(self, model, folder, runtime)
+            step = steps.begin()
+            spelled = steps.spell() if self.spells else None
+            vectors = steps.smooth(step, counts)
+            return_freed_memory()
+            yield Borrowed(vectors, spelled, steps.scheme if self.keeps_ngrams else None)
+
+    def _recipe(self, model: Model) -> dict[str, Any]:
+        recipe = self.settings.recipe()
+        return {key: recipe[key] for key in recipe.keys() - map(flag, _WRITING_ONLY)} | {
+            "model": [model.manifest.vocabulary, *(file.digest for file in model.manifest.files)],
+            "counts": model.manifest.recipe["counts"],
+            "rows for n-grams": self.keeps_ngrams,
+        }
+
+
+class _Steps:
+    def __init__(self, borrowing: Borrowing, model: Model, folder: Path, runtime: Runtime) -> None:
+        self._borrowing, self._model, self._folder, self._runtime = borrowing, model, folder, runtime
+        self._settings = borrowing.settings
+        self.scheme = scheme_for(model, self._settings)
+
+    def _matrix(self, name: str, more_rows: int = 0) -> Strips:
+        dim = vector_dim(self._model.dim, self._settings)
+        return Strips(self._folder, name, self._model.words + more_rows, dim)
+
+    def begin(self) -> int:
+        """Store the model's unit vectors, unless some are stored. Returns the steps of smoothing so far."""
+        for step in range(self._borrowing.steps, -1, -1):
+            if self._matrix(f"vectors{step}").complete:
+                self._runtime.report.say(f"resuming the export from {self._folder}")
+                return step
+        self._store(0, self._units())
+        return 0
+
+    def spell(self) -> Strips:
+        spelled = self._matrix("spelled", 1 + self.scheme.buckets * self._borrowing.keeps_ngrams)
+        if not spelled.complete:
+            Spelling(self._model, self.scheme, self._matrix("vectors0"), self._runtime).fit(
+                self._folder, spelled
+            )
+        files.remove(self._folder / INDEX_NAME)
+        return_freed_memory()
+        return spelled
+
+    def smooth(self, done: int, counts: CountsFile | None) -> Strips:
+        """The vectors after the remaining steps, if there are any."""
+        runtime, vectors = self._runtime, self._matrix(f"vectors{done}")
+        for step in range(done + 1, self._borrowing.steps + 1):
+            assert counts
+            weight = faded_weight(counts.pairs / counts.words, self._settings)
+            contexts, earlier = self._matrix(f"contexts{step}"), vectors
+            multiply(counts, self._settings, earlier, contexts, runtime)
+            vectors = self._store(
+                step, smoothed(earlier, contexts, Trust(self._model), weight, self._settings, runtime)
+            )
+            earlier.remove()
+            contexts.remove()
+        return vectors
+
+    def _units(self) -> Generator[Array]:
+        """The model's unit vectors. Those that borrow are centred, or all would borrow their common mean."""
+        center = self._settings.center or self._settings.smooth or self._settings.subwords
+        settings = replace(
+            self._settings, center=center, unit_length=True, popularity=0.0, top=None, unk=False
+        )
+        source = ModelSource(self._model, settings, self._runtime.less(WRITER_BYTES))
+        with contextlib.closing(scan(source, "reading vectors", self._runtime)) as batches:
+            yield from (batch.values for batch in batches)
+
+    def _store(self, step: int, batches: Generator[Array]) -> Strips:
+        """Store the vectors after a step, in the strips that the next ones read."""
+        words, runtime, vectors = self._model.words, self._runtime, self._matrix(f"vectors{step}")
+        strip = vectors.width
+        if step < self._borrowing.steps:
+            strip = ProductPlan.of(words, vectors.width, runtime).columns
+        if step == 0 and self._borrowing.spells:
+            strip = min(strip, spelling_width(words, self.scheme.buckets, vectors.width, runtime))
+        return_freed_memory()
+        with contextlib.closing(batches):
+            vectors.write(range(vectors.width), batches, strip)
+        runtime.stop.progressed = True
+        return_freed_memory()
+        return vectors

@@ -1,1 +1,0 @@
-"""Questions to a table of vectors: look-ups, neighbours and scores on test sets."""

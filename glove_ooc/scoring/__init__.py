@@ -1,0 +1,1 @@
+"""Test sets, and the scores of vectors on them."""

@@ -1,0 +1,1 @@
+"""The `.gvt` vector store: its reader, its writer and its index."""

@@ -1,0 +1,146 @@
+import itertools
+import json
+import math
+import random
+from collections import Counter, defaultdict
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+import glove_ooc
+from tests.helpers.common import pairs_of, room, words_of, write_lines
+
+ROWS = [("007", "whole milk", 3), ("7", "007", 0.5), ("007", "whole milk", 1)]
+PAIRS = {("007", "whole_milk"): 4, ("7", "007"): 0.5}
+
+
+def random_rows(seed, size):
+    chance = random.Random(seed)
+    names = [f"é{k}" for k in range(30)]
+    counts = [0, 1, 2, 0.1, 1e-3, 7e8]
+    return [(*chance.choices(names, range(1, 31), k=2), chance.choice(counts)) for _ in range(size)]
+
+
+def write_rows(path, rows):
+    return write_lines(path, (",".join(map(str, row)) for row in rows))
+
+
+@pytest.fixture
+def small_pieces(monkeypatch, any_budget):
+    monkeypatch.setattr("glove_ooc.tabular.rows.BATCH_BYTES", 500)
+    monkeypatch.setattr("glove_ooc.counts.exchange.pair_import.piece_bytes", lambda *_: 1000)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_pairs_and_names_match_a_naive_sum(seed, tmp_path, small_pieces):
+    rows, symmetric, most = random_rows(seed, 300), seed % 2, [None, 12][seed // 2]
+    totals, entries = Counter(), defaultdict(list)
+    for a, b, x in (row for row in rows if row[2]):
+        totals[a] += math.ceil(x)
+        totals[b] += math.ceil(x)
+        for pair in {(a, b), (b, a)} if symmetric else {(a, b)}:
+            entries[pair].append(x)
+    kept = dict(sorted(totals.items(), key=lambda item: (-item[1], item[0].encode()))[:most])
+    table = write_rows(tmp_path / "pairs.csv", rows)
+    counts = glove_ooc.import_counts(table, tmp_path / "c.h5", symmetric=symmetric, max_vocab=most, threads=2)
+    assert words_of(counts) == list(kept.items())
+    assert pairs_of(counts) == {pair: math.fsum(xs) for pair, xs in entries.items() if set(pair) <= set(kept)}
+
+
+def test_an_import_that_stops_after_every_step_gives_the_same_bytes(tmp_path, request):
+    table = write_rows(tmp_path / "pairs.csv", random_rows(1, 400))
+    whole = glove_ooc.import_counts(table, tmp_path / "whole.h5", threads=3).read_bytes()
+    request.getfixturevalue("small_pieces")
+    for stops in itertools.count():
+        try:
+            path = glove_ooc.import_counts(table, tmp_path / "c.h5", max_time=1e-9, memory=room(1 << 20))
+            break
+        except glove_ooc.Stopped:
+            assert stops < 100
+    assert stops > 4
+    assert path.read_bytes() == whole
+    assert not (tmp_path / "c.h5.work").exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "columns"),
+    [
+        ("p.csv", "007,whole milk,3\n7,007,0.5\n007,whole milk,1\n", None),
+        ("p.csv", '\ufeffa;b;n\r\n007;"whole milk";4\r\n\r\n7; 007 ;5e-1\r\n;7;9\r\n', None),
+        ("p.txt", "a\tb\tn\n007\twhole milk\t4\n7\t007\t.5", None),
+        ("p.csv", ",n,b,a\n0,4,whole milk,007\n1,0.5,007,7\n", "a,b,n"),
+        ("p.csv", "a,b,n,\n007,whole milk,4,\n7,007,0.5,\n", None),
+        ("p.csv", "4,007,whole milk\n0.5,7,007\n", [2, 3, 1]),
+        ("p.jsonl", "".join(json.dumps(dict(zip("abn", row, strict=True))) + "\n" for row in ROWS), None),
+    ],
+)
+def test_tables_as_people_write_them(name, text, columns, tmp_path):
+    (tmp_path / name).write_bytes(text.encode())
+    assert pairs_of(glove_ooc.import_counts(tmp_path / name, tmp_path / "c.h5", columns=columns)) == PAIRS
+
+
+def test_a_folder_as_spark_writes_it(tmp_path):
+    (folder := tmp_path / "pairs").mkdir()
+    for number, rows in enumerate([ROWS[:1], [], [*ROWS[1:], (None, "7", 1)]]):
+        schema = pa.schema({"a": "string", "b": "string", "n": "float64"})
+        table = pa.Table.from_pylist([dict(zip("abn", row, strict=True)) for row in rows], schema)
+        pq.write_table(table, folder / f"part-{number}.snappy.parquet")
+    (folder / "_SUCCESS").touch()
+    (folder / ".part-0.crc").write_bytes(b"crc\0")
+    assert pairs_of(glove_ooc.import_counts(folder, tmp_path / "c.h5")) == PAIRS
+
+
+def test_two_columns_count_one_for_each_row(tmp_path, capsys):
+    ids = write_lines(tmp_path / "ids.csv", ["source,target", "1,2", "1,2", "2,3"])
+    assert pairs_of(glove_ooc.import_counts(ids, tmp_path / "ids.h5")) == {("1", "2"): 2, ("2", "3"): 1}
+    accents = write_lines(tmp_path / "accents.csv", ["é,a", "e\u0301,a"])
+    assert pairs_of(glove_ooc.import_counts(accents, tmp_path / "accents.h5")) == {("é", "a"): 2}
+    names = write_lines(tmp_path / "names.csv", ["source,target", "a,b"])
+    glove_ooc.import_counts(names, tmp_path / "names.h5", quiet=False)
+    assert "if it is a header, give --columns source,target" in capsys.readouterr().err
+
+
+def test_a_list_a_preset_and_merging(tmp_path):
+    table, listed = write_rows(tmp_path / "pairs.csv", ROWS), write_lines(tmp_path / "list", ["7", "007"])
+    one_way = glove_ooc.import_counts(table, tmp_path / "a.h5", vocab=listed, preset="baskets")
+    assert pairs_of(one_way) == {("7", "007"): 0.5}
+    assert glove_ooc.info(one_way)["settings"]["preset"] == "baskets"
+    both_ways = glove_ooc.import_counts(table, tmp_path / "b.h5", vocab=listed, symmetric=True)
+    assert pairs_of(glove_ooc.merge([both_ways] * 2, tmp_path / "c.h5")) == {("7", "007"): 1, ("007", "7"): 1}
+    with pytest.raises(glove_ooc.InputError, match="only one of them is symmetric"):
+        glove_ooc.merge([one_way, both_ways], tmp_path / "d.h5")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "has no rows"),
+        ("a,b,n\n", "has no pairs"),
+        ("a b 3\n", "has one column"),
+        (",a,b\n0,x,y\n", "pick those with"),
+        ("a,b,c,d\n", "has the columns 'a', 'b', 'c', 'd'"),
+        ("other,n\njam,2\n", "has the columns 'other', 'n'"),
+        ("count,a,b\n3,1,2\n", "has the columns 'count', 'a', 'b'"),
+        ("Report,\nsource,target\n1,2\n", "has rows of text above its numbers"),
+        ("a,b,#DIV/0!\na,b,1\n", "line 1: the count '#DIV/0!'"),
+        ("a,b,0\n", "has no pairs with a count"),
+        ("a;b;1\na;b;1,5\n", "line 2: the count '1,5' is not a number"),
+        ("a,b,1\na,b,-1\n", "line 2: the count '-1'"),
+        ("a,b,1\na,b,\n", "line 2: the count ''"),
+        ("a,b,\na,b,1\n", "line 1: the count ''"),
+        ("a,b,nan\na,b,1\n", "line 1: the count 'nan'"),
+        (f"a,{'b' * 1001},1\n", "line 1: a name can have at most 1,000 bytes"),
+    ],
+)
+def test_bad_tables_are_refused(text, message, tmp_path):
+    (tmp_path / "pairs.csv").write_text(text)
+    with pytest.raises(glove_ooc.InputError, match=message):
+        glove_ooc.import_counts(tmp_path / "pairs.csv", tmp_path / "c.h5")
+
+
+def test_bad_rows_can_be_skipped(tmp_path, capsys):
+    (tmp_path / "pairs.csv").write_bytes(b"a,b,1\na,b,x\n\xff,b,1\na,b,1,1\n")
+    counts = glove_ooc.import_counts(tmp_path / "pairs.csv", tmp_path / "c.h5", errors="skip", quiet=False)
+    assert pairs_of(counts) == {("a", "b"): 1}
+    assert "skipped 3 rows" in capsys.readouterr().err

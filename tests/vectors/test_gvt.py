@@ -1,0 +1,191 @@
+"""Table files, held against plain h5py, a dict and the other export formats."""
+
+import json
+
+import h5py
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import glove_ooc
+from glove_ooc import DamagedFileError, InputError, UsageError
+from glove_ooc.runtime.execution import Runtime
+from glove_ooc.storage.mapped import Streamed, write_mapped
+from glove_ooc.vectors.gvt import index
+from glove_ooc.vectors.gvt.reader import TABLE, Table
+from glove_ooc.vectors.gvt.writer import table_header, write_table
+from glove_ooc.vectors.open import open_table, try_table
+from glove_ooc.vectors.source import Batch
+from glove_ooc.words import MISSING, Words
+from tests.helpers.common import words_of
+from tests.helpers.vectors import ODD_WORDS, RUNTIME, read_all
+
+MAPPED, PIECEMEAL = 1 << 30, 0
+both_ways = pytest.mark.parametrize("room", [MAPPED, PIECEMEAL], ids=["mapped", "piecemeal"])
+
+
+def sample(words=5000, dim=12):
+    names = [*ODD_WORDS, "route 66", *(f"w{k}" for k in range(words))][:words]
+    return names, np.random.default_rng(2).standard_normal((words, dim), np.float32)
+
+
+def write(path, names, values, step=700, dtype="float32", runtime=RUNTIME, arrays=None):
+    starts = range(0, len(names), step)
+    batches = (Batch(Words.of(names[k : k + step]), values[k : k + step]) for k in starts)
+    write_table(path, batches, values.shape[1], dtype, {}, arrays or {}, runtime)
+    return path
+
+
+def assert_holds(table, names, values):
+    asked = np.random.default_rng(3).permutation([*names, *names[:9], "absent", "", "w1 "]).tolist()
+    places = {name: k for k, name in enumerate(names)}
+    expected = np.array([places.get(name, MISSING) for name in asked])
+    assert_array_equal(table.find(Words.of(asked)), expected)
+    assert [table.row(name) for name in asked[:500]] == expected[:500].tolist()
+    for rows in (expected[expected != MISSING], np.array([len(names) - 1, 0]), np.empty(0, int)):
+        assert_array_equal(table.take(rows), values[rows])
+        assert list(table.words_at(rows)) == [names[row] for row in rows]
+    assert [word for batch in table.batches() for word in batch.words] == names
+
+
+@both_ways
+@pytest.mark.parametrize(("words", "dim"), [(1, 1), (5000, 12), (20, 5000)])
+@pytest.mark.parametrize("dtype", ["float32", "float16"])
+def test_a_table_gives_back_its_words_and_vectors(tmp_path, room, words, dim, dtype):
+    names, values = sample(words, dim)
+    table = Table.open(write(tmp_path / "t.gvt", names, values, dtype=dtype), room)
+    assert_holds(table, names, values.astype(dtype))
+
+
+@both_ways
+def test_words_with_one_hash_are_told_apart(tmp_path, room, monkeypatch):
+    monkeypatch.setattr(index, "xxh3_64_intdigest", lambda word: 2**64 - 1 - (len(word) % 3 << 62))
+    names, values = sample(60)
+    assert_holds(Table.open(write(tmp_path / "t.gvt", names, values), room), names, values)
+
+
+@both_ways
+def test_long_words_are_gathered_in_parts(tmp_path, room):
+    names, values = [f"{k}{'é' * (k % 490)}" for k in range(1000)], sample(1000)[1]
+    assert_holds(Table.open(write(tmp_path / "t.gvt", names, values), room), names, values)
+
+
+@pytest.mark.parametrize(("name", "wild"), [("word_offsets", 2**40), ("index", 0), ("words", 0xFF)])
+def test_wild_contents_under_good_checksums_are_refused(tmp_path, name, wild):
+    names, values = sample(50)
+    table = Table.open(write(tmp_path / "t.gvt", names, values), MAPPED)
+    with write_mapped(tmp_path / "wild.gvt", TABLE) as file:
+        file.header = table_header(None)
+        for key, array in table.arrays.items():
+            file.add(key, Streamed.of(np.full_like(array[:], wild) if key == name else array))
+    with pytest.raises(DamagedFileError, match="do not go together"):
+        assert_holds(Table.open(tmp_path / "wild.gvt", MAPPED), names, values)
+
+
+def test_the_bytes_depend_on_neither_batches_nor_budget(tmp_path):
+    names, values = sample()
+    small = write(tmp_path / "a.gvt", names, values, step=33, runtime=Runtime(20_000, 3))
+    assert small.read_bytes() == write(tmp_path / "b.gvt", names, values).read_bytes()
+
+
+@both_ways
+@pytest.mark.parametrize(
+    "name", ["vectors", "words", "word_offsets", "word_counts", "index", "checksums/words"]
+)
+def test_a_flipped_bit_is_found(tmp_path, room, name):
+    names, values = sample()
+    path = write(tmp_path / "t.gvt", names, values)
+    with h5py.File(path) as file:
+        place = file[name].id.get_offset() + file[name].nbytes // 2
+    data = bytearray(path.read_bytes())
+    data[place] ^= 4
+    path.write_bytes(data)
+    with pytest.raises(DamagedFileError, match="checksum"):
+        assert_holds(Table.open(path, room), names, values)
+
+
+@pytest.mark.parametrize(("key", "value", "message"), [("tokens", 5, "damaged"), ("version", 9, "upgrade")])
+def test_an_edited_header_is_refused(tmp_path, key, value, message):
+    path = write(tmp_path / "t.gvt", *sample(10))
+    with h5py.File(path, "r+") as file:
+        file.attrs["glove_ooc"] = json.dumps(json.loads(file.attrs["glove_ooc"]) | {key: value})
+    with pytest.raises(DamagedFileError, match=message):
+        glove_ooc.info(path)
+
+
+@pytest.mark.parametrize("kept", [0, 0.5, 0.999])
+def test_a_truncated_table_is_refused(tmp_path, kept):
+    path = write(tmp_path / "t.gvt", *sample())
+    path.write_bytes(path.read_bytes()[: int(kept * path.stat().st_size)])
+    with pytest.raises(DamagedFileError, match="truncated"):
+        glove_ooc.Vectors(path)
+
+
+@pytest.fixture
+def model(counts, tmp_path):
+    return glove_ooc.train(counts, tmp_path / "model", dim=8, epochs=1)
+
+
+def test_plain_h5py_reads_an_export(model, counts, tmp_path):
+    for name in ("v.gvt", "v.bin"):
+        glove_ooc.export(model, tmp_path / name, center=True, biases=tmp_path / f"{name}.biases")
+    names, values = read_all(tmp_path / "v.bin")
+    with h5py.File(tmp_path / "v.gvt") as file:
+        assert file["words"][:].tobytes().decode().split("\n")[:-1] == names
+        assert_array_equal(file["vectors"], values)
+        assert file["word_counts"][:].tolist() == [count for _, count in words_of(counts)]
+    assert (tmp_path / "v.gvt.biases").read_bytes() == (tmp_path / "v.bin.biases").read_bytes()
+    found = glove_ooc.info(tmp_path / "v.gvt")
+    assert (found["kind"], found["words"], found["dim"]) == ("table", len(names), 8)
+    assert found["export_settings"]["center"] and found["counts_settings"]["window"] == 4
+
+
+@pytest.mark.parametrize("room", [MAPPED, 3000])
+def test_a_model_opens_as_a_table(model, room):
+    with try_table(model, Runtime(room, 1)) as table:
+        assert_holds(table, *read_all(model))
+
+
+def test_a_vector_file_becomes_a_table(tmp_path):
+    (tmp_path / "v.txt").write_text("a 3 4\nb c 0 2\na 9 9\n007 1 0\n")
+    glove_ooc.export(tmp_path / "v.txt", tmp_path / "any name", format="table")
+    names, values = read_all(tmp_path / "v.txt")
+    for name in ("any name", "v.txt"):
+        with open_table(tmp_path / name, tmp_path, RUNTIME) as table:
+            assert_holds(table, names, values)
+    glove_ooc.export(tmp_path / "any name", tmp_path / "t.gvt", top=2, unit_length=True, dtype="float16")
+    assert_holds(Table.open(tmp_path / "t.gvt", 0), names[:2], np.float16([[0.6, 0.8], [0, 1]]))
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "error", "message"),
+    [
+        ("t.gvt", {"dtype": "float16"}, InputError, "too large"),
+        ("t.gvt.gz", {}, UsageError, "compressed"),
+        ("t.gvt", {"combine": "sum"}, UsageError, "model folder"),
+    ],
+)
+def test_a_refused_conversion_leaves_nothing(tmp_path, name, options, error, message):
+    (tmp_path / "v.txt").write_text("a 1e6 4\n")
+    with pytest.raises(error, match=message):
+        glove_ooc.export(tmp_path / "v.txt", tmp_path / name, **options)
+    assert [path.name for path in tmp_path.iterdir()] == ["v.txt"]
+
+
+@pytest.mark.parametrize("name", ["v.txt", "v.bin", "v.npy"])
+def test_a_table_converts_to_what_its_model_would_export(model, tmp_path, name):
+    glove_ooc.export(model, tmp_path / "t.gvt")
+    for source, output in ((model, name), (tmp_path / "t.gvt", f"again-{name}")):
+        glove_ooc.export(source, tmp_path / output, top=40, unit_length=True)
+    assert (tmp_path / name).read_bytes() == (tmp_path / f"again-{name}").read_bytes()
+
+
+def test_a_converted_file_counts_its_distinct_words(tmp_path):
+    (tmp_path / "v.txt").write_text("3 1\na 1\na 2\nb c 3\n")
+    glove_ooc.export(tmp_path / "v.txt", tmp_path / "w.txt")
+    assert (tmp_path / "w.txt").read_text() == "2 1\na 1\nb c 3\n"
+    with pytest.raises(InputError, match="space in 'b c'"):
+        glove_ooc.export(tmp_path / "v.txt", tmp_path / "w.bin")
+    (tmp_path / "v.txt").write_text("2 2\na 1 2\nb\tc 3 4\n")
+    with pytest.raises(InputError, match="the tab in"):
+        glove_ooc.export(tmp_path / "v.txt", tmp_path / "w.tsv", format="projector")

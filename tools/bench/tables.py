@@ -1,0 +1,233 @@
+"""Measure the reading of text, tables and event logs. Each part runs alone.
+
+reading   the CPU time of the one thread that reads, beside that of the threads that decode and tokenise
+formats   a corpus as plain text, CSV, JSON Lines and Parquet: the same pairs, and at what speed
+events    a shuffled log in Parquet, grouped and counted in 1G
+memory    the peak memory for awkward files, each under the least budget that is accepted
+"""
+
+import argparse
+import csv
+import json
+import lzma
+import re
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.feather
+import pyarrow.parquet as pq
+import xxhash
+
+import glove_ooc
+from glove_ooc.corpus import Corpus, tokenize
+from glove_ooc.runtime.execution import Runtime
+from glove_ooc.settings import TextSettings
+from tools.measure import MIB, Measured, ours
+
+LOG = ["--column", "item", "--group-by", "session", "--order-by", "time"]
+TABLES = ("parquet", "csv", "jsonl")
+SESSION, ITEMS = 10, 1_000_000  # events in a session, and items in the shop
+_STRIDE = 2_654_435_761  # a prime, so that its multiples visit every event once
+
+
+def content(counts: Path) -> str:
+    """A digest of a counts file's words and pairs."""
+    opened, digests = glove_ooc.Counts(counts), [xxhash.xxh3_64() for _ in range(4)]
+    digests[0].update(repr(list(opened.words())).encode())
+    for batch in opened.batches():
+        for digest, array in zip(digests[1:], batch, strict=True):
+            digest.update(array.tobytes())
+    return "".join(digest.hexdigest() for digest in digests)
+
+
+def count(source: Path, *options: object) -> tuple[Measured, Path]:
+    (output := source.with_name("counts.h5")).unlink(missing_ok=True)
+    return ours("count", source, "-o", output, *options, watch=output.with_suffix(".h5.work")), output
+
+
+def row(*cells: object) -> None:
+    print(f"| {' | '.join(map(str, cells))} |", flush=True)
+
+
+def figures(run: Measured) -> list[str]:
+    return [f"{run.seconds:.1f} s", f"{run.cpu_seconds:.1f} s of CPU", f"{run.memory / MIB:,.0f} MiB"]
+
+
+def lines_of(data: Path, corpus: str = "simplewiki") -> list[str]:
+    return lzma.decompress((data / f"{corpus}.txt.xz").read_bytes()).decode().split("\n")[:-1]
+
+
+def written(path: Path, lines: list[str], encoding: str = "utf-8") -> Path:
+    """The lines as plain text, or as the column `text` of the table that the suffix names."""
+    if path.suffix == ".parquet":
+        pq.write_table(pa.table({"id": range(len(lines)), "text": lines}), path)
+        return path
+    with path.open("w", encoding=encoding, errors="ignore", newline="") as file:
+        if path.suffix == ".csv":
+            csv.writer(file).writerows([("id", "text"), *enumerate(lines)])
+        elif path.suffix == ".jsonl":
+            file.writelines(json.dumps({"id": k, "text": line}) + "\n" for k, line in enumerate(lines))
+        else:
+            file.writelines(f"{line}\n" for line in lines)
+    return path
+
+
+def thread_seconds(path: Path, settings: TextSettings, threads: int) -> tuple[float, float]:
+    """The CPU time of the thread that reads a file, and of all the others, up to its tokens."""
+    corpus, runtime = Corpus(path, settings), Runtime(2048 * MIB, threads)
+    own, everyone = time.thread_time(), time.process_time()
+    runtime.each(
+        lambda piece: len(tokenize(piece, settings).ids), corpus.pieces(4 * MIB, ahead=corpus.ahead(runtime))
+    )
+    own = time.thread_time() - own
+    return own, time.process_time() - everyone - own
+
+
+def reading(folder: Path, arguments: argparse.Namespace) -> None:
+    both = [{}, {"tokenizer": "words", "lowercase": True}, {"errors": "skip"}]
+    cases = {
+        "simplewiki": [*(("txt", o) for o in both), *((end, {"column": "text"}) for end in TABLES)],
+        "kowiki": [*(("txt", o) for o in both), *(("txt", {"encoding": e}) for e in ("cp949", "utf-16"))],
+    }
+    row("file", "options", "the reading thread", "each other thread", "the reading thread's share")
+    for corpus, forms in cases.items():
+        lines = lines_of(arguments.data, corpus)
+        for suffix, options in forms:
+            settings = TextSettings(**options)
+            path, size = (
+                written(folder / f"{corpus}.{suffix}", lines, settings.encoding),
+                len("\n".join(lines).encode()),
+            )
+            runs = [thread_seconds(path, settings, arguments.threads) for _ in range(arguments.repeats)]
+            own, others = map(min, zip(*runs, strict=True))
+            speeds = (f"{size / 1e6 / seconds:,.0f} MB/s" for seconds in (own, others))
+            row(path.name, options, *speeds, f"{own / (own + others):.0%}")
+
+
+def formats(folder: Path, arguments: argparse.Namespace) -> None:
+    lines = lines_of(arguments.data)
+    paths = [written(folder / f"a.{end}", lines) for end in ("txt", *TABLES)]
+    runs, contents = {path: [] for path in paths}, {}
+    for _ in range(arguments.repeats):
+        for path in paths:
+            column = [] if path.suffix == ".txt" else ["--column", "text"]
+            run, counts = count(path, "--memory", "2G", "--threads", arguments.threads, *column)
+            runs[path].append(run)
+            contents[path] = contents.get(path) or content(counts)
+    seconds, cpu = (
+        {p: min(getattr(r, x) for r in runs[p]) for p in paths} for x in ("seconds", "cpu_seconds")
+    )
+    for path in paths:
+        same = "the same pairs" if contents[path] == contents[paths[0]] else "OTHER PAIRS"
+        speed = f"speed {seconds[paths[0]] / seconds[path]:.2f}, by CPU time {cpu[paths[0]] / cpu[path]:.2f}"
+        row(path.suffix, *figures(min(runs[path], key=lambda run: run.seconds)), speed, same)
+
+
+def items_of(events: np.ndarray) -> np.ndarray:
+    """Each session stays near one item, and the low items are the popular ones."""
+
+    def uniform(numbers: np.ndarray) -> np.ndarray:
+        bits = (numbers.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+        return ((bits ^ bits >> np.uint64(31)) * np.uint64(0xBF58476D1CE4E5B9)) / 2.0**64
+
+    return (ITEMS * uniform(events // SESSION) ** 3).astype(np.int64) + (30 * uniform(~events) ** 2).astype(
+        np.int64
+    )
+
+
+def shuffled(size: int, session: int = SESSION) -> Iterator[pa.Table]:
+    for start in range(0, size, 1 << 20):
+        events = (np.arange(start, min(size, start + (1 << 20)), dtype=np.uint64) * _STRIDE % size).astype(
+            np.int64
+        )
+        times = pa.array(1_700_000_000_000 + 61_003 * events, pa.timestamp("ms"))
+        yield pa.table({"session": events // session, "time": times, "item": items_of(events)})
+
+
+def write_log(path: Path, size: int, session: int = SESSION) -> Path:
+    with pq.ParquetWriter(path, next(shuffled(1)).schema) as writer:
+        for table in shuffled(size, session):
+            writer.write_table(table)
+    return path
+
+
+def events(folder: Path, arguments: argparse.Namespace) -> None:
+    size, options = int(arguments.events), ["--memory", "1G", "--threads", arguments.threads]
+    run, counts = count(write_log(folder / "log.parquet", size), *LOG, *options)
+    info = glove_ooc.info(counts)
+    row(
+        f"{info['tokens']:,} events",
+        f"{info['pairs']:,} pairs",
+        *figures(run),
+        f"{run.disk / MIB:,.0f} MiB of disk",
+    )
+    if arguments.check:
+        found = content(counts)
+        with (folder / "sessions.txt").open("w") as file:
+            for start in range(0, size, 100_000 * SESSION):
+                items = items_of(np.arange(start, min(size, start + 100_000 * SESSION))).tolist()
+                file.writelines(
+                    " ".join(map(str, items[k : k + SESSION])) + "\n" for k in range(0, len(items), SESSION)
+                )
+        same = content(count(folder / "sessions.txt", *options)[1]) == found
+        print("the sessions, written in order as text, give", "the same pairs" if same else "OTHER PAIRS")
+
+
+def memory(folder: Path, arguments: argparse.Namespace) -> None:
+    def least(name: str, path: Path, *options: str) -> None:
+        command = ["vocab", path, "-o", folder / "words.txt", "--threads", arguments.threads, *options]
+        command += ["--max-vocab", 1000]
+        try:
+            budget, run = "320", ours(*command, "--memory", "320M")
+        except RuntimeError as refusal:
+            budget = re.findall(r"needs --memory (\d+)M", str(refusal))[0]
+            run = ours(*command, "--memory", f"{budget}M")
+        row(name, f"--memory {budget}M", *figures(run))
+        path.unlink()
+
+    lines = pa.table({"text": lines_of(arguments.data)})
+    large, column = pa.concat_tables([lines] * 4), ["--column", "text"]
+    pq.write_table(large, path := folder / "a", row_group_size=len(large))
+    least(f"Parquet, one row group of {large.nbytes // MIB} MiB", path, *column)
+    pq.write_table(lines, path, data_page_size=1 << 30, max_rows_per_page=1 << 30, use_dictionary=False)
+    least(f"Parquet, one page of {lines.nbytes // MIB} MiB", path, *column)
+    pq.write_table(pa.table({"text": ["a long text " * 9000] * 3000}), path)
+    least("Parquet, one long text 3,000 times, in a dictionary", path, *column)
+    pa.feather.write_feather(large.combine_chunks(), path, "uncompressed", chunksize=len(large))
+    least(f"Arrow, one batch of {large.nbytes // MIB} MiB", path, *column)
+    pa.feather.write_feather(lines, path)
+    least("Arrow, compressed", path, *column)
+    path.write_text("id,text\n" + '1,"ab"\n' * 3_000_000)
+    least("CSV, tiny quoted rows", path, *column)
+    path.write_text(json.dumps({"text": "a"}) + "\n" + (json.dumps({"text": "é " * 2_000_000}) + "\n") * 9)
+    least("JSON Lines, records of 13 MiB", path, *column)
+    path.write_text((json.dumps({"text": "€ " * 40}, ensure_ascii=False) + "\n") * 500_000, "cp1252")
+    least("JSON Lines in cp1252", path, *column, "--encoding", "cp1252")
+    least("a log of 10M events in one group", write_log(path, 10**7, 10**7), *LOG)
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (reading, formats, events, memory)}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("part", choices=parts)
+    parser.add_argument("data", type=Path, nargs="?", help="has simplewiki.txt.xz and kowiki.txt.xz")
+    parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument(
+        "--repeats", type=int, default=3, help="of which `reading` and `formats` take the best"
+    )
+    parser.add_argument("--events", type=float, default=1e8)
+    parser.add_argument("--check", action="store_true", help="count the log's sessions as text too")
+    parser.add_argument("--folder", type=Path, help="where the files go")
+    arguments = parser.parse_args()
+    if not arguments.data and arguments.part != "events":
+        parser.error(f"{arguments.part} needs the data folder")
+    with tempfile.TemporaryDirectory(dir=arguments.folder) as folder:
+        parts[arguments.part](Path(folder), arguments)
+
+
+if __name__ == "__main__":
+    main()
