@@ -272,7 +272,7 @@ class Bench:
     def examples(self) -> None:
         """The tests leave these out, since PyTorch is too large to install for them."""
         shutil.copy(self.trained("simplewiki.gvt", ["simplewiki.txt.xz"]), self.folder / "vectors.gvt")
-        for page in sorted(Path(__file__).parents[2].glob("docs/*.md")):
+        for page in sorted(Path(__file__).parents[2].glob("docs/**/*.md")):
             for code in re.findall(r"^```py\n(.*?)^```", page.read_text("utf-8"), re.MULTILINE | re.DOTALL):
                 subprocess.run([self.python, "-c", code], cwd=self.folder, check=True)
                 print(f"{page.name}: ran the example with {', '.join(re.findall(r'import (.*)', code))}")
