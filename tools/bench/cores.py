@@ -1,0 +1,175 @@
+"""Measure how well each stage would use 64 cores, beside another checkout. Linux only.
+
+For each stage this gives the CPU time on 64 threads, the share of it that the busiest thread took, the time
+foreseen on 64 cores (see foresee.py), and the CPU time on two threads. A machine with eight cores or more
+gives the real times on 1, 2, 4 ... threads instead. Run it on an idle machine.
+
+--check tries the method on work whose answer is known.
+"""
+
+import argparse
+import itertools
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import glove_ooc
+from tools.bench.foresee import CORES, Usage, foresee
+from tools.measure import ours
+
+STAGES = {
+    "count": "count {corpus} -o {out}/counts.h5 --preset words",
+    "layout": "train {counts} -o {out}/model --epochs 1",
+    "export": "export {model} -o {out}/vectors.txt --counts {counts} --subwords",
+    "phrases": "vocab {corpus} -o {out}/words.txt --preset words --phrases 2",
+    "fit": "fit {corpus} -o {out}/vectors.txt --preset words --subwords",
+}
+_MANY_CORES = 8
+_SAMPLE_BYTES = 4 << 20
+
+# Runs a command, and makes a step of each bar of progress. The command ends when the step `last` would begin.
+_COMMAND = """
+from glove_ooc.cli import main
+from glove_ooc.runtime.progress import Reporter
+last, progress = sys.argv.pop(1), Reporter.progress
+def noted(self, label, *arguments, **options):
+    if last and label.startswith(last):
+        os._exit(0)
+    step(label)
+    return progress(self, label, *arguments, **options)
+Reporter.progress = noted
+main()
+"""
+
+_KNOWN_WORK = """
+import hashlib
+from concurrent.futures import ThreadPoolExecutor
+data = bytes(1 << 20)
+def work(seconds, holds_gil=False):
+    end = time.thread_time() + seconds
+    while time.thread_time() < end:
+        sum(range(1000)) if holds_gil else hashlib.md5(data)
+def on_threads(threads, function):
+    with ThreadPoolExecutor(threads) as pool:
+        list(pool.map(lambda _: function(), range(threads)))
+step("work")
+"""
+_KNOWN_ANSWERS = {  # the work, and the seconds that it takes with a core for each thread
+    "one thread": ("work(1)", 1.0),
+    "8 threads": ("on_threads(8, lambda: work(0.5))", 0.5),
+    "64 threads": ("on_threads(64, lambda: work(0.1))", 0.1),
+    "64 threads that hold the GIL": ("on_threads(64, lambda: work(0.02, True))", 1.28),
+    "16 threads that hold it a fifth of the time": (
+        "on_threads(16, lambda: [(work(0.04), work(0.01, True)) for _ in range(4)])",
+        0.68,
+    ),
+    "one thread and 16 by turns": (
+        "for _ in range(3): work(0.1); on_threads(16, lambda: work(0.1))",
+        0.6,
+    ),
+}
+
+
+def check() -> None:
+    print(f"{'work':46}{'CPU, s':>8}{'known, s':>10}{'foreseen, s':>13}")
+    for name, (program, known) in _KNOWN_ANSWERS.items():
+        usage = foresee(_KNOWN_WORK + program)["work"]
+        print(f"{name:46}{usage.cpu_seconds:8.2f}{known:10.2f}{usage.foreseen_seconds:13.2f}", flush=True)
+
+
+class Workplace:
+    """A corpus, and a folder for the counts and the model that the later stages start from."""
+
+    def __init__(self, corpus: Path, folder: Path, memory: str) -> None:
+        self._memory = memory
+        self._paths = {"corpus": corpus, **{name: folder / name for name in ("counts", "model", "out")}}
+
+    def arguments(self, stage: str, threads: int) -> list[object]:
+        """Make the stage's inputs if they are missing, empty its output folder, and return its command."""
+        corpus, counts, model, out = self._paths.values()
+        if "{counts}" in STAGES[stage] and not counts.exists():
+            ours("count", corpus, "-o", counts, "--preset", "words")
+        if "{model}" in STAGES[stage] and not model.exists():
+            ours("train", counts, "-o", model, "--epochs", 1)
+        shutil.rmtree(out, ignore_errors=True)
+        out.mkdir(parents=True)
+        words = [word.format(**self._paths) for word in STAGES[stage].split()]
+        return [*words, "--threads", threads, "--memory", self._memory]
+
+    def steps(self, stage: str, threads: int, checkout: Path) -> dict[str, Usage]:
+        """Run a stage. The layout is a part of `train`, and every other stage is a whole process."""
+        last = "training" if stage == "layout" else ""
+        steps = foresee(_COMMAND, last, *self.arguments(stage, threads), cwd=checkout)
+        return {name: usage for name, usage in steps.items() if not last or name.startswith("laying out")}
+
+
+def _row(name: str, usage: Usage) -> str:
+    figures = f"{usage.cpu_seconds:9.1f}{usage.busiest_share:16.0%}{usage.foreseen_seconds:13.2f}"
+    return f"{name:36}{figures}{usage.cores_in_use:14.1f}"
+
+
+def foreseen_times(place: Workplace, checkouts: dict[str, Path], given: argparse.Namespace) -> None:
+    print(f"{f'on {CORES} threads':36}   CPU, s  busiest thread  foreseen, s  cores in use  CPU on 2, s")
+    for stage, (side, checkout) in itertools.product(given.stages, checkouts.items()):
+        steps = place.steps(stage, CORES, checkout)
+        row = _row(f"{stage}, {side}", sum(steps.values(), Usage()))
+        if not given.steps:
+            row += f"{sum(place.steps(stage, 2, checkout).values(), Usage()).cpu_seconds:13.1f}"
+        print(row, flush=True)
+        for name, usage in steps.items() if given.steps else ():
+            print(_row(f"    {name}", usage), flush=True)
+
+
+def real_times(place: Workplace, checkouts: dict[str, Path], stages: list[str], cores: int) -> None:
+    """Time whole processes. So the layout comes with its one epoch."""
+    curve = sorted({cores, *(1 << power for power in range(cores.bit_length()))})
+    print(f"{'seconds (CPU seconds) on threads':36}" + "".join(f"{threads:>16}" for threads in curve))
+    for stage, (side, checkout) in itertools.product(stages, checkouts.items()):
+        runs = (ours(*place.arguments(stage, threads), cwd=checkout) for threads in curve)
+        cells = (f"{run.seconds:.1f} ({run.cpu_seconds:.0f})".rjust(16) for run in runs)
+        print(f"{stage}, {side}".ljust(36) + "".join(cells), flush=True)
+
+
+def compile_kernels(corpus: Path, checkouts: dict[str, Path], stages: list[str], folder: Path) -> None:
+    """Run the stages on the start of the corpus, so that no measured run compiles."""
+    with corpus.open("rb") as text:
+        (folder / "sample.txt").write_bytes(b"".join(text.readlines(_SAMPLE_BYTES)))
+    sample = Workplace(folder / "sample.txt", folder / "sample", "320M")  # so small that it sorts on disk
+    (folder / "sample").mkdir(exist_ok=True)
+    for stage, checkout in itertools.product(stages, checkouts.values()):
+        ours(*sample.arguments(stage, 2), cwd=checkout)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("corpus", type=Path, nargs="?", help="plain text")
+    parser.add_argument("--check", action="store_true", help="try the method, and need no corpus")
+    parser.add_argument("--stages", nargs="+", choices=STAGES, default=["count", "layout", "export"])
+    parser.add_argument("--released", type=Path, help="an older checkout")
+    parser.add_argument("--memory", default="16G")
+    parser.add_argument("--steps", action="store_true", help="show each step, and skip the runs on 2 threads")
+    parser.add_argument("--keep", type=Path, help="a folder that keeps this corpus's counts and model")
+    parser.add_argument("--real", action="store_true", help="give real times, however few the cores are")
+    given = parser.parse_args()
+    if given.check:
+        check()
+        return
+    if not given.corpus:
+        parser.error("give a corpus, or --check")
+    roots = {"ours": Path(glove_ooc.__file__).parent.parent, "released": given.released}
+    checkouts = {side: root.resolve() for side, root in roots.items() if root}
+    cores = len(os.sched_getaffinity(0))
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = (given.keep or Path(temporary)).resolve()
+        folder.mkdir(exist_ok=True)
+        compile_kernels(given.corpus, checkouts, given.stages, folder)
+        place = Workplace(given.corpus.resolve(), folder, given.memory)
+        if given.real or cores >= _MANY_CORES:
+            real_times(place, checkouts, given.stages, cores)
+        else:
+            foreseen_times(place, checkouts, given)
+
+
+if __name__ == "__main__":
+    main()
