@@ -48,7 +48,7 @@ def _split(line: str, settings: TextSettings) -> list[str]:
     def normalized(text: str) -> str:
         return unicodedata.normalize("NFC", text) if settings.unicode == "nfc" else text
 
-    line = normalized(line)
+    line = normalized(re.sub("İ|[Ii]\u0307", "i", line) if settings.lowercase else line)
     if settings.tokenizer == "words":
         kept = [" "]
         for character in line:

@@ -23,8 +23,10 @@ SPACES = int.from_bytes(b"    ")
 
 BOM = "\ufeff"
 REPLACEMENT = "\ufffd"
-_JOINERS = "\u00ad\u180e\u200c\u200d\u2060"  # invisible, and written inside words
+WRAP = "\x1f"  # a space, which stands for a line end inside a document
+JOINERS = "\u00ad\u180e\u200c\u200d\u2060"  # invisible, and written inside words
 _SIGMA = "\u03a3"  # its lower case depends on its place in the word
+_DOT_ABOVE = "\u0307"  # lower-casing drops it after an i
 # Only these compose with a character of another block, or without a listed decomposition.
 _DIACRITICS, _JAMO = range(0x300, 0x346), range(0x1161, 0x11C3)
 
@@ -58,7 +60,7 @@ class Characters:
         flags = 0
         if self._settings.tokenizer != "whitespace":
             category = unicodedata.category(character)[0]
-            if category == "M" or character in _JOINERS:
+            if category == "M" or character in JOINERS:
                 flags |= DEPENDENT
             elif category not in "LN" and character != REPLACEMENT:
                 return SEPARATOR | SPACES
@@ -67,6 +69,8 @@ class Characters:
                 character = lower
             else:
                 flags |= UNCLEAN
+        if self._settings.lowercase and character == _DOT_ABOVE:
+            flags |= UNCLEAN
         if self._settings.unicode == "nfc":
             flags |= _composition_flags(character, firsts, seconds)
         return flags | int.from_bytes(character.encode("utf-8", "surrogatepass"), "little")

@@ -40,7 +40,8 @@ _TOO_LONG = re.compile(b"(?<![^ \n])[^ \n]{%d,}" % (MAX_RAW_BYTES + 1))
 
 def normalize_word(word: str, settings: TextSettings) -> str:
     """Lower-case and normalise a word, just as tokens are."""
-    word = word.lower() if settings.lowercase else word
+    if settings.lowercase:
+        word = word.lower().replace("i\u0307", "i")  # `lower` gives the i of İ a second dot
     return unicodedata.normalize("NFC", word) if settings.unicode == "nfc" else word
 
 

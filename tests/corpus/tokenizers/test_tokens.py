@@ -63,6 +63,15 @@ def test_ordinary_text_never_leaves_the_kernels():
     assert not any(fold(bytearray(unicodedata.normalize("NFC", text), "utf-8"), WORDS, False).unclean)
 
 
+@pytest.mark.parametrize("unicode", ["nfc", "none"])
+@pytest.mark.parametrize("tokenizer", ["whitespace", "words"])
+def test_a_dotted_capital_i_becomes_a_plain_i(tokenizer, unicode):
+    settings = TextSettings(tokenizer=tokenizer, lowercase=True, unicode=unicode)
+    spellings = ["izmir", "İzmir", "İZMİR", "I\u0307zmir", "İzmir".lower()]
+    assert read(("\n" + " " * 200).join(spellings), settings).lines == [["izmir"]] * 5
+    assert {normalize_word(word, settings) for word in spellings} == {"izmir"}
+
+
 def test_a_query_is_cleaned_as_tokens_are():
     assert normalize_word("E\u0301COLE", WORDS) == "école"
     assert normalize_word("E\u0301", TextSettings(unicode="none")) == "E\u0301"
