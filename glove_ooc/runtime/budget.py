@@ -23,6 +23,7 @@ class Share(Enum):
     # Reading a corpus
     READ_AHEAD = "1/2", "text that is decompressed ahead of its turn"
     DECODERS = "1/16", "blocks that threads decode, on their way to a piece"
+    LARGE_CELLS = "1/8", "a page or a cell of a table that is larger than the first look showed"
     PIECE = "1/64", "the text of one piece"
     EVENT_ROWS = "1/8", "rows of an event log on their way to a sorted run"
     EVENT_RUN = "1/4", "the events of one sorted run, which take three times as much to sort"

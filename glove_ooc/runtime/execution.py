@@ -62,17 +62,23 @@ class Runtime:
         return self.less(share.of(self.room))
 
     def map(
-        self, function: Callable[[Item], Result], items: Iterable[Item], bytes_each: int = 0
+        self,
+        function: Callable[[Item], Result],
+        items: Iterable[Item],
+        bytes_each: int | Callable[[Item], int] = 0,
     ) -> Generator[Result]:
-        """Results in order, computed on threads. A stop that is due raises `Stopped` between two.
+        """Yield results in order, computed on threads. A stop that is due raises `Stopped` between two.
 
-        `bytes_each` is the most that one item takes, from being drawn until its result is dropped.
-        Only as many are alive at once as fit in the room.
+        `bytes_each` is the most that one item takes, from being drawn until its result is dropped, or a
+        function that says so for each. Only as many are alive at once as fit in the room.
         """
-        ahead = max(1, min(8 * self.threads, self.room // max(bytes_each, 1) - 1))
+        size = bytes_each if callable(bytes_each) else None
+        share = (lambda item: size(item) / max(self.room, 1)) if size else None
+        fitting = sys.maxsize if callable(bytes_each) else self.room // max(bytes_each, 1) - 1
+        ahead = max(1, min(8 * self.threads, fitting))
         pool, caller = ThreadPoolExecutor(min(self.threads, ahead)), threading.get_ident()
         try:
-            yield from in_order(pool, function, items, ahead, self.stop)
+            yield from in_order(pool, function, items, ahead, self.stop, share)
         finally:
             # The garbage collector may end this on any thread, under a lock that joining a thread needs.
             pool.shutdown(wait=threading.get_ident() == caller)
@@ -101,22 +107,35 @@ def _run_job(runtime: Runtime, job: Callable[[Runtime], Result]) -> Result:
 
 
 def in_order(
-    executor: Executor, function: Callable[[Item], Result], items: Iterable[Item], ahead: int, stop: Stop
+    executor: Executor,
+    function: Callable[[Item], Result],
+    items: Iterable[Item],
+    ahead: int,
+    stop: Stop,
+    share: Callable[[Item], float] | None = None,
 ) -> Generator[Result]:
-    """Like `executor.map`, but draws at most `ahead` items beyond the results taken, and heeds `stop`."""
+    """Like `executor.map`, but draws at most `ahead` items beyond the results taken, and heeds `stop`.
+
+    If items each take a `share` of the room, one is drawn only while two more like the last would fit.
+    """
     pending: deque[Future[Result]] = deque()
+    shares: deque[float] = deque()
 
     def take() -> Result:
-        while not wait([pending[0]], timeout=0.1).done:
-            stop.check()
-        return pending.popleft().result()
+        with stop.sheltered():
+            while not wait([pending[0]], timeout=0.1).done:
+                stop.check()
+            shares.popleft()
+            return pending.popleft().result()
 
     try:
         for item in items:
             stop.check()
-            pending.append(executor.submit(function, item))
+            shares.append(share(item) if share else 0)
+            with stop.sheltered():
+                pending.append(executor.submit(function, item))
             del item
-            if len(pending) >= ahead:
+            while len(pending) >= ahead or (share and shares and sum(shares) + 2 * shares[-1] > 1):
                 yield take()
         while pending:
             stop.check()

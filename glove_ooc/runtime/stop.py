@@ -95,6 +95,9 @@ class Stop:
     @contextlib.contextmanager
     def sheltered(self) -> Iterator[None]:
         """Put off the effect of `waiting` until the end, since no error may come among threads' locks."""
+        if threading.current_thread() is not threading.main_thread():  # which alone runs signal handlers
+            yield
+            return
         blocked, self._blocked = self._blocked, False
         try:
             yield
