@@ -12,6 +12,7 @@ from glove_ooc.errors import (
     DamagedFileError,
     DivergenceError,
     GloveError,
+    GloveWarning,
     InputError,
     ResourceError,
     Stopped,
@@ -20,16 +21,20 @@ from glove_ooc.errors import (
 )
 
 if TYPE_CHECKING:
-    from glove_ooc.api.count import count, vocab
+    from glove_ooc.api.checkpoint import checkpoint
+    from glove_ooc.api.count import count
     from glove_ooc.api.counts import Counts
     from glove_ooc.api.embed import embed
-    from glove_ooc.api.exchange import export_counts, import_counts, merge
     from glove_ooc.api.export import export
-    from glove_ooc.api.fit import fit, train
+    from glove_ooc.api.export_counts import export_counts
+    from glove_ooc.api.fit import fit
+    from glove_ooc.api.import_counts import import_counts
     from glove_ooc.api.info import info
+    from glove_ooc.api.merge import merge
     from glove_ooc.api.neighbours import neighbours
+    from glove_ooc.api.train import train
     from glove_ooc.api.vectors import Vectors
-    from glove_ooc.api.watching import checkpoint
+    from glove_ooc.api.vocab import vocab
     from glove_ooc.counts.contexts import Context, Contexts
     from glove_ooc.embedding.embedder import Embedded
     from glove_ooc.scoring.evaluation import Score, Section
@@ -44,6 +49,7 @@ __all__ = [
     "DivergenceError",
     "Embedded",
     "GloveError",
+    "GloveWarning",
     "InputError",
     "Neighbour",
     "ResourceError",
@@ -67,29 +73,22 @@ __all__ = [
     "vocab",
 ]
 
+# Any other name is in the module of `api` that is named after it.
 _HOMES = {
-    "api.count": ["count", "vocab"],
-    "api.info": ["info"],
-    "api.embed": ["embed"],
-    "api.exchange": ["export_counts", "import_counts", "merge"],
-    "api.export": ["export"],
-    "api.counts": ["Counts"],
-    "api.fit": ["fit", "train"],
-    "api.vectors": ["Vectors"],
-    "api.neighbours": ["neighbours"],
-    "api.watching": ["checkpoint"],
-    "counts.contexts": ["Context", "Contexts"],
-    "embedding.embedder": ["Embedded"],
-    "scoring.evaluation": ["Score", "Section"],
-    "search.similar": ["Neighbour"],
+    "Context": "counts.contexts",
+    "Contexts": "counts.contexts",
+    "Embedded": "embedding.embedder",
+    "Neighbour": "search.similar",
+    "Score": "scoring.evaluation",
+    "Section": "scoring.evaluation",
 }
 
 
 def __getattr__(name: str) -> object:
-    for module, names in _HOMES.items():
-        if name in names:
-            return getattr(importlib.import_module(f"{__name__}.{module}"), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    home = _HOMES.get(name, f"api.{name.lower()}")
+    return getattr(importlib.import_module(f"{__name__}.{home}"), name)
 
 
 def __dir__() -> list[str]:

@@ -1,6 +1,15 @@
 """The errors that glove-ooc raises. Each message is one line, and names the cause and the remedy."""
 
+import re
 from pathlib import Path
+
+# A flag stands after a space or at the start. Users' words are in quotes, and so are left alone.
+_FLAG = re.compile(r"""(?:^|(?<=[ (]))(?:--([a-z]+(?:-[a-z]+)*)|-([on]))(?![\w/=-]|\.\w)""")
+
+
+def as_keywords(text: str) -> str:
+    """Spell a message's flags as keywords, for Python: `--min-count` becomes `min_count` in backquotes."""
+    return _FLAG.sub(lambda m: f"`{(m[1] or {'o': 'output', 'n': 'n'}[m[2]]).replace('-', '_')}`", text)
 
 
 class GloveError(Exception):
@@ -12,6 +21,10 @@ class GloveError(Exception):
         super().__init__(message)
         self.path = path  # the stored file that is at fault, if there is one
         self.message = message  # with options as flags; a Python caller's `str(error)` has them as keywords
+
+
+class GloveWarning(UserWarning):
+    """The work goes on, but some input was left out, or the result may not be what was meant."""
 
 
 class UsageError(GloveError, ValueError):

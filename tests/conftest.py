@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import glove_ooc
-from glove_ooc.api import call
+from glove_ooc.jobs import call
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.training import plan, run
 from tests.helpers.common import random_lines, write_lines

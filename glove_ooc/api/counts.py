@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from glove_ooc.api.call import Call
 from glove_ooc.api.public import public, takes
 from glove_ooc.counts.contexts import Contexts, contexts
 from glove_ooc.counts.file import CountsFile, Pairs
+from glove_ooc.jobs.call import Call
 from glove_ooc.native import Array
 from glove_ooc.settings import PathName, ResourceOptions, whole_number
 

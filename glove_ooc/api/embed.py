@@ -1,44 +1,14 @@
 """`embed`, which gives each document of a corpus a vector."""
 
-import contextlib
-import json
-import time
-from collections.abc import Iterable, Mapping
-from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from glove_ooc.api.call import Call, output_path
-from glove_ooc.api.donors import vectors_identity
 from glove_ooc.api.public import takes
-from glove_ooc.corpus import Corpus, CorpusSource
-from glove_ooc.corpus.events.grouping import RUN_NAME, EventLog
-from glove_ooc.corpus.tokenizers import korean
-from glove_ooc.embedding.embedder import Bookmark, Embedded, Embedder, require_phrases
-from glove_ooc.errors import Stopped, UsageError
-from glove_ooc.jobs.scratch import Scratch
-from glove_ooc.native import Array
-from glove_ooc.runtime.budget import Share
-from glove_ooc.runtime.execution import Runtime
-from glove_ooc.settings import EmbedOptions, EmbedSettings, PathName, TextSettings
-from glove_ooc.sort.runs import RunFolder
-from glove_ooc.storage import files
-from glove_ooc.storage.checked_json import digest, parsed
-from glove_ooc.storage.devices import names_file
-from glove_ooc.storage.growing import GROWING_NAMES, GrowingMatrix, growing_matrix
-from glove_ooc.storage.inputs import plain_name
-from glove_ooc.storage.outputs import compressor_bytes, writing
-from glove_ooc.units import show_size
-from glove_ooc.vectors.formats.names import word_list_path
-from glove_ooc.vectors.gvt.reader import Table
-from glove_ooc.vectors.lookup import settled
-from glove_ooc.vectors.open import copy_bytes, open_source, open_table
-from glove_ooc.vectors.source import Source
-
-_STORE_SECONDS = 10.0  # the most work that a kill can cost
-_MANY_UNKNOWN = 0.2  # of the tokens: the text is then likely to be read otherwise than the model's was
+from glove_ooc.corpus import CorpusSource
+from glove_ooc.embedding.embedder import Embedded
+from glove_ooc.embedding.task import Embedding
+from glove_ooc.jobs.job import Job
+from glove_ooc.settings import EmbedOptions, PathName
 
 
 @takes(EmbedOptions)
@@ -49,146 +19,5 @@ def embed(vectors: PathName, corpus: CorpusSource, output: PathName, **options: 
     the vectors' own corpus was, unless options say otherwise. With `group_by`, the names of the rows go to
     a word list beside the output. The same call carries on after an interruption.
     """
-    call, path = Call(options, EmbedOptions), output_path(output)
-    grouped, errors = "group_by" in call.options, call.options.get("errors", "strict")
-    outputs, work = _outputs(path, grouped), call.work_folder(path)
-    call.check_outputs(outputs, [Path(vectors), word_list_path(Path(vectors))], devices=True)
-    with call.reading() as runtime, open_source(Path(vectors), runtime, errors) as source:
-        documents = Corpus(corpus, _text_settings(source, call.options), [work, *outputs], one_line_each=True)
-        settings = _checked(call.choices.settings(EmbedSettings), source)
-        mapped = source.nbytes if isinstance(source, Table) else 0
-        runtime = documents.prepare(runtime.less(mapped + compressor_bytes(outputs[:1])))
-        require_phrases(source.phrases(), source.path, runtime)
-        recipe = _recipe(source, documents, runtime) | settings.recipe()
-        scratch = Scratch(work / "embedding", [*GROWING_NAMES, RunFolder.names(RUN_NAME)])
-        scratch.refuse_other_work(recipe, call.overwrite)
-        runtime.report.say(f"plan: disk needed {show_size(4_000_000 * source.dim)} a million documents")
-        if not isinstance(source, Table) and copy_bytes(source) > Share.TABLE.of(runtime.room):
-            files.require_disk({work: copy_bytes(source)})
-        if call.dry_run:
-            return Embedded()
-        opening = (
-            contextlib.nullcontext(source)
-            if isinstance(source, Table)
-            else open_table(Path(vectors), work, runtime, errors)
-        )
-        with call.running(outputs, [work]), opening as table:
-            runtime = runtime.less(table.nbytes - mapped)
-            job = _Filling(Embedder(table, documents.settings, settings, runtime), documents, table.dim)
-            with scratch.making(recipe, call.overwrite, runtime.report) as folder:
-                found = job.run(folder, path, runtime)
-    _report(found, path, runtime)
-    return found
-
-
-def embed_texts(table: Table, texts: Iterable[Any], options: Mapping[str, Any], runtime: Runtime) -> Array:
-    """The rows of `embed` for some strings or lists of tokens, in memory."""
-    if "group_by" in options:
-        raise UsageError("rows in memory have no names, so --group-by needs glove_ooc.embed and a file")
-    # A list of strings is texts here, even if one of them is also the name of a file.
-    documents = Corpus(
-        iter(texts) if isinstance(texts, list | tuple) else texts,
-        _text_settings(table, options),
-        one_line_each=True,
-    )
-    runtime = documents.prepare(runtime)
-    embedder = Embedder(table, documents.settings, _checked(EmbedSettings.pick(options), table), runtime)
-    values = bytearray()  # it grows without being copied
-    for rows, _ in embedder.rows(documents.pieces(embedder.piece_bytes(runtime)), Bookmark(), runtime):
-        values += rows.reshape(-1).data
-    return np.frombuffer(values, np.float32).reshape(-1, table.dim)
-
-
-def _outputs(path: Path | None, grouped: bool) -> list[Path]:
-    if grouped and not names_file(path):
-        raise UsageError("with --group-by the rows' names go to a second file: give -o a name")
-    if names_file(path) and not plain_name(path).endswith(".npy"):
-        raise UsageError(f"embed writes NumPy's format, so -o must end in .npy, not {path.name}")
-    return [path, word_list_path(path)][: 1 + grouped] if path else []
-
-
-def _text_settings(source: Source, options: Mapping[str, Any]) -> TextSettings:
-    """Tokens are made as the source's were, but the encoding and the columns are this corpus's own."""
-    own = source.text or TextSettings()
-    return TextSettings.pick(
-        {"tokenizer": own.tokenizer, "lowercase": own.lowercase, "unicode": own.unicode, **options}
-    )
-
-
-def _recipe(source: Source, corpus: Corpus, runtime: Runtime) -> dict[str, Any]:
-    """What the rows depend on. A stream needs no identity, since it is never carried on."""
-    recipe = corpus.settings.recipe()
-    if corpus.settings.tokenizer == "korean":
-        recipe["version of kiwipiepy"] = korean.version()
-    if isinstance(source, Table):  # its header has a digest of its arrays
-        recipe["vectors"] = f"{digest(json.dumps(source.header).encode()):016x}"
-    else:
-        recipe["vectors"] = vectors_identity(source.path, runtime)
-    return recipe | {"corpus": corpus.identity() if corpus.rereadable else "a stream"}
-
-
-def _checked(settings: EmbedSettings, source: Source) -> EmbedSettings:
-    """The settings, with what becomes of unknown words decided."""
-    spells = settings.unknown != "skip" and settled(source, settings.unknown) == "spelling"
-    return replace(settings, unknown="spelling" if spells else "skip")
-
-
-class _Filling:
-    """One corpus on its way to one matrix."""
-
-    def __init__(self, embedder: Embedder, corpus: Corpus, dim: int) -> None:
-        self._embedder, self._corpus, self._dim = embedder, corpus, dim
-
-    def run(self, folder: Path, output: Path | None, runtime: Runtime) -> Embedded:
-        with growing_matrix(folder, self._dim, runtime, afresh=not self._corpus.rereadable) as matrix:
-            at = parsed(Bookmark, matrix.note, folder / "rows.json") if matrix.note else Bookmark()
-            if matrix.note:
-                runtime.report.say(f"carrying on after {at.found.documents:,} documents")
-            with self._corpus.grouped(at.cursor, folder, runtime) as left:
-                at = self._fill(matrix, at, folder, left)
-                runtime.stop.deadline = float("inf")  # what is left cannot be done in steps
-                if output and self._corpus.settings.group_by:
-                    with writing([word_list_path(output)]) as (write,):
-                        for names in EventLog(folder, named=True).names(runtime):
-                            write(names.text)
-                matrix.publish(output, runtime)
-        return at.found
-
-    def _fill(self, matrix: GrowingMatrix, at: Bookmark, folder: Path, runtime: Runtime) -> Bookmark:
-        """Append the rows from `at` on. They are stored now and then, and when the work ends or stops."""
-        corpus, ahead = self._corpus, self._corpus.ahead(runtime)
-        runtime = runtime.less(ahead.nbytes)
-        cut = corpus.pieces(self._embedder.piece_bytes(runtime), at.cursor, folder, ahead)
-        batches = self._embedder.rows(cut, at, runtime)
-        progress, due = runtime.report.progress("embedding", corpus.size, "B", at.consumed), time.monotonic()
-        try:
-            with contextlib.closing(cut), contextlib.closing(batches), progress as advance:
-                for rows, after in batches:
-                    matrix.append(rows)
-                    advance(after.consumed - at.consumed)
-                    at, runtime.stop.progressed = after, True
-                    del rows
-                    if time.monotonic() >= due + _STORE_SECONDS:
-                        matrix.store(asdict(at))
-                        due = time.monotonic()
-        except Stopped:
-            if not corpus.rereadable:
-                runtime.report.warn("stopped within a stream, which the next run must read from its start")
-            matrix.store(asdict(at))
-            raise
-        matrix.store(asdict(at))
-        return at
-
-
-def _report(found: Embedded, output: Path | None, runtime: Runtime) -> None:
-    parts = [
-        f"wrote {found.documents:,} rows to {output or 'standard output'}",
-        found.empty and f"{found.empty:,} are zeros, for documents that are empty or have no known word",
-        found.bad_lines and f"skipped {found.bad_lines:,} bad lines or records",
-        f"{found.unknown_tokens:,} of {found.tokens:,} tokens are unknown",
-        found.spelled_tokens and f"spelling gave vectors to {found.spelled_tokens:,} of those",
-    ]
-    runtime.report.say("; ".join(part for part in parts if isinstance(part, str)))
-    if found.unknown_tokens > _MANY_UNKNOWN * found.tokens:
-        examples = ", ".join(repr(word[:40]) for word in found.unknown_examples)
-        runtime.report.warn(f"many tokens are unknown, such as {examples}: check --tokenizer and --lowercase")
+    with Job(options, EmbedOptions, output) as job:
+        return job.run(Embedding(job, Path(vectors), corpus)) or Embedded()

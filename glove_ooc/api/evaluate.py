@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 
-from glove_ooc.api.call import Call
+from glove_ooc.jobs.call import Call
 from glove_ooc.scoring.evaluation import Evaluation, Score
 from glove_ooc.scoring.sets import read_set
 from glove_ooc.settings import PathName, ScoreSettings, VectorFileOptions

@@ -10,10 +10,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from glove_ooc.api.call import Call
 from glove_ooc.corpus import LINE_END, Corpus, tokenize
 from glove_ooc.embedding.embedder import require_phrases
 from glove_ooc.errors import InputError, ResourceError
+from glove_ooc.jobs.call import Call
 from glove_ooc.model.manifest import MANIFEST_NAME
 from glove_ooc.runtime.budget import Share
 from glove_ooc.search.similar import Ranker

@@ -3,12 +3,11 @@
 import contextlib
 import functools
 import inspect
-import re
 import textwrap
 from collections.abc import Callable, Iterator
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar, cast, overload
 
-from glove_ooc.errors import GloveError
+from glove_ooc.errors import GloveError, as_keywords
 from glove_ooc.settings.declaration import Option
 
 Keywords = ParamSpec("Keywords")
@@ -17,14 +16,6 @@ Second = TypeVar("Second")
 Third = TypeVar("Third")
 Returned = TypeVar("Returned")
 Class = TypeVar("Class", bound=type)
-
-# A flag stands after a space or at the start. Users' words are in quotes, and so are left alone.
-_FLAG = re.compile(r"""(?:^|(?<=[ (]))(?:--([a-z]+(?:-[a-z]+)*)|-([on]))(?![\w/=-]|\.\w)""")
-
-
-def as_keywords(text: str) -> str:
-    """A message with its flags spelled as keywords: `--min-count` becomes `min_count` in backquotes."""
-    return _FLAG.sub(lambda m: f"`{(m[1] or {'o': 'output', 'n': 'n'}[m[2]]).replace('-', '_')}`", text)
 
 
 @contextlib.contextmanager

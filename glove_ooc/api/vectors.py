@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from glove_ooc.api.call import Call, checked_options
-from glove_ooc.api.embed import embed_texts
 from glove_ooc.api.evaluate import score_models
 from glove_ooc.api.kept import Kept
 from glove_ooc.api.public import public, takes
+from glove_ooc.embedding.task import embed_texts
 from glove_ooc.errors import UnknownWordError, UsageError
+from glove_ooc.jobs.call import Call, checked_options
 from glove_ooc.model.reader import open_model
 from glove_ooc.native import Array
 from glove_ooc.plots.pictures import plot_history, plot_map
@@ -29,6 +29,8 @@ from glove_ooc.settings import (
     one_of,
     whole_number,
 )
+from glove_ooc.storage import files
+from glove_ooc.storage.devices import is_device
 from glove_ooc.vectors.arithmetic import scale_to_unit
 from glove_ooc.vectors.lookup import find, normalised, rows_of, settled
 from glove_ooc.vectors.open import is_model
@@ -231,5 +233,9 @@ class Vectors:
     def _picture(self, output: PathName | None) -> Path | None:
         if output is None:
             return None
-        self._call.check_outputs([Path(output)], [self._path])
+        files.check_writable(Path(output))
+        if is_device(Path(output)) or Path(output).resolve() == self._path.resolve():
+            raise UsageError(
+                f"cannot replace {output}: it is an input of this command, or not a regular file"
+            )
         return Path(output)

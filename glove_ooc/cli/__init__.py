@@ -5,13 +5,14 @@ import gc
 import os
 import signal
 import sys
+import warnings
 from typing import NoReturn
 
 import click
 
 from glove_ooc.cli.group import glove_ooc_group
 from glove_ooc.cli.printing import complain
-from glove_ooc.errors import GloveError, Stopped
+from glove_ooc.errors import GloveError, GloveWarning, Stopped
 from glove_ooc.runtime.allocator import share_one_heap
 from glove_ooc.runtime.limits import raise_open_file_limit
 from glove_ooc.runtime.streams import drop_unwritten, occupy_closed_streams, tell
@@ -33,9 +34,10 @@ def main() -> NoReturn:
     raise_open_file_limit()  # a model that is being trained is read through open files
     # Numba would spend a fifth of a second on loading SciPy, for a BLAS that no kernel calls.
     sys.modules.setdefault("scipy.linalg.cython_blas", None)  # type: ignore[arg-type]
+    warnings.simplefilter("ignore", GloveWarning)  # they are issued only under --quiet
     gc.set_threshold(100_000)  # looking for cycles while Numba loads is a fifth of the start-up
     try:
-        status = glove_ooc_group.main(prog_name="glove-ooc", standalone_mode=False)
+        status = glove_ooc_group.main(prog_name="glove-ooc", standalone_mode=False, windows_expand_args=False)
     except click.exceptions.NoArgsIsHelpError as error:
         tell(error.format_message())
         status = error.exit_code

@@ -1,6 +1,9 @@
 """The command line's flags, which are made from the declarations in `glove_ooc.settings`."""
 
+import glob
+import os
 import time
+from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
@@ -24,6 +27,14 @@ class _StagedOption(click.Option):
 
 class StagedCommand(click.Command):
     """A command whose help lists its options under the stages that they belong to."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """Refuse a second value for an option that takes one, where click would let the last win."""
+        _, _, given = self.make_parser(ctx).parse_args(list(args))
+        for each, times in Counter(given).items():
+            if times > 1 and isinstance(each, click.Option) and not (each.multiple or each.is_flag):
+                raise click.UsageError(f"{each.opts[-1]} takes one value, and is given {times} times", ctx)
+        return super().parse_args(ctx, args)
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         flags = [each for each in self.get_params(ctx) if isinstance(each, click.Option)]
@@ -57,6 +68,8 @@ def _flag(option: Option) -> Decorator:
         details["type"] = click.Choice(get_args(option.kind))
     else:
         details |= {"metavar": option.metavar, "type": option.kind if option.kind in (int, float) else str}
+    if option.name == "max_time":
+        details["callback"] = _from_process_start
     return click.option(name, option.name, **details)
 
 
@@ -73,24 +86,26 @@ def output(metavar: str, help: str) -> Decorator:
     return click.option("-o", "--output", required=True, metavar=metavar, help=help)
 
 
-def from_process_start(options: dict[str, Any]) -> dict[str, Any]:
-    """The options, with `--max-time` less the time that has gone already."""
-    if options.get("max_time") is None:
-        return options
-    left = parse_duration(options["max_time"], "--max-time") - (time.monotonic() - _STARTED)
-    return options | {"max_time": max(0.0, left)}
+def _from_process_start(_: click.Context, __: click.Parameter, duration: str | None) -> float | None:
+    """Take the time that has gone already off `--max-time`."""
+    if duration is None:
+        return None
+    return max(0.0, parse_duration(duration, "--max-time") - (time.monotonic() - _STARTED))
 
 
-def paths(corpus: tuple[str, ...]) -> list[Path]:
-    """A corpus's names as paths, since from Python a list of strings may be lines of text."""
-    return [Path(name) for name in corpus]
+def _paths(_: click.Context, __: click.Parameter, names: tuple[str, ...]) -> list[Path]:
+    """Make paths of a corpus's names, since from Python a list of strings may be lines of text."""
+    if os.name == "nt":  # whose shells leave patterns to the program
+        names = tuple(found for name in names for found in sorted(glob.glob(name)) or [name])  # noqa: PTH207
+    return [Path(name) for name in names]
 
 
-def command(name: str | None = None) -> Callable[[Callable[..., Any]], click.Command]:
-    return click.command(name, cls=StagedCommand)
+def command(*parameters: Decorator, name: str | None = None) -> Callable[[Callable[..., Any]], click.Command]:
+    """Make a command of a function, with these arguments and flags."""
+    return lambda function: click.command(name, cls=StagedCommand)(together(*parameters)(function))
 
 
-corpus = click.argument("corpus", nargs=-1, required=True, type=click.Path(readable=False))
+corpus = click.argument("corpus", nargs=-1, required=True, callback=_paths)
 json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 n = click.option("-n", type=int, default=10, show_default=True, help="How many to list.")
 resources = of(ResourceOptions)

@@ -1,6 +1,7 @@
 """The commands that put vectors to work on users' texts."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -14,25 +15,34 @@ if TYPE_CHECKING:
     from glove_ooc.scoring.evaluation import Score, Section
 
 
-@flags.command()
-@flags.together(click.argument("vectors"), flags.corpus)
-@flags.together(
-    flags.output("FILE", "The .npy file to write, or - for standard output."), flags.of(EmbedOptions)
+@flags.command(
+    click.argument("vectors"),
+    flags.corpus,
+    flags.output("FILE", "The .npy file to write, or - for standard output."),
+    flags.of(EmbedOptions),
 )
-def embed(vectors: str, corpus: tuple[str, ...], output: str, **given: Any) -> None:
+def embed(vectors: str, corpus: list[Path], output: str, **given: Any) -> None:
     """Give each line or record of a corpus a vector, in order.
 
     Unless they are given, --tokenizer, --lowercase and --unicode are those of the vectors' own corpus.
     """
-    glove_ooc.embed(vectors, flags.paths(corpus), output, **flags.from_process_start(given))
+    glove_ooc.embed(vectors, corpus, output, **given)
 
 
-@flags.command("eval")
-@flags.together(click.argument("vectors"), click.argument("sets", nargs=-1, required=True))
-@click.option(
-    "--compare", multiple=True, metavar="VECTORS", help="Also score these, beside the first. May be repeated."
+@flags.command(
+    click.argument("vectors"),
+    click.argument("sets", nargs=-1, required=True),
+    click.option(
+        "--compare",
+        multiple=True,
+        metavar="VECTORS",
+        help="Also score these, beside the first. May be repeated.",
+    ),
+    flags.json,
+    flags.of(ScoreSettings),
+    flags.of(VectorFileOptions),
+    name="eval",
 )
-@flags.together(flags.json, flags.of(ScoreSettings), flags.of(VectorFileOptions))
 def evaluate(vectors: str, sets: tuple[str, ...], compare: list[str], as_json: bool, **given: Any) -> None:
     """Score vectors on analogies, rated pairs of words or sentences, and held-out sessions."""
     scoring = {name: given.pop(name) for name in ScoreSettings.options}

@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,7 +11,7 @@ import xxhash
 from glove_ooc.corpus.decoders import NO_DECODERS, Decoders
 from glove_ooc.corpus.documents import Documents, refuse_unread_json
 from glove_ooc.corpus.events.grouping import SHELVES, EventLog, LoggedRows
-from glove_ooc.corpus.files import File
+from glove_ooc.corpus.files import File, Stream
 from glove_ooc.corpus.first_look import FirstLook
 from glove_ooc.corpus.iterables import CorpusSource, TokenLists, find_sources
 from glove_ooc.corpus.open_files import Turn, file_turns
@@ -19,6 +19,7 @@ from glove_ooc.corpus.pieces import Cursor, Passage, Piece, cut_pieces
 from glove_ooc.corpus.read_ahead import Ahead
 from glove_ooc.corpus.tokenizers import korean
 from glove_ooc.errors import InputError
+from glove_ooc.jobs.scratch import InputFiles
 from glove_ooc.runtime.budget import SMALLEST_ROOM
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.settings import TextSettings
@@ -84,14 +85,23 @@ class Corpus:
 
     def identity(self) -> str:
         """A digest that tells a changed corpus, whatever its paths. It reads any stream to its end."""
-        return self._identity
+        kind = b"tokens" if self._already_split else b"text"
+        return xxhash.xxh3_128_hexdigest(kind + b"".join(self._digests))
 
     @functools.cached_property
-    def _identity(self) -> str:
-        digest = xxhash.xxh3_128(b"tokens" if self._already_split else b"text")
-        for source in [self._table] if self._table else self._sources:
-            digest.update(source.digest(whole=self._stored <= _HASHED_WHOLE))
-        return digest.hexdigest()
+    def _digests(self) -> list[bytes]:
+        sources: Sequence[PythonTable | File | Stream] = [self._table] if self._table else self._sources
+        return [source.digest(whole=self._stored <= _HASHED_WHOLE) for source in sources]
+
+    def input_files(self, rewind: Callable[[int], None]) -> InputFiles | None:
+        """Describe the files to a `Scratch`, whose recipe has `identity` under "corpus"."""
+        return InputFiles("corpus", self._digests, rewind) if self.rereadable else None
+
+    def _require_unchanged(self, start: Cursor, stop: Cursor) -> None:
+        """Refuse what was read between two places if its files have changed, before any of it is stored."""
+        for source in self._sources[start.source : stop.source + 1]:
+            if isinstance(source, File):
+                source.require_unchanged()
 
     def ahead(self, runtime: Runtime) -> Ahead:
         """What threads may do ahead of `pieces`. The caller sets its `nbytes` aside."""
@@ -127,8 +137,10 @@ class Corpus:
             done = 0
             for rows in self._documents.batches(turn.file, scratch):
                 first, done = max(0, turn.start.offset - done), done + len(rows)
+                self._require_unchanged(turn.start, turn.start)
                 if first < len(rows):
                     yield LoggedRows(rows, first, replace(turn.start, offset=done), earlier + turn.position())
+            self._require_unchanged(turn.start, turn.start)
 
     def pieces(
         self,
@@ -146,7 +158,12 @@ class Corpus:
         with contextlib.closing(self._passages(start, scratch, ahead)) as passages:
             cut = cut_pieces(passages, piece_bytes, self.settings, self._one_line_each)
             # A signal must not raise among the locks of threads, so open archives heed it between blocks.
-            yield from cut if ahead.sources else ahead.stop.awaited(cut)
+            for piece in cut if ahead.sources else ahead.stop.awaited(cut):
+                if not self.settings.group_by:
+                    self._require_unchanged(start, piece.after)
+                start = piece.after
+                yield piece
+                del piece
 
     def _passages(self, start: Cursor, scratch: Path | None, ahead: Ahead) -> Generator[Passage]:
         if self.settings.group_by:
@@ -171,4 +188,4 @@ def file_identity(path: Path) -> str:
     if not path.is_file():
         raise InputError(f"{path} is {'not a regular file' if path.exists() else 'missing'}")
     size = path.stat().st_size
-    return File(str(path), size).digest(whole=size <= _HASHED_WHOLE).hex()
+    return File(str(path), size, 0).digest(whole=size <= _HASHED_WHOLE).hex()

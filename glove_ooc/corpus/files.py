@@ -26,11 +26,17 @@ _ARCHIVE_NAME = re.compile(r"\.(zip|tgz|tbz2?|txz|tar(\.\w+)?)$", re.IGNORECASE)
 class File:
     name: str
     size: int
+    modified: int  # in nanoseconds, when the file was found
     below: int | None = None  # where its path below a folder that was given starts in its name
 
     def open(self) -> BinaryIO:
         with explained("read", self.name):
             return Path(self.name).open("rb")
+
+    def require_unchanged(self) -> None:
+        """Refuse a file that has changed since it was found: its digest is not that of what was read."""
+        if ((status := _status(self.name)).st_size, status.st_mtime_ns) != (self.size, self.modified):
+            raise InputError(f"{self.name} changed while it was being read: run the command again")
 
     def digest(self, whole: bool) -> bytes:
         """A digest of the whole content, or else of the size, the time of change and both ends."""
@@ -88,7 +94,7 @@ def find_files(paths: Iterable[Any], exclude: Sequence[Path], include: Sequence[
         if name == "-":
             sources.append(Stream("standard input", _standard_input()))
         elif stat.S_ISREG((status := _status(name)).st_mode):
-            sources.append(File(name, status.st_size))
+            sources.append(File(name, status.st_size, status.st_mtime_ns))
         elif not stat.S_ISDIR(status.st_mode):
             sources.append(Stream(name, _pipe(name)))
         else:
@@ -143,7 +149,7 @@ def _walk(folder: str, excluded: frozenset[str], below: int) -> Iterator[File]:
         if stat.S_ISDIR(status.st_mode):
             yield from _walk(entry.path, excluded, below)
         elif stat.S_ISREG(status.st_mode):
-            yield File(entry.path, status.st_size, below)
+            yield File(entry.path, status.st_size, status.st_mtime_ns, below)
 
 
 def _standard_input() -> Iterator[bytes]:

@@ -26,6 +26,10 @@ class Cursor:
     inside_token: bool = False  # only ever inside one that is too long
     member: int = 0  # which of its files, if the source is an archive
 
+    def is_within(self, sources: int) -> bool:
+        """Tell whether all the text before this place comes from the first so many sources."""
+        return self.source < sources or self == Cursor(sources)
+
 
 @dataclass(frozen=True)
 class Passage:

@@ -8,23 +8,33 @@ from typing import Any
 
 from glove_ooc.errors import ConflictError, UsageError
 from glove_ooc.runtime.progress import Reporter
-from glove_ooc.settings import Choices
+from glove_ooc.settings import Choices, FitOptions, flag
 from glove_ooc.settings.choices import DEFAULTED, default_of
+from glove_ooc.storage import migrations
 
 Recipe = Mapping[str, Any]
+_SPARSE = {flag(name) for name, each in FitOptions.options.items() if each.sparse}  # absent means the default
+
+
+def _value(recipe: Recipe, key: str) -> object:
+    found = recipe.get(key, default_of(key))
+    return "off" if found is None or found is False else "on" if found is True else found
+
+
+def changed_keys(stored: Recipe, wanted: Recipe) -> list[str]:
+    """Return the keys by which two recipes make different things."""
+    return [
+        key for key in {**stored, **wanted} if key != DEFAULTED and _value(stored, key) != _value(wanted, key)
+    ]
 
 
 def differences(stored: Recipe, wanted: Recipe) -> str:
-    """How two recipes differ, in words. The text is empty if they make the same thing."""
-
-    def value(recipe: Recipe, key: str) -> object:
-        found = recipe.get(key, default_of(key))
-        return "off" if found is None or found is False else "on" if found is True else found
-
+    """Say how two recipes differ. The text is empty if they make the same thing."""
     return "; ".join(
-        f"{key} {value(stored, key)}, not {value(wanted, key)}" if key.startswith("-") else f"different {key}"
-        for key in {**stored, **wanted}
-        if key != DEFAULTED and value(stored, key) != value(wanted, key)
+        f"{key} {_value(stored, key)}, not {_value(wanted, key)}"
+        if key.startswith("-")
+        else f"different {key}"
+        for key in changed_keys(stored, wanted)
     )
 
 
@@ -50,7 +60,7 @@ def resuming(choices: Choices, stored: Recipe | None, recipe_of: Callable[[Choic
     """
     if stored is None:
         return choices
-    kept = choices.keeping(stored)
+    kept = choices.keeping(stored, migrations.defaulted_flags(stored))
     try:
         recipe = recipe_of(kept)
     except UsageError:  # a stored value does not go with an option that is given now
@@ -59,5 +69,5 @@ def resuming(choices: Choices, stored: Recipe | None, recipe_of: Callable[[Choic
 
 
 def comparable(stored: Recipe, wanted: Recipe) -> Recipe:
-    """A stored recipe less the keys not yet known of the wanted one, such as a stream's digest."""
-    return {key: value for key, value in stored.items() if key in wanted}
+    """Drop from a stored recipe the inputs not yet known of the wanted one, such as a stream's digest."""
+    return {key: value for key, value in stored.items() if key in wanted or key in _SPARSE}

@@ -1,13 +1,17 @@
 """Messages and progress: a bar on a terminal, occasional lines in a log, and a status for `info`."""
 
 import contextlib
+import itertools
 import sys
 import time
+import traceback
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from tqdm import tqdm
 
+from glove_ooc.errors import GloveWarning, as_keywords
 from glove_ooc.runtime.status import Status, posted
 from glove_ooc.runtime.streams import printable, tell
 
@@ -18,6 +22,18 @@ _STATUS_SECONDS = 1.0
 
 def _on_terminal() -> bool:
     return bool(sys.stderr) and not sys.stderr.closed and sys.stderr.isatty()
+
+
+def _levels_to_caller() -> int:
+    """Count the frames from a warning up to the code that called glove-ooc, which the warning names."""
+    frames = traceback.walk_stack(sys._getframe(1))
+    packages = (frame.f_globals.get("__name__", "").partition(".")[0] for frame, _ in frames)
+    return 1 + len(list(itertools.takewhile({"glove_ooc", "contextlib"}.__contains__, packages)))
+
+
+def clauses(*parts: object) -> str:
+    """Join the parts of a report. A part may be `count and "text"`, which is left out if the count is 0."""
+    return "; ".join(part for part in parts if part and isinstance(part, str))
 
 
 class Reporter:
@@ -37,7 +53,11 @@ class Reporter:
             tell(f"{time.strftime('%Y-%m-%d %H:%M:%S')} {printable(message)}")
 
     def warn(self, message: str) -> None:
-        self.say(f"warning: {message}")
+        """Put a warning in the log or, if there is none, issue it as a `GloveWarning`."""
+        if self.quiet:
+            warnings.warn(printable(as_keywords(message)), GloveWarning, stacklevel=_levels_to_caller())
+        else:
+            self.say(f"warning: {message}")
 
     @contextlib.contextmanager
     def posting(self, folders: Sequence[Path]) -> Iterator[None]:

@@ -6,41 +6,17 @@ Say that a model was trained with `--x-max` left out, when that meant 10, and th
 20. The recipe has `"--x-max": 10.0` and lists that flag, so the same command still resumes, with 10.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from glove_ooc.errors import UsageError
 from glove_ooc.settings.commands import FitOptions
-from glove_ooc.settings.declaration import Settings, flag
+from glove_ooc.settings.declaration import Option, Settings, flag
 from glove_ooc.settings.presets import PRESETS, PresetSettings
 
 DEFAULTED = "defaulted"  # the recipe's key for the flags that had their standing value
 Group = TypeVar("Group", bound=Settings)
-
-# Release 0.1.0 stored no such list, so its recipes are held against its defaults. These never change.
-_FIRST_DEFAULTS = {
-    "--tokenizer": "whitespace",
-    "--lowercase": False,
-    "--unicode": "nfc",
-    "--encoding": "utf-8",
-    "--errors": "strict",
-    "--json-field": None,
-    "--min-count": 5,
-    "--max-vocab": None,
-    "--window": 10,
-    "--context": "both",
-    "--weighting": "harmonic",
-    "--subsample": None,
-    "--seed": 1,
-    "--dim": 100,
-    "--epochs": 9,
-    "--x-max": 10.0,
-    "--alpha": 0.75,
-    "--optimizer": "rowwise",
-    "--no-bias": False,
-    "--unseen-weight": None,
-}
 
 
 @dataclass(frozen=True)
@@ -77,6 +53,22 @@ class Choices:
         values = {**self._preset_values, **self.kept, **self.given}
         return group(**{name: values[name] for name in group.options if name in values})
 
+    def changed(self, group: type[Settings]) -> list[Option]:
+        """Return the group's options that were given a value other than their default."""
+        return [
+            each for name, each in group.options.items() if self.given.get(name, each.default) != each.default
+        ]
+
+    def refuse_idle(self, group: type[Settings]) -> None:
+        """Refuse an option that was given although those that it needs are off."""
+        values = self.settings(group)
+        for each in self.changed(group):
+            if each.needs and not any(getattr(values, name) for name in each.needs):
+                needed = " or ".join(map(flag, each.needs))
+                raise UsageError(
+                    f"{flag(each.name)} does nothing without {needed}: add that, or leave it out"
+                )
+
     def recipe(self, *groups: type[Settings]) -> dict[str, Any]:
         """The recipe of these groups' settings, with the list of those that have their standing value."""
         recipe: dict[str, Any] = {}
@@ -96,12 +88,12 @@ class Choices:
         except UsageError:  # another option needs this one
             return False
 
-    def keeping(self, stored: Mapping[str, Any]) -> "Choices":
-        """These choices, where what was left out of the stored recipe has the value that it had then."""
+    def keeping(self, stored: Mapping[str, Any], defaulted: Iterable[str]) -> "Choices":
+        """Return these choices, with the stored recipe's values for the flags that were `defaulted` then."""
         names = {flag(name): name for name in FitOptions.options}
         kept = {
             names[key]: stored[key]
-            for key in _defaulted(stored)
+            for key in defaulted
             if key in names and key in stored
             if stored[key] is not None or FitOptions.options[names[key]].optional
         }
@@ -114,16 +106,6 @@ def _typed(key: str, value: object) -> str:
     if isinstance(value, bool):
         return key if value else f"--no-{key[2:]}"
     return f"{key} {value:g}" if isinstance(value, float) else f"{key} {value}"
-
-
-def _defaulted(recipe: Mapping[str, Any]) -> list[str]:
-    if isinstance(listed := recipe.get(DEFAULTED), list):
-        return [key for key in listed if isinstance(key, str)]
-    defaults = dict(_FIRST_DEFAULTS)
-    if isinstance(dim := recipe.get("--dim"), int) and dim > 0:
-        classic = recipe.get("--optimizer") == "classic"
-        defaults["--learning-rate"] = 0.05 if classic else min(0.5, round(5 / dim**0.5, 2))
-    return [key for key, value in defaults.items() if recipe.get(key, value) == value]
 
 
 def default_of(key: str) -> Any:

@@ -1,10 +1,11 @@
 """All the options of each public function, and so of the command with the same name.
 
-These classes are never made. They list the options, and declare those that no stage stores.
+These classes gather the stages' settings, and declare the options that no stage stores.
 """
 
 import os
 from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
 from typing import Any, Literal
 
 from glove_ooc.errors import UsageError
@@ -66,11 +67,11 @@ class CountOptions(WindowSettings, _WordListOptions, VocabOptions, stage="Counti
     )
 
 
-class _DonorOptions(Settings, stage="Reading"):
+class _InitialVectorOptions(Settings, stage="Reading"):
     errors: Errors = errors_option()
 
 
-class TrainOptions(RunOptions, TrainSettings, _DonorOptions, PresetSettings, stage="Training"):
+class TrainOptions(RunOptions, TrainSettings, _InitialVectorOptions, PresetSettings, stage="Training"):
     init_from: PathName | None = option(
         None, "Start from this model or vector file, matched by word.", metavar="VECTORS"
     )
@@ -95,18 +96,26 @@ class TrainOptions(RunOptions, TrainSettings, _DonorOptions, PresetSettings, sta
         None, "Call this after each epoch, with its item of the history.", python_only=True, parse=_function
     )
 
+    @property
+    def test_sets(self) -> list[Path]:
+        return [Path(name) for name in _paths(self.eval or (), "--eval")]
 
-class _OutputOptions(RunOptions, ExportSettings, PresetSettings, stage="Exporting"):
+
+class OutputOptions(RunOptions, ExportSettings, PresetSettings, stage="Exporting"):
     biases: PathName | None = option(None, "Also write each word's two biases to this file.", metavar="FILE")
 
 
-class ExportOptions(_OutputOptions, VectorFileOptions, stage="Borrowing"):
+class ExportOptions(OutputOptions, VectorFileOptions, stage="Borrowing"):
     counts: PathName | None = option(
-        None, "For --smooth: the counts that trained the model.", metavar="FILE", shown="found beside it"
+        None,
+        "For --smooth: the counts that trained the model.",
+        metavar="FILE",
+        shown="found beside it",
+        needs=("smooth",),
     )
 
 
-class FitOptions(_OutputOptions, TrainOptions, CountOptions):
+class FitOptions(OutputOptions, TrainOptions, CountOptions):
     pass
 
 

@@ -53,6 +53,7 @@ class Option:
     negatable: bool = False  # whether --no-NAME turns off a switch that a preset turns on
     repeated: bool = False  # whether the flag may be given several times
     python_only: bool = False  # whether there is no flag for it
+    needs: tuple[str, ...] = ()  # options of which one must be on, or this one would do nothing
     sparse: bool = False  # whether recipes leave it out at its default, so that their bytes do not change
     name: str = ""
     annotation: Any = None

@@ -8,6 +8,7 @@ from glove_ooc.settings.declaration import Settings, option
 
 VectorFormat = Literal["word2vec", "word2vec-binary", "glove", "npy", "projector", "table", "fasttext"]
 LONGEST_NGRAM = 10
+_SMOOTH = ("smooth",)
 
 
 def _lengths(text: Any, flag: str) -> str:
@@ -21,22 +22,33 @@ def _lengths(text: Any, flag: str) -> str:
 
 class _BorrowingSettings(Settings, stage="Borrowing"):
     smooth: bool = option(False, "Let rare words borrow from their contexts.", negatable=True)
-    smooth_steps: int = option(1, "How many times they do.", most=100)
-    smooth_weight: float = option(1.0, "What the contexts weigh beside a word's own vector.", most=1000)
+    smooth_steps: int = option(1, "How many times they do.", most=100, needs=_SMOOTH)
+    smooth_weight: float = option(
+        1.0, "What the contexts weigh beside a word's own vector.", most=1000, needs=_SMOOTH
+    )
     smooth_fade: float = option(
         0.0,
         "Fade that weight out where words have over this many contexts on average; 0 never does.",
         least=0,
+        needs=_SMOOTH,
     )
-    smooth_power: float = option(0.5, "A context weighs its count to this power.", least=0, most=1)
+    smooth_power: float = option(
+        0.5, "A context weighs its count to this power.", least=0, most=1, needs=_SMOOTH
+    )
     smooth_map: bool = option(
-        True, "Map contexts back among the vectors: good for words, not for items.", negatable=True
+        True,
+        "Map contexts back among the vectors: good for words, not for items.",
+        negatable=True,
+        needs=_SMOOTH,
     )
     subwords: bool = option(
         False, "Let words borrow from their spelling, which also serves unknown ones.", negatable=True
     )
     subword_weight: float = option(
-        1.75, "What the spelling weighs beside the vector of a word seen 100 times.", most=1000
+        1.75,
+        "What the spelling weighs beside the vector of a word seen 100 times.",
+        most=1000,
+        needs=("subwords",),
     )
     ngrams: str | None = option(
         None,
@@ -62,7 +74,11 @@ class ExportSettings(_BorrowingSettings, stage="Exporting"):
         False, "Subtract the mean vector, in which frequent words weigh more.", negatable=True
     )
     center_power: float = option(
-        0.75, "For --center and --whiten, a word weighs its count to this power.", least=0, most=1
+        0.75,
+        "For --center and --whiten, a word weighs its count to this power.",
+        least=0,
+        most=1,
+        needs=("center", "whiten", "smooth", "subwords"),
     )
     whiten: float = option(
         0.0, "Centre, then even out the principal axes by this much, from 0 to 1.", least=0, most=1

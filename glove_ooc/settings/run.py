@@ -1,7 +1,8 @@
 """The options that say what a command may use. They are stored nowhere, and may differ when it resumes."""
 
+import math
 import numbers
-from typing import Any
+from typing import Any, cast
 
 from glove_ooc.errors import UsageError
 from glove_ooc.settings.declaration import PathName, Settings, option, whole_number
@@ -39,6 +40,11 @@ class ResourceOptions(Settings, stage="Running"):
     threads: int | None = option(None, "Threads to compute on.", most=_MOST_THREADS, shown="all allowed")
     quiet: bool | None = option(None, "Print no progress or messages, only errors.")
 
+    @property
+    def budget(self) -> int | None:
+        """`memory` in bytes."""
+        return cast(int | None, self.memory)
+
 
 class RunOptions(ResourceOptions):
     work_dir: PathName | None = option(None, "Where scratch files go.", metavar="FOLDER", shown="OUTPUT.work")
@@ -50,3 +56,8 @@ class RunOptions(ResourceOptions):
     )
     dry_run: bool = option(False, "Say the plan and stop.")
     overwrite: bool = option(False, "Redo the stages whose inputs or settings differ from the stored ones.")
+
+    @property
+    def seconds(self) -> float:
+        """`max_time` in seconds."""
+        return math.inf if self.max_time is None else float(self.max_time)

@@ -20,5 +20,9 @@ class PhraseSettings(Settings, stage="Vocabulary"):
     phrases: int | None = option(
         None, "Find phrases of up to this many words, and join each with _.", least=2, most=8
     )
-    phrase_threshold: float = option(0.4, "The score that makes a phrase. Raise it for fewer.", most=1)
-    phrase_min_count: int = option(5, "Find no phrase that is rarer than this, or than --min-count.")
+    phrase_threshold: float = option(
+        0.4, "The score that makes a phrase. Raise it for fewer.", most=1, needs=("phrases",)
+    )
+    phrase_min_count: int = option(
+        5, "Find no phrase that is rarer than this, or than --min-count.", needs=("phrases",)
+    )

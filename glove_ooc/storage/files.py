@@ -173,7 +173,11 @@ def require_disk(needs: dict[Path, int]) -> None:
             )
 
 
+def matching(folder: Path, names: re.Pattern[str]) -> list[Path]:
+    """List a folder's files by the pattern of their names. The folder need not exist."""
+    return [path for path in folder.iterdir() if names.fullmatch(path.name)] if folder.is_dir() else []
+
+
 def remove_matching(folder: Path, names: re.Pattern[str], keep: frozenset[str] = frozenset()) -> None:
     """Remove files by the pattern of their names, so that nothing goes that glove-ooc did not write."""
-    if folder.is_dir():
-        remove_all([p for p in folder.iterdir() if names.fullmatch(p.name) and p.name not in keep])
+    remove_all([path for path in matching(folder, names) if path.name not in keep])

@@ -8,10 +8,17 @@ next. Steps run when a file is opened, and the file itself stays as it is. To ch
 3. add a sample of the new version to `tests/stored/`.
 
 Scratch has no steps: unfinished work of an earlier version is done again.
+
+Recipes are never rewritten, since other files hold digests of them. The functions at the end of this module
+tell what a recipe of release 0.1.0 means.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
+
+import xxhash
+
+from glove_ooc.settings.choices import DEFAULTED
 
 Record = dict[str, Any]
 
@@ -44,3 +51,53 @@ STEPS: dict[tuple[str, int], Callable[[Record], Record]] = {
     ("scratch recipe", 1): lambda recipe: recipe,  # it is read to see whose work is about to be redone
     ("scratch recipe", 2): lambda recipe: recipe,
 }
+
+# Release 0.1.0 did not list the options that were left out, so its recipes are held against its defaults.
+_FIRST_DEFAULTS = {
+    "--tokenizer": "whitespace",
+    "--lowercase": False,
+    "--unicode": "nfc",
+    "--encoding": "utf-8",
+    "--errors": "strict",
+    "--json-field": None,
+    "--min-count": 5,
+    "--max-vocab": None,
+    "--window": 10,
+    "--context": "both",
+    "--weighting": "harmonic",
+    "--subsample": None,
+    "--seed": 1,
+    "--dim": 100,
+    "--epochs": 9,
+    "--x-max": 10.0,
+    "--alpha": 0.75,
+    "--optimizer": "rowwise",
+    "--no-bias": False,
+    "--unseen-weight": None,
+}
+
+
+def defaulted_flags(recipe: Mapping[str, Any]) -> list[str]:
+    """Return the flags that were left out of the command which stored a recipe."""
+    if isinstance(listed := recipe.get(DEFAULTED), list):
+        return [key for key in listed if isinstance(key, str)]
+    defaults = dict(_FIRST_DEFAULTS)
+    if isinstance(dim := recipe.get("--dim"), int) and dim > 0:
+        classic = recipe.get("--optimizer") == "classic"
+        defaults["--learning-rate"] = 0.05 if classic else min(0.5, round(5 / dim**0.5, 2))
+    return [key for key, value in defaults.items() if recipe.get(key, value) == value]
+
+
+def imported_with(header: Record, word_counts: Iterable[Any], digest: str) -> bool:
+    """Tell whether counts of 0.1.0, whose recipe has no digest of the word counts, have those of `digest`."""
+    if header["version"] != 1:
+        return False
+    stored = xxhash.xxh3_64()
+    for counts in word_counts:
+        stored.update(counts.data)
+    return stored.hexdigest() == digest
+
+
+def started_from(stored_identity: str | None, identity: str) -> bool:
+    """Tell whether a model started from these vectors. Release 0.1.0 left out the digest of their words."""
+    return stored_identity in (identity, identity.partition("+")[0])

@@ -163,10 +163,10 @@ class _Epochs:
     def show(self, watch: Watch) -> None:
         """Score the epoch that has just ended, and tell the caller. If either raises, the epoch is stored."""
         *earlier, epoch = self.manifest.history
-        if watch.score:
+        if watch.test_sets:
             self.engine.finish_swaps()
         try:
-            if watch.score:
+            if watch.test_sets:
                 with self.store.as_model(self.manifest) as model:
                     scores = watch.score(model, self.runtime.less(self.manifest.plan.resident_bytes))
                 epoch = replace(epoch, scores=scores)
@@ -176,7 +176,7 @@ class _Epochs:
         except BaseException:
             self.checkpoint()
             raise
-        if watch.score or watch.on_epoch:
+        if watch.test_sets or watch.on_epoch:
             self._noted = time.monotonic()  # their time is not the next epoch's
 
     def checkpoint(self) -> None:

@@ -28,7 +28,7 @@ _SHRINK = 0.6
 _WARM_ACCUMULATOR = 4  # halves their first steps
 
 
-class Donor(Protocol):
+class InitialVectors(Protocol):
     """Vectors to start from, for distinct words."""
 
     path: Path
@@ -40,17 +40,19 @@ class Donor(Protocol):
     def batches(self) -> Iterable[tuple[Words, Rows]]: ...
 
 
-def gather(donor: Donor, counts: CountsFile, manifest: Manifest, path: Path, runtime: Runtime) -> None:
-    """Copy what the donor has for our words to `path`. A bad donor thus fails before any model is touched."""
-    lookup = Lookup(counts.vocabulary, path.parent, f"{digest(donor.identity().encode()):x}")
-    lookup.announce(lambda _: (words for words, _ in donor.batches()), runtime.beside(Share.DONOR))
+def gather(
+    initial: InitialVectors, counts: CountsFile, manifest: Manifest, path: Path, runtime: Runtime
+) -> None:
+    """Copy what `initial` has for our words to `path`. Bad vectors thus fail before any model is touched."""
+    lookup = Lookup(counts.vocabulary, path.parent, f"{digest(initial.identity().encode()):x}")
+    lookup.announce(lambda _: (words for words, _ in initial.batches()), runtime.beside(Share.DONOR))
     find, shape, offered = lookup.opened(runtime), manifest.plan.shape, 0
     shrink = 1 - _SHRINK * min(1, manifest.settings.rate / manifest.settings.rowwise_rate)
     with (
         write_arrays(path, _START, {"ids": "<i4", "states": "<f4"}) as writer,
         runtime.report.progress("reading --init-from", None, "words") as advance,
     ):
-        for words, rows in donor.batches():
+        for words, rows in initial.batches():
             runtime.stop.check()
             ids = find(words, offered)
             state = np.zeros((len(ids), 2, shape.row_sum + 1), np.float32)
@@ -66,7 +68,7 @@ def gather(donor: Donor, counts: CountsFile, manifest: Manifest, path: Path, run
             state = state[ids != MISSING]
             if shape.half and not (state[:, :, shape.norm] < HALF_NORM_LIMIT).all():
                 raise InputError(
-                    f"--init-from {donor.path} has vectors too long for --precision half, which ends at a"
+                    f"--init-from {initial.path} has vectors too long for --precision half, which ends at a"
                     " length of 65,536: scale them down, or use --precision single"
                 )
             writer.append(ids=ids[ids != MISSING])
@@ -74,7 +76,7 @@ def gather(donor: Donor, counts: CountsFile, manifest: Manifest, path: Path, run
             offered += len(ids)
             advance(len(ids))
         if not (found := writer.length("ids")):
-            raise InputError(f"--init-from {donor.path} shares no word with {counts.path}")
+            raise InputError(f"--init-from {initial.path} shares no word with {counts.path}")
     lookup.clear()
     new, dropped = counts.words - found, offered - found
     runtime.report.say(f"--init-from: {found:,} words carried over, {new:,} new, {dropped:,} dropped")

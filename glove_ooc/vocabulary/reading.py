@@ -14,6 +14,7 @@ from glove_ooc.corpus.events import grouping
 from glove_ooc.errors import InputError, Stopped
 from glove_ooc.runtime.allocator import return_freed_memory
 from glove_ooc.runtime.execution import Runtime
+from glove_ooc.runtime.progress import clauses
 from glove_ooc.settings import MAX_TOKEN_BYTES, TextSettings, VocabularySettings
 from glove_ooc.sort.runs import RunFolder
 from glove_ooc.storage import files
@@ -59,7 +60,7 @@ class Summary:
     def describe(self, other_limit: str) -> str:
         other_words = self.distinct - self.rare_words - self.kept_words
         other_tokens = self.tokens - self.rare_tokens - self.kept_tokens
-        parts = [
+        return clauses(
             f"read {self.tokens:,} tokens, {self.distinct:,} distinct",
             f"kept {self.kept_words:,} words ({self.kept_tokens:,} tokens)",
             self.rare_words
@@ -68,8 +69,7 @@ class Summary:
             self.long_tokens and f"skipped {self.long_tokens:,} tokens over {MAX_TOKEN_BYTES:,} bytes",
             self.bad_lines and f"skipped {self.bad_lines:,} bad lines or records",
             self.replaced_bytes and f"replaced {self.replaced_bytes:,} bad bytes (is --encoding right?)",
-        ]
-        return "; ".join(part for part in parts if isinstance(part, str))
+        )
 
 
 class Reading:
@@ -118,6 +118,11 @@ def remove_pieces(folder: Path) -> None:
     Spool(folder).clear()
     Spool(folder, JOINED).clear()
     selection.clear_selection(folder)
+
+
+def keep_first_pieces(folder: Path, pieces: int) -> None:
+    files.remove(folder / _CORPUS_NAME)
+    Spool(folder).truncate(pieces)
 
 
 def _spool_corpus(corpus: Corpus, text: TextSettings, folder: Path, runtime: Runtime) -> list[PieceSummary]:
@@ -195,6 +200,8 @@ def _settle_words(
             bad_lines=sum(piece.bad_lines for piece in pieces),
             replaced_bytes=sum(piece.replaced_bytes for piece in pieces),
         )
+        if not summary.tokens:
+            remove_pieces(folder)  # they are worth nothing, and another stream would be held against them
         _require_words(summary, keep)
         if never := writer.length("word_counts") - summary.kept_words:
             runtime.report.warn(f"{never:,} words of --vocab never occur, such as {unseen[0]!r}")

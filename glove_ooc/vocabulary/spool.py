@@ -24,6 +24,7 @@ from glove_ooc.settings import TextSettings
 from glove_ooc.sort.packed import FileRun, write_run
 from glove_ooc.sort.records import Records
 from glove_ooc.sort.runs import RunFolder
+from glove_ooc.storage import files
 from glove_ooc.units import MIB
 from glove_ooc.vocabulary import dictionary
 from glove_ooc.vocabulary.lookup import Find
@@ -145,6 +146,14 @@ class Spool:
         for batch in self.runs("words").merged(dictionary.add_counts, runtime, "vocabulary", sources):
             total = dictionary.from_records(batch)  # a word may have gone into phrases everywhere
             yield total if total.counts.all() else total.take(np.flatnonzero(total.counts))
+
+    def cursors(self) -> list[Cursor]:
+        """Return where in the corpus each piece ends."""
+        return [Cursor(**summary.after) for summary in self.summaries()]
+
+    def truncate(self, pieces: int) -> None:
+        """Keep only the first so many pieces."""
+        files.remove_all(map(self.path, range(pieces, RunFolder(self.folder, self.name).reached())))
 
     def clear_runs(self) -> None:
         for kind in RUN_KINDS:

@@ -27,6 +27,7 @@ from glove_ooc.runtime.allocator import return_freed_memory
 from glove_ooc.runtime.budget import Share
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.sort.runs import RunFolder
+from glove_ooc.storage import files
 from glove_ooc.storage.arrays import CHUNK_ITEMS, ArrayFile, write_arrays
 from glove_ooc.storage.buffers import without_first
 from glove_ooc.storage.checked_json import Format
@@ -73,6 +74,11 @@ class EventLog:
 
     def clear(self) -> None:
         self._runs.clear()
+
+    def rewind(self, sources: int) -> None:
+        """Remove the runs that hold events from beyond the first so many sources."""
+        while self._runs.spans() and not Cursor(**self._finished()[1].after).is_within(sources):
+            files.remove(self._runs.path(self._runs.spans()[-1]))
 
     def sort(
         self, read: Callable[[Cursor], Iterator[LoggedRows]], size: int | None, runtime: Runtime

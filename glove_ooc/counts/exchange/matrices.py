@@ -6,7 +6,7 @@ import tempfile
 import zipfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
 from numpy.lib import format as npy
@@ -16,6 +16,7 @@ from glove_ooc.counts.file import BYTES_PER_ROW, CountsFile, Header, Pairs, add_
 from glove_ooc.counts.pairs import add_real, pair_keys, split_keys
 from glove_ooc.counts.row_starts import starts_of
 from glove_ooc.errors import InputError
+from glove_ooc.jobs.recipes import Recipe
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.settings import CountsFormat
 from glove_ooc.sort.records import Records
@@ -109,7 +110,7 @@ def entry_count(path: Path) -> int:
 
 
 def import_counts(
-    path: Path, listed: WordList, recipe: dict[str, Any], folder: Path, output: Path, runtime: Runtime
+    path: Path, listed: WordList, recipe: Recipe, folder: Path, output: Path, runtime: Runtime
 ) -> None:
     """Repeated entries are added up, and zeros dropped."""
     require_words(words := len(listed), runtime)
@@ -132,7 +133,7 @@ def import_counts(
         return Records(pair_keys(rows[kept], columns[kept]), values[kept].view(np.uint64))
 
     batches = RunFolder(folder, "pairs").sort(entries.total, read, add_real, runtime, "importing")
-    write_counts(output, batches, vocabulary, Header(recipe, False, None, listed.tokens))
+    write_counts(output, batches, vocabulary, Header(dict(recipe), False, None, listed.tokens))
 
 
 def _stanford_entries(path: Path) -> Entries:

@@ -10,12 +10,14 @@ import numpy as np
 
 from glove_ooc.counts.file import BYTES_PER_ROW, LISTED, CountsFile, Header, write_counts
 from glove_ooc.counts.pairs import add_real, add_whole, pair_keys
-from glove_ooc.errors import InputError
-from glove_ooc.jobs.recipes import differences
+from glove_ooc.errors import InputError, UsageError
+from glove_ooc.jobs.recipes import Recipe, differences
 from glove_ooc.native import Array
 from glove_ooc.runtime.execution import Runtime
+from glove_ooc.settings import MergeOptions, flag
 from glove_ooc.sort.records import Records
 from glove_ooc.sort.runs import RunFolder, Sorted, sorted_batches
+from glove_ooc.storage.checked_json import digest
 from glove_ooc.vocabulary import dictionary, selection
 from glove_ooc.vocabulary.lookup import Find, Lookup
 from glove_ooc.vocabulary.vocabulary import StoredVocabulary, Vocabulary, store_words
@@ -36,7 +38,7 @@ _MUST_AGREE = (
 )
 
 
-def shared_settings(inputs: Sequence[CountsFile]) -> dict[str, Any]:
+def _shared_settings(inputs: Sequence[CountsFile]) -> dict[str, Any]:
     first, *others = ({k: v for k, v in each.header.recipe.items() if k in _MUST_AGREE} for each in inputs)
     for other, settings in zip(inputs[1:], others, strict=True):
         if bool(first) != bool(settings):
@@ -50,32 +52,46 @@ def shared_settings(inputs: Sequence[CountsFile]) -> dict[str, Any]:
                 f"cannot merge {inputs[0].path} with {other.path}: only one of them is symmetric"
             )
         if other.vocabulary.phrase_digest() != inputs[0].vocabulary.phrase_digest():
-            donor, rest = (inputs[0], other) if inputs[0].vocabulary.phrase_bytes else (other, inputs[0])
+            phrased, rest = (inputs[0], other) if inputs[0].vocabulary.phrase_bytes else (other, inputs[0])
             raise InputError(
                 f"cannot merge: {other.path} and {inputs[0].path} have different phrases;"
-                f" count the text of {rest.path} with --phrase-list {donor.path}"
+                f" count the text of {rest.path} with --phrase-list {phrased.path}"
             )
     preset, *other_presets = {each.header.recipe.get("--preset") for each in inputs}
     return first | ({"--preset": preset} if preset and not other_presets else {})
 
 
-def shared_list(inputs: Sequence[CountsFile]) -> str | None:
-    """The digest of the --vocab list, if all the inputs were counted with the same one."""
-    first, *others = {each.header.recipe.get(LISTED) for each in inputs}
-    return None if others else first
+def merge_recipe(inputs: Sequence[CountsFile], limits: MergeOptions) -> Recipe:
+    """Refuse inputs that cannot be added up, and return the recipe of their sum."""
+    if not inputs:
+        raise UsageError("give at least one counts file to merge")
+    by_identity: dict[str, CountsFile] = {}
+    for each in inputs:
+        if (earlier := by_identity.setdefault(each.identity(), each)) is not each:
+            raise InputError(
+                f"{earlier.path} and {each.path} hold the same counts, which would be doubled: give one"
+            )
+    listed, *other_lists = {each.header.recipe.get(LISTED) for each in inputs}
+    return _shared_settings(inputs) | {
+        flag("min_count"): limits.min_count,
+        flag("max_vocab"): limits.max_vocab,
+        "inputs": f"{digest(' '.join(by_identity).encode()):016x}",
+        LISTED: None if other_lists or limits.min_count or limits.max_vocab else listed,
+    }
 
 
 def merge_counts(
     inputs: Sequence[CountsFile],
-    recipe: dict[str, Any],
+    limits: MergeOptions,
+    recipe: Recipe,
     folder: Path,
     output: Path,
     runtime: Runtime,
 ) -> None:
-    """Write the sum of `inputs`. The limits in `recipe` apply to the summed word counts."""
+    """Write the sum of `inputs`. The limits apply to the summed word counts."""
     most_words = max(each.words for each in inputs)
     selection.require_words(most_words, runtime)
-    vocabulary = _joint_vocabulary(inputs, recipe, folder, runtime)
+    vocabulary = _joint_vocabulary(inputs, limits, bool(recipe[LISTED]), folder, runtime)
     selection.require_words(len(vocabulary), runtime)
     starts = [0, *itertools.accumulate(each.stored for each in inputs)]
     header, runs = inputs[0].header, RunFolder(folder, "pairs")
@@ -105,7 +121,7 @@ def merge_counts(
     remaining = (batches(number, find) for number in range(len(inputs)) if starts[number + 1] > done)
     merged = runs.collect(itertools.chain.from_iterable(remaining), add, working, "merging", starts[-1])
     tokens = sum(each.header.tokens for each in inputs)
-    write_counts(output, merged, vocabulary, Header(recipe, header.symmetric, header.scale, tokens))
+    write_counts(output, merged, vocabulary, Header(dict(recipe), header.symmetric, header.scale, tokens))
 
 
 def _parts(inputs: Sequence[CountsFile]) -> Iterator[Vocabulary]:
@@ -126,20 +142,20 @@ def _joint_ids(vocabulary: StoredVocabulary, find: Find, before: int) -> Array:
 
 
 def _joint_vocabulary(
-    inputs: Sequence[CountsFile], recipe: dict[str, Any], folder: Path, runtime: Runtime
+    inputs: Sequence[CountsFile], limits: MergeOptions, same_list: bool, folder: Path, runtime: Runtime
 ) -> StoredVocabulary:
     if (path := folder / "joint.h5").exists():
         return StoredVocabulary.at(path)
     runtime.require(4 * inputs[0].vocabulary.phrase_bytes, f"the phrases of {inputs[0].path}")
     phrases = inputs[0].vocabulary.phrases()
-    if recipe[LISTED]:
+    if same_list:
         return store_words(path, _added_by_place(inputs), phrases)
-    if len({each.file.content_digest("words") for each in inputs}) > 1:
+    if len({each.file.content_digest("words") for each in inputs}) > 1 and any(map(_is_pruned, inputs)):
         runtime.report.warn(
             "the inputs have different vocabularies: the pairs of a word that was pruned from one of them"
             " cannot be recovered; count with a shared --vocab to avoid that"
         )
-    runs, least, most = RunFolder(folder, "words"), recipe["--min-count"] or 0, recipe["--max-vocab"]
+    runs, least, most = RunFolder(folder, "words"), limits.min_count or 0, limits.max_vocab
 
     def totals(working: Runtime) -> Iterator[Vocabulary]:
         added = dictionary.sort_words(_parts(inputs), runs, working, "vocabulary", dictionary.add_counts)
@@ -153,6 +169,11 @@ def _joint_vocabulary(
     selection.clear_selection(folder)
     runtime.report.say(f"kept {len(vocabulary):,} of the inputs' {census.distinct:,} words")
     return vocabulary
+
+
+def _is_pruned(counts: CountsFile) -> bool:
+    """Tell whether some tokens were read and not kept."""
+    return sum(int(part.counts.sum()) for part in counts.vocabulary.parts()) < counts.header.tokens
 
 
 def _added_by_place(inputs: Sequence[CountsFile]) -> Iterator[Vocabulary]:

@@ -19,6 +19,7 @@ from glove_ooc.counts.exchange.pair_list import NamedPairs, PairTable
 from glove_ooc.counts.file import BYTES_PER_ROW, Header, write_counts
 from glove_ooc.counts.pairs import add_real, pair_keys
 from glove_ooc.errors import InputError
+from glove_ooc.jobs.recipes import Recipe
 from glove_ooc.native import Array
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.sort.packed import write_run
@@ -47,7 +48,7 @@ _LARGEST_WEIGHT = 2**31  # that one row adds to its names' counts, which must no
 def import_pairs(
     table: PairTable,
     listed: WordList | None,
-    recipe: dict[str, Any],
+    recipe: Recipe,
     folder: Path,
     output: Path,
     runtime: Runtime,
@@ -63,7 +64,7 @@ def import_pairs(
     selection.require_words(len(vocabulary), runtime)
     _sort_pieces(spool, summaries, Lookup(vocabulary, folder, "pieces"), settings.symmetric, runs, runtime)
     batches = runs.merged(add_real, runtime.less(BYTES_PER_ROW * len(vocabulary)), "merging", len(summaries))
-    header = Header(recipe, settings.symmetric, None, vocabulary.file.header["tokens"])
+    header = Header(dict(recipe), settings.symmetric, None, vocabulary.file.header["tokens"])
     write_counts(output, batches, vocabulary, header)
 
 

@@ -9,10 +9,9 @@ The n-grams are fitted to the vectors before smoothing, so that the two borrowin
 """
 
 import contextlib
-from collections.abc import Generator, Iterator, Mapping
+from collections.abc import Generator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from glove_ooc.counts.file import CountsFile
 from glove_ooc.errors import UsageError
@@ -48,6 +47,11 @@ class Borrowing:
     settings: ExportSettings
     keeps_ngrams: bool  # whether the output serves unknown words
 
+    def __post_init__(self) -> None:
+        if not self.spells and (self.settings.ngrams or self.settings.buckets):
+            idle = flag("ngrams" if self.settings.ngrams else "buckets")
+            raise UsageError(f"{idle} does nothing without --subwords: add that, or leave it out")
+
     @property
     def steps(self) -> int:
         return self.settings.smooth_steps if self.settings.smooth else 0
@@ -58,22 +62,6 @@ class Borrowing:
 
     def __bool__(self) -> bool:
         return self.settings.smooth or self.spells
-
-    def refuse_idle(self, given: Mapping[str, Any]) -> None:
-        """Refuse an option that was given for a step that is not taken."""
-        for switch, taken, names in [
-            (
-                "--smooth",
-                self.settings.smooth,
-                ("smooth_steps", "smooth_weight", "smooth_fade", "smooth_power", "smooth_map"),
-            ),
-            ("--subwords", self.settings.subwords, ("subword_weight",)),
-            ("--subwords", self.spells, ("ngrams", "buckets")),
-        ]:
-            for name in names:
-                default = ExportSettings.options[name].default
-                if not taken and given.get(name, default) != default:
-                    raise UsageError(f"{flag(name)} does nothing without {switch}: add that, or leave it out")
 
     def require(self, words: int, dim: int, runtime: Runtime) -> None:
         """Refuse a budget that is too small for a model of this size."""
@@ -97,27 +85,23 @@ class Borrowing:
         index = 8 * buckets + _INDEX_WORD_BYTES * min(words, FITTED_WORDS)
         return row * (2 * words + buckets * self.keeps_ngrams) + max(index, smoothing)
 
-    @contextlib.contextmanager
-    def done(
-        self, model: Model, counts: CountsFile | None, work: Path, runtime: Runtime
-    ) -> Iterator[Borrowed]:
-        """Borrow, or carry on with it. The scratch folder in `work` goes once the result has been used."""
-        scratch = Scratch(work / "borrowing", _SCRATCH_NAMES)
-        with scratch.making(self._recipe(model), overwrite=True, cheap=True) as folder:
-            steps = _Steps(self, model, folder, runtime)
-            step = steps.begin()
-            spelled = steps.spell() if self.spells else None
-            vectors = steps.smooth(step, counts)
-            return_freed_memory()
-            yield Borrowed(vectors, spelled, steps.scheme if self.keeps_ngrams else None)
-
-    def _recipe(self, model: Model) -> dict[str, Any]:
-        recipe = self.settings.recipe()
-        return {key: recipe[key] for key in recipe.keys() - map(flag, _WRITING_ONLY)} | {
+    def scratch(self, model: Model, folder: Path) -> Scratch:
+        settings = self.settings.recipe()
+        recipe = {key: settings[key] for key in settings.keys() - map(flag, _WRITING_ONLY)} | {
             "model": [model.manifest.vocabulary, *(file.digest for file in model.manifest.files)],
             "counts": model.manifest.recipe["counts"],
             "rows for n-grams": self.keeps_ngrams,
         }
+        return Scratch(folder, _SCRATCH_NAMES, recipe, cheap=True)
+
+    def run(self, model: Model, counts: CountsFile | None, folder: Path, runtime: Runtime) -> Borrowed:
+        """Borrow, or carry on with it. The result is in the scratch folder."""
+        steps = _Steps(self, model, folder, runtime)
+        step = steps.begin()
+        spelled = steps.spell() if self.spells else None
+        vectors = steps.smooth(step, counts)
+        return_freed_memory()
+        return Borrowed(vectors, spelled, steps.scheme if self.keeps_ngrams else None)
 
 
 class _Steps:

@@ -12,16 +12,16 @@ from glove_ooc.model.manifest import MANIFEST_NAME
 from glove_ooc.model.reader import Model, Rows, model_ranges, open_model
 from glove_ooc.runtime.budget import Share
 from glove_ooc.runtime.execution import Runtime
-from glove_ooc.settings import Errors
+from glove_ooc.settings import Errors, PathName
 from glove_ooc.storage.checked_json import digest
-from glove_ooc.training.warm_start import Donor
+from glove_ooc.training.warm_start import InitialVectors
 from glove_ooc.vectors.formats.file_source import FileSource
 from glove_ooc.vectors.open import open_source
 from glove_ooc.vectors.source import Source
 from glove_ooc.words import Words
 
 
-class _ModelDonor:
+class _FromModel:
     def __init__(self, model: Model) -> None:
         self._model, self.path, self.dim = model, model.path, model.dim
 
@@ -34,7 +34,7 @@ class _ModelDonor:
         return ((model.vocabulary(*span).words, model.rows(*span)) for span in model_ranges(model))
 
 
-class _FileDonor:
+class _FromFile:
     """A file has one vector a word. It starts both rows, so that their mean is that vector."""
 
     def __init__(self, source: Source) -> None:
@@ -51,19 +51,14 @@ class _FileDonor:
 
 
 @contextlib.contextmanager
-def open_donor(path: Path | None, runtime: Runtime, errors: Errors = "strict") -> Iterator[Donor | None]:
-    if path is None:
+def open_initial(
+    name: PathName | None, runtime: Runtime, errors: Errors = "strict"
+) -> Iterator[InitialVectors | None]:
+    if name is None:
         yield None
-    elif (path / MANIFEST_NAME).exists():
+    elif ((path := Path(name)) / MANIFEST_NAME).exists():
         with open_model(path) as model:
-            yield _ModelDonor(model)
+            yield _FromModel(model)
     else:
         with open_source(path, runtime.within(Share.DONOR), errors=errors) as source:
-            yield _FileDonor(source)
-
-
-def vectors_identity(path: Path, runtime: Runtime) -> str:
-    """A digest that tells whether a model, a table or a vector file has changed."""
-    with open_donor(path, runtime) as donor:
-        assert donor
-        return donor.identity()
+            yield _FromFile(source)

@@ -1,0 +1,141 @@
+"""What `count` and `vocab` share: the settings and the recipe of a corpus, and the reading of it."""
+
+import contextlib
+import functools
+from pathlib import Path
+from typing import Any
+
+import h5py
+
+from glove_ooc.corpus import Corpus, CorpusSource
+from glove_ooc.corpus.tokenizers import korean
+from glove_ooc.counts.file import LISTED, CountsFile
+from glove_ooc.counts.finished import stored_counts
+from glove_ooc.counts.forecast import Forecast
+from glove_ooc.counts.scratch import PHRASES_LISTED, CountingScratch
+from glove_ooc.errors import DamagedFileError, InputError, UsageError
+from glove_ooc.jobs.job import Job, Plan
+from glove_ooc.jobs.recipes import Recipe, resuming, reusable
+from glove_ooc.jobs.scratch import Unfinished
+from glove_ooc.runtime.budget import RESERVE
+from glove_ooc.runtime.execution import Runtime
+from glove_ooc.settings import (
+    Choices,
+    CountOptions,
+    PhraseSettings,
+    PresetSettings,
+    TextSettings,
+    VocabularySettings,
+    WindowSettings,
+    flag,
+)
+from glove_ooc.settings.choices import DEFAULTED
+from glove_ooc.storage.checked_json import digest
+from glove_ooc.units import show_size
+from glove_ooc.vocabulary.collocations import require_room
+from glove_ooc.vocabulary.joining import Phrasing
+from glove_ooc.vocabulary.lists import WordList
+from glove_ooc.vocabulary.phrase_lists import read_phrases
+from glove_ooc.vocabulary.phrases import Phrases
+from glove_ooc.vocabulary.reading import Reading, corpus_read, read_corpus
+from glove_ooc.words import Words
+
+_DISK_PER_BYTE = 0.25  # of text, at the least: its spooled ids
+
+
+def _recipe(choices: Choices, pairs: bool) -> dict[str, Any]:
+    """Return the settings that the vocabulary depends on, and those of the pairs if they are counted too."""
+    options = choices.settings(CountOptions)
+    recipe = choices.recipe(
+        TextSettings, VocabularySettings, PhraseSettings, *[WindowSettings, PresetSettings] * pairs
+    )
+    if options.vocab:
+        recipe |= dict.fromkeys(VocabularySettings().recipe())
+    if pairs and options.unordered and (options.phrases or options.phrase_list):
+        asker = flag("phrases" if options.phrases else "phrase_list")
+        raise UsageError(f"{asker} needs words in their order, so it cannot go with --unordered")
+    if pairs and not options.subsample:  # the seed then changes nothing, so another must not cause a recount
+        recipe[flag("seed")] = None
+        recipe[DEFAULTED] = [key for key in recipe[DEFAULTED] if key != flag("seed")]
+    return recipe
+
+
+class CorpusReader:
+    """A corpus, and the scratch folder in which it becomes pieces and a vocabulary.
+
+    `counts` is the file that the pairs will go to, or None if only the vocabulary is wanted.
+    """
+
+    def __init__(self, job: Job, corpus: CorpusSource, counts: Path | None = None) -> None:
+        self._job, folder = job, job.work_folder() / "counting"
+        recipe_of = functools.partial(_recipe, pairs=counts is not None)
+        self.choices = resuming(job.choices, _stored_recipe(folder, counts), recipe_of)
+        options, self._text = self.choices.settings(CountOptions), self.choices.settings(TextSettings)
+        job.reads(options.vocab, options.phrase_list)
+        job.note_preset(self.choices.chosen(TextSettings, VocabularySettings))
+        self.recipe = recipe_of(self.choices) | {LISTED: None, PHRASES_LISTED: None}
+        self.corpus = Corpus(corpus, self._text, job.written)
+        self.runtime = self.corpus.prepare(job.runtime)
+        self.keep: VocabularySettings | WordList = self.choices.settings(VocabularySettings)
+        if options.vocab:
+            self.keep = WordList(Path(options.vocab), job.runtime, self._text)
+            self.recipe[LISTED] = self.keep.digest
+            if self.choices.changed(VocabularySettings):
+                job.runtime.report.warn("--vocab is taken whole: --min-count and --max-vocab are ignored")
+        self._phrasing = Phrasing(self.choices.settings(PhraseSettings))
+        if options.phrase_list:
+            self._phrasing = Phrasing(
+                self._phrasing.settings, self._listed_phrases(Path(options.phrase_list))
+            )
+            self.recipe[PHRASES_LISTED] = f"{digest(self._phrasing.listed.text):016x}"
+        if self._text.tokenizer == "korean":
+            self.recipe["version of kiwipiepy"] = korean.version()
+        if self.corpus.rereadable:  # a stream can only be compared once it has been read
+            self.recipe["corpus"] = self.corpus.identity()
+        self.scratch = CountingScratch(folder, self.recipe, self.corpus)
+
+    def _listed_phrases(self, path: Path) -> Words:
+        if not (path.is_file() and h5py.is_hdf5(path)):
+            return read_phrases(path, self._text, self.runtime)
+        counts = CountsFile(path)
+        if not counts.vocabulary.phrase_bytes:
+            raise InputError(f"{path} was counted without phrases: leave --phrase-list out to match it")
+        self.runtime.require(8 * counts.vocabulary.phrase_bytes, f"the phrases of {path}")
+        require_room(Phrases.room_needed(phrases := counts.vocabulary.phrases()), self.runtime)
+        return phrases
+
+    def stream_identity(self) -> dict[str, str]:
+        self.runtime.report.say("reading the stream, to check that it is the one that was counted")
+        with self.runtime.stop.waiting():
+            return {"corpus": self.corpus.identity()}
+
+    def plan(self, expected: Forecast | None = None) -> Plan:
+        """Plan the reading. The disk must at least take the pieces."""
+        runtime, size, sorting = self._job.runtime, self.corpus.size, self.corpus.sorting_disk
+        lines = [
+            f"read {'a stream' if size is None else show_size(size)} within"
+            f" {show_size(RESERVE + runtime.room)} of memory on {runtime.threads} threads",
+            *(expected.lines(runtime, self._phrasing.wanted) if expected else ()),
+        ]
+        if sorting:
+            lines.append(f"grouping the events takes about {show_size(sorting)} of disk")
+        disk = max(int(_DISK_PER_BYTE * (size or 0)), sorting // 2)
+        return Plan(lines, [{self.scratch.folder: disk}], self.scratch)
+
+    def read(self, runtime: Runtime) -> Reading:
+        """Read what the scratch folder lacks, and settle the vocabulary."""
+        folder = self.scratch.folder
+        if self.scratch.holds_stream():
+            reusable(folder, {"corpus": corpus_read(folder)}, self.stream_identity(), overwrite=False)
+        # Lists are large, and the next stage has no room for them.
+        keep, self.keep = self.keep, VocabularySettings()
+        phrasing, self._phrasing = self._phrasing, Phrasing(self._phrasing.settings)
+        return read_corpus(self.corpus, self._text, keep, phrasing, folder.absolute(), runtime)
+
+
+def _stored_recipe(scratch: Path, counts: Path | None) -> Recipe | None:
+    with contextlib.suppress(DamagedFileError):  # the job deals with damaged scratch
+        if unfinished := Unfinished.read(scratch):
+            return unfinished.recipe
+    finished = stored_counts(counts) if counts else None
+    return finished.header.recipe if finished else None

@@ -1,0 +1,104 @@
+"""The task of `export` for a model, which is also the last stage of `fit`."""
+
+import contextlib
+from pathlib import Path
+
+from glove_ooc.counts.file import CountsFile
+from glove_ooc.errors import GloveError, InputError, UsageError
+from glove_ooc.exporting.borrowing.run import Borrowing
+from glove_ooc.exporting.writing import write_vectors
+from glove_ooc.jobs.job import Job, Plan
+from glove_ooc.model.manifest import Manifest
+from glove_ooc.model.reader import model_files, open_model
+from glove_ooc.settings import ExportOptions, ExportSettings, OutputOptions
+from glove_ooc.storage.outputs import compressor_bytes
+from glove_ooc.units import show_size
+from glove_ooc.vectors.formats.names import export_bytes, export_paths, serves_unknown_words
+from glove_ooc.vectors.transforms import require_transforms
+
+
+def exporting_model(job: Job, model: Path) -> "Exporting":
+    """Set up the export of a model folder, under the preset that it was trained with."""
+    manifest = Manifest.read(model)
+    job.follow(manifest.recipe)
+    counts = _counts_of(model, manifest, job)
+    job.reads(*model_files(model), counts.path if counts else None)
+    return Exporting(Exporter(job), model, counts)
+
+
+def _counts_of(model: Path, manifest: Manifest, job: Job) -> CountsFile | None:
+    """The counts that trained a model, if --smooth needs them: those named, or else those beside it."""
+    if not job.settings(ExportSettings).smooth:
+        return None
+    if named := job.settings(ExportOptions).counts:
+        if (counts := CountsFile(Path(named))).identity() != manifest.recipe["counts"]:
+            raise InputError(f"{model} was not trained on {named}: give --counts the file that it was")
+        return counts
+    for path in sorted(model.resolve().parent.glob("*.h5")):
+        with contextlib.suppress(GloveError):
+            if (counts := CountsFile(path)).identity() == manifest.recipe["counts"]:
+                return counts
+    asker = "--smooth" if "smooth" in job.choices.given else f"--preset {job.choices.preset} smooths, and so"
+    raise UsageError(
+        f"{asker} needs the counts that trained {model}: name them with --counts, or give --no-smooth"
+    )
+
+
+class Exporter:
+    """The export that a job asks for. It is checked before the model need exist."""
+
+    def __init__(self, job: Job) -> None:
+        self.job, self.settings, biases = (
+            job,
+            job.settings(ExportSettings),
+            job.settings(OutputOptions).biases,
+        )
+        self.biases = Path(biases) if biases else None
+        self._paths = [*export_paths(job.output, self.settings), *filter(None, [self.biases])]
+        job.writes(*self._paths)
+        job.note_preset(job.choices.chosen(ExportSettings))
+        self.borrowing = Borrowing(self.settings, serves_unknown_words(job.output, self.settings))
+        self.scratch_folder = job.work_folder() / "borrowing" if self.borrowing else None
+
+    def needs(self, words: int, dim: int) -> dict[Path, int]:
+        """Return the disk that the export of such a model takes. A budget that is too small is refused."""
+        runtime, output, needs = self.job.runtime, self.job.output, {}
+        require_transforms(dim, self.settings, compressor_bytes(self._paths), runtime)
+        self.borrowing.require(words, dim, runtime)
+        if self.scratch_folder:
+            needs[self.scratch_folder] = self.borrowing.scratch_bytes(words, dim)
+        if output:
+            needs[output] = export_bytes(words, dim, output, self.settings)
+        return needs
+
+
+class Exporting:
+    """Write the vectors of a model's latest checkpoint."""
+
+    def __init__(self, exporter: Exporter, folder: Path, counts: CountsFile | None) -> None:
+        self._exporter, self._job, self._counts = exporter, exporter.job, counts
+        self._model = self._job.hold(open_model(folder))
+
+    def plan(self) -> Plan:
+        exporter, model = self._exporter, self._model
+        if not model.manifest.finished:
+            self._job.runtime.report.warn(
+                f"{model.path} is unfinished: exporting its checkpoint after"
+                f" {len(model.history)} of {model.manifest.epochs} epochs"
+            )
+        needs, folder = exporter.needs(model.words, model.dim), exporter.scratch_folder
+        scratch = exporter.borrowing.scratch(model, folder) if folder else None
+        return Plan([f"disk needed up to {show_size(sum(needs.values()))}"], [needs], scratch)
+
+    def run(self) -> int:
+        exporter, model, runtime, folder = (
+            self._exporter,
+            self._model,
+            self._job.runtime,
+            self._exporter.scratch_folder,
+        )
+        borrowed = exporter.borrowing.run(model, self._counts, folder, runtime) if folder else None
+        return write_vectors(model, self._job.output, exporter.settings, runtime, exporter.biases, borrowed)
+
+    def summary(self, result: int) -> str:
+        return f"wrote {result:,} vectors to {self._job.output or 'standard output'}"
