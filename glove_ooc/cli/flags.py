@@ -29,10 +29,11 @@ class StagedCommand(click.Command):
     """A command whose help lists its options under the stages that they belong to."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        """Refuse a second value for an option that takes one, where click would let the last win."""
+        """Refuse a second column or file where only one can count. Of numbers and the like, the last wins."""
         _, _, given = self.make_parser(ctx).parse_args(list(args))
         for each, times in Counter(given).items():
-            if times > 1 and isinstance(each, click.Option) and not (each.multiple or each.is_flag):
+            names = isinstance(each, _StagedOption) and each.stage != "Running" and each.type is click.STRING
+            if names and times > 1 and not each.multiple:
                 raise click.UsageError(f"{each.opts[-1]} takes one value, and is given {times} times", ctx)
         return super().parse_args(ctx, args)
 
