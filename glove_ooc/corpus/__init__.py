@@ -12,6 +12,7 @@ from glove_ooc.corpus.iterables import CorpusSource
 from glove_ooc.corpus.pieces import Cursor, Piece
 from glove_ooc.corpus.tokenizers.folding import normalize_word
 from glove_ooc.corpus.tokenizers.numbering import LINE_END
+from glove_ooc.corpus.tokenizers.segmenters import tokenizer_versions
 from glove_ooc.corpus.tokenizers.tokens import PEAK_BYTES_PER_BYTE, Tokens, tokenize
 
 __all__ = [
@@ -25,4 +26,5 @@ __all__ = [
     "file_identity",
     "normalize_word",
     "tokenize",
+    "tokenizer_versions",
 ]

@@ -17,7 +17,8 @@ from glove_ooc.corpus.iterables import CorpusSource, TokenLists, find_sources
 from glove_ooc.corpus.open_files import Turn, file_turns
 from glove_ooc.corpus.pieces import Cursor, Passage, Piece, cut_pieces
 from glove_ooc.corpus.read_ahead import Ahead
-from glove_ooc.corpus.tokenizers import korean
+from glove_ooc.corpus.samples import SAMPLE_BYTES, text_samples
+from glove_ooc.corpus.tokenizers.segmenters import segmenter_of
 from glove_ooc.errors import InputError
 from glove_ooc.jobs.scratch import InputFiles
 from glove_ooc.runtime.budget import SMALLEST_ROOM
@@ -58,6 +59,7 @@ class Corpus:
         self.sorting_disk = 0  # about what an event log takes while it is grouped, likewise
         self.rereadable = len(sizes) == len(self._sources) and not self._table
         self.size = self._stored if self.rereadable else None
+        self._examine: Callable[[list[str]], None] | None = None  # awaits the start of a stream
         for each in self._sources:
             refuse_unread_json(each.name, settings)
 
@@ -68,20 +70,31 @@ class Corpus:
         first_look = FirstLook(files, self._documents, settings)
         listed = self.nbytes + first_look.listing_bytes()
         runtime.require(2 * listed, "listing the corpus's files")
-        look, korean_text = first_look.check(), settings.tokenizer == "korean"
+        look, segmenter = first_look.check(), segmenter_of(settings)
         if settings.group_by:
             pyarrow()  # refuses if it is missing
         # A pipe cannot be looked into, and may hold Parquet.
         unseen = self._table.needs_pyarrow if self._table else settings.column and not self.rereadable
         self.library_bytes = formats.PYARROW_BYTES if settings.group_by or look.needs_pyarrow or unseen else 0
-        self.library_bytes += korean.library_bytes(runtime.threads) if korean_text else 0
+        self.library_bytes += segmenter.library_bytes(runtime.threads) if segmenter else 0
         reader = max(formats.BATCHES_BYTES, look.reader_bytes) if settings.column else 0
         if self.library_bytes or reader:
             needed = self.library_bytes + max(SMALLEST_ROOM, listed + reader + SMALLEST_ROOM // 2)
-            runtime.require(needed, "--tokenizer korean" if korean_text else "reading this table")
+            runtime.require(
+                needed, f"--tokenizer {settings.tokenizer}" if segmenter else "reading this table"
+            )
         if settings.group_by:
             self.sorting_disk = int(self._stored * first_look.sorted_share())
         return runtime.less(listed + self.library_bytes + reader)
+
+    def show_samples(self, examine: Callable[[list[str]], None]) -> None:
+        """Call `examine` with samples of the text: now, or for a stream when its first piece is read."""
+        if self._already_split:
+            return
+        if self.rereadable:
+            examine(text_samples(self._sources, self.settings))
+        else:
+            self._examine = examine
 
     def identity(self) -> str:
         """A digest that tells a changed corpus, whatever its paths. It reads any stream to its end."""
@@ -153,15 +166,17 @@ class Corpus:
 
         `scratch` takes what must wait on disk, such as a very long line until it is validated.
         """
-        if self.settings.tokenizer == "korean":
-            piece_bytes = min(piece_bytes, korean.LARGEST_PIECE)
+        if segmenter := segmenter_of(self.settings):
+            piece_bytes = min(piece_bytes, segmenter.largest_piece)
         with contextlib.closing(self._passages(start, scratch, ahead)) as passages:
             cut = cut_pieces(passages, piece_bytes, self.settings, self._one_line_each)
             # A signal must not raise among the locks of threads, so open archives heed it between blocks.
             for piece in cut if ahead.sources else ahead.stop.awaited(cut):
                 if not self.settings.group_by:
                     self._require_unchanged(start, piece.after)
-                start = piece.after
+                if self._examine and not piece.already_split:
+                    self._examine([piece.text[:SAMPLE_BYTES].decode(errors="ignore")])
+                start, self._examine = piece.after, None
                 yield piece
                 del piece
 

@@ -7,18 +7,23 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TypeAlias
 
+import numpy as np
+
 from glove_ooc.corpus.bad_lines import blank_bad_lines
 from glove_ooc.corpus.decoders import NO_DECODERS, Decoders
 from glove_ooc.corpus.decoding import needs_transcoding, utf8_blocks
 from glove_ooc.corpus.pieces import Cursor
+from glove_ooc.corpus.unwrapping import unwrapped
 from glove_ooc.errors import InputError
+from glove_ooc.native import Array
 from glove_ooc.runtime.progress import Reporter
 from glove_ooc.settings import TextSettings
 from glove_ooc.storage.archives import Content
 from glove_ooc.storage.buffers import BLOCK_BYTES, without_first
 from glove_ooc.tabular.formats import TableKind, named_kind, table_batches, table_kind
 from glove_ooc.tabular.frames import PythonTable
-from glove_ooc.tabular.rows import TableRows, on_one_line
+from glove_ooc.tabular.rows import TableRows, each_cell, on_one_line
+from glove_ooc.words import Words
 
 CorpusFile: TypeAlias = Content | PythonTable
 
@@ -65,15 +70,18 @@ class Documents:
             return without_first(start.offset, blocks), listed
         self.check_text(file)
         if not needs_transcoding(file, settings):
-            skipped = file.skip_to(start.line_offset if settings.errors == "skip" else start.offset)
+            looks_back = settings.errors == "skip" or settings.document != "line"
+            skipped = file.skip_to(start.line_offset if looks_back else start.offset)
         blocks = utf8_blocks(file, settings)
         if settings.errors == "skip":
             blocks = blank_bad_lines(blocks, scratch, decoders)
+        if settings.document != "line":
+            blocks = unwrapped(blocks, settings)
         return without_first(start.offset - skipped, blocks), False
 
     def _cell_text(self, batches: Iterator[TableRows], name: str) -> Iterator[bytes]:
         for rows in batches:
-            text = (on_one_line(rows.cells(0)) if self._one_line_each else rows.cells(0)).text
+            text = self._as_lines(rows.cells(0))
             if self._settings.tokenizer == "whitespace" and _WRITTEN_LIST.match(text[:4096].tobytes()):
                 self._warn(
                     name,
@@ -82,6 +90,13 @@ class Documents:
                 )
             for start in range(0, len(text), BLOCK_BYTES):
                 yield text[start : start + BLOCK_BYTES].tobytes()
+
+    def _as_lines(self, cells: Words) -> Array:
+        """Return the cells' text with a line for each document. To --document, a cell is a file."""
+        if self._settings.document == "line":
+            return (on_one_line(cells) if self._one_line_each else cells).text
+        parts = (part for cell in each_cell(cells) for part in unwrapped([cell], self._settings))
+        return np.frombuffer(b"".join(parts), np.uint8)
 
     def check_text(self, content: Content) -> None:
         """Refuse a file that cannot be text, and warn of one that is seldom meant as text."""

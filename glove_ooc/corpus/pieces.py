@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from glove_ooc.corpus.tokenizers import korean
+from glove_ooc.corpus.tokenizers.characters import WRAP
 from glove_ooc.corpus.tokenizers.folding import MAX_RAW_BYTES, fold, token_start
+from glove_ooc.corpus.tokenizers.segmenters import last_stretch_end, segmenter_of
 from glove_ooc.native import Array
 from glove_ooc.native.jit import kernel
 from glove_ooc.settings import TextSettings
@@ -22,7 +23,7 @@ class Cursor:
     source: int = 0
     offset: int = 0
     line: int = 1
-    line_offset: int = 0  # where that line starts
+    line_offset: int = 0  # where that line starts, or under --document its document
     inside_token: bool = False  # only ever inside one that is too long
     member: int = 0  # which of its files, if the source is an archive
 
@@ -54,7 +55,7 @@ class PieceSource:
 
 @dataclass(frozen=True)
 class Piece:
-    text: bytearray  # UTF-8, not yet validated; each file's text ends in a newline
+    text: bytearray  # UTF-8, not yet validated; a newline ends each document
     origins: tuple[PieceSource, ...]
     inside_token: bool  # it starts inside a token that is too long
     already_split: bool  # it comes from token lists or events
@@ -62,9 +63,9 @@ class Piece:
     consumed: int  # bytes on disk that it accounts for, roughly
     one_line_each: bool = False  # its tokens keep the end of every line
 
-    def place(self, at: int) -> str:
+    def place(self, at: int, settings: TextSettings) -> str:
         origin = next(origin for origin in reversed(self.origins) if origin.start <= at)
-        return f"{origin.name}, line {origin.line + _lines_between(self.text, origin.start, at)}"
+        return f"{origin.name}, line {origin.line + _lines_between(self.text, origin.start, at, settings)}"
 
 
 def cut_pieces(
@@ -122,7 +123,8 @@ class _Cutter:
                 return self._advance(cut, inside_token)
             size *= 2
         self.cursor = self._after
-        if self._ahead and not self._ahead.endswith(b"\n"):
+        # Longer documents have been given their ends, and only blanks can follow the last.
+        if self._settings.document == "line" and self._ahead and not self._ahead.endswith(b"\n"):
             self._ahead += b"\n"
         return self._ahead
 
@@ -135,8 +137,8 @@ class _Cutter:
 
     def _last_cut(self, size: int) -> tuple[int, bool]:
         """The best cut within `size` bytes (0 if there is none), and whether it is inside a token."""
-        if self._settings.tokenizer == "korean":
-            return korean.last_cut(self._ahead, size), False
+        if segmenter_of(self._settings):
+            return last_stretch_end(self._ahead, size), False
         if cut := token_start(self._ahead, 0, size):
             return cut, False
         starts = (at for at in range(size, max(size - 4, -1), -1) if self._ahead[at] & 0xC0 != 0x80)
@@ -148,7 +150,7 @@ class _Cutter:
 
     def _advance(self, cut: int, inside_token: bool) -> bytearray:
         text, old = self._ahead, self.cursor
-        lines = _lines_between(text, 0, cut)
+        lines = _lines_between(text, 0, cut, self._settings)
         newline = text.rfind(b"\n", 0, cut)
         line_start = max(newline, text.rfind(b"\r", newline + 1, cut)) + 1
         line_offset = old.offset + line_start if line_start else old.line_offset
@@ -168,9 +170,10 @@ class _Cutter:
         return text
 
 
-def _lines_between(text: bytearray, start: int, stop: int) -> int:
+def _lines_between(text: bytearray, start: int, stop: int, settings: TextSettings) -> int:
     """Line ends in `text[start:stop]`. The byte at `stop` tells a CR from the first half of a CRLF."""
-    return _count_line_ends(np.frombuffer(text, np.uint8)[start : stop + 1])
+    wraps = 0 if settings.document == "line" else text.count(ord(WRAP), start, stop)
+    return wraps + _count_line_ends(np.frombuffer(text, np.uint8)[start : stop + 1])
 
 
 @kernel

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from glove_ooc.corpus import LINE_END, Corpus, tokenize
+from glove_ooc.corpus.tokenizers.segmenters import segmenter_of
 from glove_ooc.counts.file import BYTES_PER_PAIR
 from glove_ooc.native import Array
 from glove_ooc.runtime import limits
@@ -23,6 +24,7 @@ from glove_ooc.vocabulary.vocabulary import fits
 
 _PIECE_BYTES = 256 * KIB
 _MOST_TOKENS, _BYTES_PER_TOKEN = 1_000_000, 100
+_SAMPLING_SECONDS = 2  # a slow tokeniser gets a smaller sample
 _MOST_KEYS = 1_000_000  # pairs that are sorted
 _MOST_DISTANCES = 32  # that are looked at; a wider window is taken at even steps
 _SET_WINDOW = 256  # stands for a whole line
@@ -30,7 +32,7 @@ _SLOWING = 0.025  # the share by which b falls each time that n grows by the fac
 _LEAST_GROWTH = 0.4
 
 # CPU time on a core of today, in seconds.
-_READING = {"whitespace": 10e-9, "words": 15e-9, "korean": 4e-6}  # a byte
+_READING = {"whitespace": 10e-9, "words": 15e-9}  # a byte; a segmenter knows its own
 _UNPACKING = 10e-9  # a byte
 _PER_NEIGHBOUR, _PER_PAIR = 8e-9, 60e-9
 _PER_WORD, _PER_WORD_ON_DISK = 1e-6, 4e-6
@@ -101,7 +103,7 @@ def forecast(
     sides = 2 if window.context == "both" else 1
     stored = min(stored, words**2 / sides)
 
-    per_byte = _READING[corpus.settings.tokenizer] + _UNPACKING * (text_bytes / sampled > 1.5 * corpus.size)
+    per_byte = _reading_seconds(corpus) + _UNPACKING * (text_bytes / sampled > 1.5 * corpus.size)
     seconds = (per_byte * text_bytes + _PER_NEIGHBOUR * neighbours) / sampled + _PER_PAIR * stored
     words, stored = max(1, round(words)), max(1, round(stored))
     seconds += words * (_PER_WORD if fits(words, _LETTERS * words, runtime.room) else _PER_WORD_ON_DISK)
@@ -110,10 +112,15 @@ def forecast(
     )
 
 
+def _reading_seconds(corpus: Corpus) -> float:
+    segmenter = segmenter_of(corpus.settings)
+    return segmenter.seconds_per_byte if segmenter else _READING[corpus.settings.tokenizer]
+
+
 def _sample(corpus: Corpus, runtime: Runtime) -> tuple[Array, Array, int, float]:
     """The first tokens' hashes and line numbers, the bytes of their text, and their share of the corpus."""
     wanted = min(_MOST_TOKENS, runtime.room // _BYTES_PER_TOKEN)
-    wanted //= 20 if corpus.settings.tokenizer == "korean" else 1
+    wanted = min(wanted, int(_SAMPLING_SECONDS / (_LETTERS * _reading_seconds(corpus))))
     hashes, ends = [np.empty(0, np.uint64)], [np.empty(0, bool)]
     text_bytes, consumed, share = 0, 0, 1.0
     with contextlib.closing(corpus.pieces(_PIECE_BYTES)) as pieces:

@@ -7,15 +7,15 @@ from typing import Any
 
 import h5py
 
-from glove_ooc.corpus import Corpus, CorpusSource
-from glove_ooc.corpus.tokenizers import korean
+from glove_ooc.corpus import Corpus, CorpusSource, tokenizer_versions
+from glove_ooc.corpus.prose import check_prose
 from glove_ooc.counts.file import LISTED, CountsFile
 from glove_ooc.counts.finished import stored_counts
 from glove_ooc.counts.forecast import Forecast
 from glove_ooc.counts.scratch import PHRASES_LISTED, CountingScratch
 from glove_ooc.errors import DamagedFileError, InputError, UsageError
 from glove_ooc.jobs.job import Job, Plan
-from glove_ooc.jobs.recipes import Recipe, resuming, reusable
+from glove_ooc.jobs.recipes import Recipe, changed_keys, resuming, reusable
 from glove_ooc.jobs.scratch import Unfinished
 from glove_ooc.runtime.budget import RESERVE
 from glove_ooc.runtime.execution import Runtime
@@ -69,7 +69,8 @@ class CorpusReader:
     def __init__(self, job: Job, corpus: CorpusSource, counts: Path | None = None) -> None:
         self._job, folder = job, job.work_folder() / "counting"
         recipe_of = functools.partial(_recipe, pairs=counts is not None)
-        self.choices = resuming(job.choices, _stored_recipe(folder, counts), recipe_of)
+        stored = _stored_recipe(folder, counts)
+        self.choices = resuming(job.choices, stored, recipe_of)
         options, self._text = self.choices.settings(CountOptions), self.choices.settings(TextSettings)
         job.reads(options.vocab, options.phrase_list)
         job.note_preset(self.choices.chosen(TextSettings, VocabularySettings))
@@ -88,11 +89,15 @@ class CorpusReader:
                 self._phrasing.settings, self._listed_phrases(Path(options.phrase_list))
             )
             self.recipe[PHRASES_LISTED] = f"{digest(self._phrasing.listed.text):016x}"
-        if self._text.tokenizer == "korean":
-            self.recipe["version of kiwipiepy"] = korean.version()
+        self.recipe |= tokenizer_versions(self._text)
         if self.corpus.rereadable:  # a stream can only be compared once it has been read
             self.recipe["corpus"] = self.corpus.identity()
         self.scratch = CountingScratch(folder, self.recipe, self.corpus)
+        # An unfinished stream starts again, so only files have work that a refusal would strand.
+        begun = self.corpus.rereadable and stored is not None and not changed_keys(stored, self.recipe)
+        self.corpus.show_samples(
+            lambda samples: check_prose(samples, self.choices, begun, job.runtime.report)
+        )
 
     def _listed_phrases(self, path: Path) -> Words:
         if not (path.is_file() and h5py.is_hdf5(path)):

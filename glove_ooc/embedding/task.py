@@ -10,9 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from glove_ooc.corpus import Corpus, CorpusSource, file_identity
+from glove_ooc.corpus import Corpus, CorpusSource, file_identity, tokenizer_versions
 from glove_ooc.corpus.events.grouping import RUN_NAME, EventLog
-from glove_ooc.corpus.tokenizers import korean
 from glove_ooc.embedding.embedder import Bookmark, Embedded, Embedder, require_phrases
 from glove_ooc.errors import Stopped, UsageError
 from glove_ooc.jobs.job import Job, Plan
@@ -130,9 +129,7 @@ def _text_settings(source: Source, options: Mapping[str, Any]) -> TextSettings:
 
 def _recipe(source: Source, corpus: Corpus) -> dict[str, Any]:
     """What the rows depend on. A stream needs no identity, since it is never carried on."""
-    recipe = corpus.settings.recipe()
-    if corpus.settings.tokenizer == "korean":
-        recipe["version of kiwipiepy"] = korean.version()
+    recipe = corpus.settings.recipe() | tokenizer_versions(corpus.settings)
     if isinstance(source, Table):  # its header has a digest of its arrays
         recipe["vectors"] = f"{digest(json.dumps(source.header).encode()):016x}"
     else:

@@ -9,7 +9,7 @@ from glove_ooc.errors import UsageError
 from glove_ooc.settings.declaration import Settings, flag, option
 
 MAX_TOKEN_BYTES = 1000
-Tokenizer = Literal["whitespace", "words", "korean"]
+Tokenizer = Literal["whitespace", "words", "icu", "korean"]
 Errors = Literal["strict", "replace", "skip"]
 
 
@@ -41,7 +41,9 @@ def errors_option() -> Any:
 
 class TextSettings(Settings, stage="Reading"):
     tokenizer: Tokenizer = option(
-        "whitespace", "`words` also drops punctuation, and `korean` also splits words into morphemes."
+        "whitespace",
+        "`words` also drops punctuation. `icu` also finds the words of Chinese, Japanese and Thai, and"
+        " `korean` morphemes.",
     )
     lowercase: bool = option(False, "Lower-case every token.", negatable=True)
     unicode: Literal["nfc", "none"] = option("nfc", "Unicode normalisation.")
@@ -77,6 +79,9 @@ class TextSettings(Settings, stage="Reading"):
         parse=_globs,
         repeated=True,
     )
+    document: Literal["line", "paragraph", "file"] = option(
+        "line", "What a window may not cross. Blank lines separate paragraphs.", sparse=True
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -86,6 +91,8 @@ class TextSettings(Settings, stage="Reading"):
             raise UsageError("--group-by needs --column, which names each event's token")
         if self.order_by and not self.group_by:
             raise UsageError("--order-by sorts the events of a group, so it needs --group-by")
+        if self.group_by and self.document != "line":
+            raise UsageError("with --group-by each group is a document: leave out --document")
         if self.group_by and self.group_by == self.column:
             raise UsageError("--group-by and --column must be different columns")
 

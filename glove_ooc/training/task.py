@@ -92,7 +92,7 @@ class Training:
         if not run.manifest.settings.unseen_weight and (value := run.counts.sole_value()):
             report.warn(
                 f"nearly every count in {run.counts.path} is {value:g}, which leaves nothing to learn:"
-                " add --unseen-weight 3 to learn from the pairs that never occur"
+                " add --preset sessions, which also learns from the pairs that never occur"
             )
         layout, sorting, state = self._disk()
         lines = list(self._lines(layout, sorting, state))

@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 from glove_ooc.corpus.decoding import bad_byte
 from glove_ooc.corpus.pieces import Piece
-from glove_ooc.corpus.tokenizers import korean
 from glove_ooc.corpus.tokenizers.folding import fold
 from glove_ooc.corpus.tokenizers.numbering import number_tokens
+from glove_ooc.corpus.tokenizers.segmenters import segmenter_of
 from glove_ooc.errors import InputError
 from glove_ooc.native import Array
 from glove_ooc.settings import TextSettings
@@ -35,13 +35,13 @@ def tokenize(piece: Piece, settings: TextSettings) -> Tokens:
     folded = fold(text, settings, piece.inside_token)
     if folded.bad_bytes and settings.errors == "strict":
         at = folded.first_bad
-        raise InputError(bad_byte(piece.place(at), piece.text, at, settings))
+        raise InputError(bad_byte(piece.place(at, settings), piece.text, at, settings))
     if piece.inside_token:  # an earlier piece has counted it as too long
         folded.drop_first_token()
     bad_lines = folded.bad_bytes if settings.errors == "skip" else 0  # the reader left one NUL for each
     replaced = folded.bad_bytes if settings.errors == "replace" else 0
-    if settings.tokenizer == "korean":
-        folded = fold(korean.morphemes(piece.text, settings), settings, False)
+    if segmenter := segmenter_of(settings):
+        folded = fold(segmenter.spaced(piece.text, settings), settings, False)
     clean = folded.cleaned(settings)
     del folded, text
     return Tokens(*number_tokens(clean, piece.one_line_each), bad_lines, replaced)

@@ -98,11 +98,12 @@ def test_a_matrix_of_ones_gets_a_warning_whose_remedy_works(counts, tmp_path, ca
     met = np.random.default_rng(0).random((300, 300)) < np.where(groups[:, None] == groups, 0.6, 0.02)
     ones = import_records([(i + 1, j + 1, 1) for i, j in np.argwhere(met).tolist()], tmp_path, words=words)
     glove_ooc.train(ones, tmp_path / "plain", dim=DIM, dry_run=True)
-    assert "is 1, which leaves nothing to learn: add --unseen-weight 3" in capsys.readouterr().err
+    assert "is 1, which leaves nothing to learn: add --preset sessions" in capsys.readouterr().err
     glove_ooc.train(counts, tmp_path / "plain", dim=DIM, dry_run=True)
-    model = glove_ooc.train(ones, tmp_path / "model", dim=DIM, unseen_weight=3, quiet=False)
+    model = glove_ooc.train(ones, tmp_path / "model", dim=DIM, preset="sessions", quiet=False)
     assert "nothing to learn" not in capsys.readouterr().err
-    vectors = glove_ooc.Vectors(model).lookup(words)
+    glove_ooc.export(model, tmp_path / "v.gvt", counts=ones)
+    vectors = glove_ooc.Vectors(tmp_path / "v.gvt").lookup(words)
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
     nearest = (vectors @ vectors.T - 2 * np.eye(300)).argmax(axis=1)
     assert np.mean(groups[nearest] == groups) > 0.9
