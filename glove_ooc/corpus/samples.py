@@ -12,6 +12,7 @@ from glove_ooc.corpus.pieces import Cursor
 from glove_ooc.corpus.read_ahead import Ahead
 from glove_ooc.errors import InputError
 from glove_ooc.settings import TextSettings
+from glove_ooc.settings.text import Errors
 from glove_ooc.units import KIB, ceil_div
 
 SAMPLE_BYTES = 128 * KIB
@@ -33,7 +34,7 @@ def text_samples(sources: Sequence[File | Stream], settings: TextSettings) -> li
 
 def _starts(sources: Sequence[File | Stream], settings: TextSettings, size: int) -> Iterator[str]:
     # To skip a bad line, all of it would have to be read, however long.
-    errors = "skip" if settings.columns and settings.errors == "skip" else "replace"
+    errors: Errors = "skip" if settings.columns and settings.errors == "skip" else "replace"
     documents = Documents(replace(settings, errors=errors, document="line"), one_line_each=False)
     with contextlib.closing(file_turns(sources, Cursor(), settings.include or (), None, Ahead())) as turns:
         for _, turn in zip(range(_FILES_AT_A_PLACE), turns, strict=False):

@@ -111,10 +111,8 @@ def _morphemes(line: str) -> Iterable[str]:
 
 
 @functools.cache
-def _word_breaker() -> Callable[[str, str], Iterable[str]]:
-    breaker: Callable[[str, str], Iterable[str]]
-    breaker = require_extra("icu4py.breakers", "icu", "--tokenizer icu").WordBreaker
-    return breaker
+def _word_breaker() -> Any:
+    return require_extra("icu4py.breakers", "icu", "--tokenizer icu").WordBreaker
 
 
 def _icu_words(line: str) -> Iterable[str]:
