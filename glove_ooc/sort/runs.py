@@ -27,7 +27,7 @@ from glove_ooc.units import MIB
 
 Span = tuple[int, int]
 Sorted = tuple[int, Records]  # how far an input has been read, and the sorted records of its latest stretch
-_LARGEST_FAN_IN, _ROOM_PER_RUN = 64, 8 * MIB
+_LARGEST_FAN_IN, _ROOM_PER_RUN = 256, 8 * MIB
 _RANGE_PER_RUN = 1 << 15  # records that a thread of a merge takes from each run, if the room allows
 _LARGEST_BATCH = 1 << 20
 _BATCHES_PER_RUN = 256
@@ -47,10 +47,9 @@ class MemoryRun:
 def merged(
     runs: Sequence[MemoryRun] | Sequence[FileRun], reduce: Reducer, runtime: Runtime, label: str
 ) -> Iterator[Records]:
-    """All the records of `runs` in key order. Threads take separate key ranges."""
+    """Yield all the records of `runs` in key order. Threads take separate key ranges."""
     step = max((run.step for run in runs), default=1)
-    wanted = min(Share.KEY_RANGE.of(runtime.room) // RECORD_BYTES, _RANGE_PER_RUN * max(8, len(runs)))
-    blocks = max(1, wanted // step)
+    blocks = max(1, _range_records(runs, step, runtime) // step)
     fences = np.sort(np.concatenate([np.empty(0, np.uint64), *(run.fences for run in runs)]))
     edges = [0, *np.unique(fences[blocks::blocks]).tolist(), None]
 
@@ -61,9 +60,17 @@ def merged(
     # A range holds its own blocks and part of one more from each run: once as read, twice to merge.
     bytes_each = 3 * (blocks + len(runs)) * step * RECORD_BYTES
     with runtime.report.progress(label, sum(run.size for run in runs), "records") as advance:
-        for size, records in runtime.map(merge_range, itertools.pairwise(edges), bytes_each):
+        for size, records in runtime.map(merge_range, list(itertools.pairwise(edges)), bytes_each):
             advance(size)
             yield records
+
+
+def _range_records(runs: Sequence[MemoryRun] | Sequence[FileRun], step: int, runtime: Runtime) -> int:
+    """Choose how many records a thread merges at once: few enough that every thread has some, and room."""
+    spread = min(sum(run.size for run in runs), runtime.room // (3 * RECORD_BYTES)) // (2 * runtime.threads)
+    least = 2 * step * max(8, len(runs))  # a range also reads up to `step` records of each run in vain
+    most = min(Share.KEY_RANGE.of(runtime.room) // RECORD_BYTES, _RANGE_PER_RUN * max(8, len(runs)))
+    return min(most, max(least, spread))
 
 
 def merge_files(inputs: Sequence[Path], output: Path, reduce: Reducer, label: str, runtime: Runtime) -> None:
@@ -75,7 +82,7 @@ def merge_files(inputs: Sequence[Path], output: Path, reduce: Reducer, label: st
 def sorted_batches(
     span: Span, read: Callable[[int, int], Records], reduce: Reducer, runtime: Runtime, lowest_bit: int = 0
 ) -> Iterator[Sorted]:
-    """Batches for `RunFolder.collect`. `read(start, stop)` gives at most one record for each item.
+    """Sort batches for `RunFolder.collect`. `read(start, stop)` gives at most one record for each item.
 
     Key bits under `lowest_bit` must be in order already.
     """
@@ -99,14 +106,14 @@ class RunFolder:
 
     @staticmethod
     def names(name: str) -> str:
-        """The pattern of the runs' file names, as `Scratch` takes it."""
+        """Return the pattern of the runs' file names, as `Scratch` takes it."""
         return rf"{name}-(\d+)-(\d+)\.h5"
 
     def path(self, span: Span) -> Path:
         return self.folder / f"{self.name}-{span[0]}-{span[1]}.h5"
 
     def spans(self) -> list[Span]:
-        """The finished runs, in order. This removes those that a merge has replaced."""
+        """List the finished runs, in order. This removes those that a merge has replaced."""
         names = (re.fullmatch(self.names(self.name), path.name) for path in self.folder.iterdir())
         found = sorted(((int(m[1]), int(m[2])) for m in names if m), key=lambda span: (span[0], -span[1]))
         spans: list[Span] = []
@@ -121,12 +128,12 @@ class RunFolder:
         files.remove_all(map(self.path, self.spans()))
 
     def gaps(self, total: int) -> list[Span]:
-        """The spans of an input of `total` items that no run covers yet."""
+        """List the spans of an input of `total` items that no run covers yet."""
         edges = [0, *itertools.chain(*self.spans()), total]
         return [(start, stop) for start, stop in zip(edges[::2], edges[1::2], strict=True) if start < stop]
 
     def reached(self) -> int:
-        """How far the runs cover the input without a gap. This removes any beyond one."""
+        """Return how far the runs cover the input without a gap. This removes any beyond one."""
         reached = 0
         for span in self.spans():
             if span[0] == reached:
@@ -136,11 +143,11 @@ class RunFolder:
         return reached
 
     def total(self, items: int) -> int:
-        """The sum of the runs' totals. They must cover an input of this many items."""
+        """Add up the runs' totals. The runs must cover an input of this many items."""
         return sum(FileRun(path).total for path in self._cover(items).values())
 
     def _cover(self, inputs: int | Sequence[Path]) -> dict[Span, Path]:
-        """The files that hold each item of the input exactly once, in order."""
+        """Find the files that hold each item of the input exactly once, in order."""
         items, sources = (inputs, ()) if isinstance(inputs, int) else (len(inputs), inputs)
         paths = {(k, k + 1): sources[k] for gap in self.gaps(items) if sources for k in range(*gap)}
         paths = dict(sorted({**paths, **{span: self.path(span) for span in self.spans()}}.items()))
@@ -153,7 +160,7 @@ class RunFolder:
     def merged(
         self, reduce: Reducer, runtime: Runtime, label: str, inputs: int | Sequence[Path]
     ) -> Iterator[Records]:
-        """The records of all the runs, after as many passes as the fan-in needs.
+        """Merge all the runs, in as many passes as the fan-in needs.
 
         `inputs` is the number of items that the runs must cover. Or it is the items themselves, as runs kept
         for another use, which stand in wherever no run covers them yet.
@@ -177,7 +184,7 @@ class RunFolder:
     def _merge_pass(
         self, paths: dict[Span, Path], wanted: int, reduce: Reducer, runtime: Runtime, label: str
     ) -> None:
-        """Merge neighbours, but no more of them than it takes to leave `wanted` runs."""
+        """Merge adjacent runs, but no more of them than it takes to leave `wanted` runs."""
         spans, excess, jobs = list(paths), len(paths) - wanted, []
         while excess > 0 and len(spans) > 1:
             size = min(_fan_in(runtime), excess + 1)
@@ -240,10 +247,10 @@ class RunFolder:
 
 
 def disk_to_sort(records: int, room: int) -> int:
-    """About the most disk that the runs of so many pairs take."""
+    """Estimate the most disk that the runs of so many pairs take."""
     return _PACKED_BYTES * records if RECORD_BYTES * records > Share.RUN.of(room) else 0
 
 
 def _fan_in(runtime: Runtime) -> int:
-    """How many runs a merge takes at once."""
+    """Return how many runs a merge takes at once."""
     return max(4, min(_LARGEST_FAN_IN, runtime.room // _ROOM_PER_RUN))

@@ -35,14 +35,14 @@ class Sweep(NamedTuple):
 
 
 def sweep_rounds(plan: Plan, first: int, second: int) -> list[range]:
-    """The rounds of each sweep of a block. A sweep takes every stratum equally often."""
+    """List the rounds of each sweep of a block. A sweep takes every stratum equally often."""
     rounds = range(plan.strata_of(second))
     step = round_up(_SWEEP_ROUNDS, len(rounds) // plan.strata_of(first))
     return [rounds[start : start + step] for start in rounds[::step]]
 
 
 def tile_numbers(plan: Plan, sweep: Sweep) -> range:
-    """Tiles are numbered by block, then by round, then by their place in it."""
+    """Number a sweep's tiles: by block, then by round, then by their place in it."""
     before, after, second = (int(plan.first_strata[p]) for p in (sweep.first, sweep.first + 1, sweep.second))
     k = after - before
     block = before * (before + 1) // 2 + second * k
@@ -74,7 +74,7 @@ class Walk(NamedTuple):
 
     @staticmethod
     def of(plan: Plan, sweep: Sweep, threads: int) -> "Walk":
-        """Long chains leave fewer to share out, so they shorten as threads grow."""
+        """Choose the chains. Long ones leave fewer to share out, so they shorten as threads grow."""
         own, k, rounds = sweep.first == sweep.second, plan.strata_of(sweep.first), len(sweep.rounds)
         layers, size = plan.strata_of(sweep.second) // k, (k + 1) // 2 if own else k
         if layers > 1:  # these rounds share no stratum of the head, so a chain can stay in one place
@@ -121,7 +121,7 @@ def _enter_chain(walk: Walk, halves: Array, lap: int, low: int, high: int, tiles
 
 @inline
 def _modulo(difference: int, k: int) -> int:
-    """For a difference between -k and k, without a division or a branch."""
+    """Reduce a difference between -k and k modulo k, without a division or a branch."""
     return difference + (k & (difference >> 63))
 
 
@@ -139,15 +139,21 @@ class Dealing(NamedTuple):
 
 
 @inline
+def _divided(number: int, divisor: int) -> tuple[int, int]:
+    """Do as `divmod` does, for numbers of 32 bits. A loop's one reciprocal is quicker than its divisions."""
+    quotient = signed((number + 0.5) * (1 / divisor))
+    return quotient, number - quotient * divisor
+
+
+@inline
 def _place(word: int, dealing: Dealing) -> tuple[int, int, int]:
-    """The number of the first stratum of a word's partition, its stratum there, and its local id."""
+    """Find the number of the first stratum of a word's partition, its stratum there, and its local id."""
     if word < dealing.head:
-        strata = np.uint32(dealing.head_strata)
-        return HEAD, signed(np.uint32(word) % strata), signed(np.uint32(word) // strata)
-    rank, partitions = np.uint32(word - dealing.head), np.uint32(dealing.partitions)
-    index, strata = np.uint32(rank // partitions), np.uint32(dealing.strata)
-    before = dealing.head_strata + signed(rank % partitions) * dealing.strata
-    return before, signed(index % strata), signed(index // strata)
+        local_id, stratum = _divided(word, dealing.head_strata)
+        return HEAD, stratum, local_id
+    index, partition = _divided(word - dealing.head, dealing.partitions)
+    local_id, stratum = _divided(index, dealing.strata)
+    return dealing.head_strata + partition * dealing.strata, stratum, local_id
 
 
 @kernel
@@ -158,9 +164,12 @@ def key_pairs(
 
     A key is the number of the tile's half above the two local ids. A value has log X in its place.
     """
+    row_place = signed(0), signed(0), signed(0)
     for n in range(len(keys)):
-        p, a, row = _place(rows[n], dealing)
-        q, b, column = _place(columns[n], dealing)
+        if n == 0 or rows[n] != rows[n - 1]:
+            row_place = _place(signed(rows[n]), dealing)
+        p, a, row = row_place
+        q, b, column = _place(signed(columns[n]), dealing)
         k = dealing.head_strata if max(p, q) < dealing.head_strata else dealing.strata
         if p == q:  # a = round + place and b = round - place, modulo k
             twice = _modulo(a - b, k)
@@ -171,8 +180,9 @@ def key_pairs(
             flipped = p < q
             if flipped:
                 p, q, a, b = q, p, b, a
-            layers = dealing.head_strata // k if q < dealing.head_strata else 1
-            tile = (_modulo(b % k - a, k) * layers + b // k) * k + a
+            layers = _divided(dealing.head_strata, dealing.strata)[0] if q < dealing.head_strata else 1
+            layer, b = _divided(b, dealing.strata)
+            tile = (_modulo(b - a, k) * layers + layer) * k + a
         tile += (p * (p + 1) >> 1) + q * k
         local_ids = np.uint64(row << 16 | column)
         keys[n] = np.uint64(2 * tile + flipped) << np.uint64(32) | local_ids

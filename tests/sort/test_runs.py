@@ -3,6 +3,7 @@ import pytest
 
 from glove_ooc.counts.pairs import add_whole
 from glove_ooc.runtime.execution import Runtime
+from glove_ooc.sort import buckets
 from glove_ooc.sort.packed import FileRun, write_run
 from glove_ooc.sort.records import Records
 from glove_ooc.sort.runs import RunFolder
@@ -21,6 +22,20 @@ def test_the_external_sort_matches_numpy(room, threads, distinct, tmp_path):
     expected, places = np.unique(keys, return_inverse=True)
     assert np.array_equal(np.concatenate([batch.keys for batch in batches]), expected)
     assert np.array_equal(np.concatenate([batch.values for batch in batches]), np.bincount(places, values))
+
+
+@pytest.mark.parametrize(("total", "distinct"), [(1, 1), (5000, 1), (5000, 40), (30_000, 3000)])
+def test_the_bucket_sort_matches_a_stable_sort(total, distinct, monkeypatch):
+    monkeypatch.setattr(buckets, "_BATCH", 700)
+    numbers = np.random.default_rng(total).integers(0, distinct, total, np.uint64)
+    keys, values = numbers << np.uint64(32), np.arange(total, dtype=np.uint64)
+
+    def read(start, stop):
+        return Records(keys[start:stop], values[start:stop])
+
+    ordered = buckets.BucketSort(total, distinct + 2, read, Runtime(1 << 24, 3), "")
+    assert np.array_equal(np.concatenate(list(ordered.batches())), numbers.argsort(kind="stable"))
+    assert np.array_equal(ordered.starts, np.sort(numbers).searchsorted(np.arange(distinct + 3)))
 
 
 def test_runs_that_a_merge_replaced_are_dropped_and_the_gaps_found(tmp_path):
