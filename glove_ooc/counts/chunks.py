@@ -27,7 +27,7 @@ from glove_ooc.words import MISSING, PART_WORDS
 
 _LARGEST_CHUNK = 1 << 30  # positions have 32 bits, and a chunk is what an interruption can cost
 _MOST_MEMBERS = 1 << 26
-# First its chance to outlast subsampling and its mark in a set, and then where its positions start.
+# First its chance to outlast subsampling and its mark in a line, and then where its positions start.
 _BYTES_PER_WORD = 5
 
 
@@ -37,7 +37,7 @@ def plan_chunks(reading: Reading, gaps: Sequence[Span], unordered: bool, runtime
     room = runtime.room - reading.lookup.nbytes - _BYTES_PER_WORD * words
     working = min(Share.ROW_WORK.of(room), max(64 * MIB * runtime.threads, 2 * BYTES_PER_COLUMN * words))
     most = (room - working) // (BYTES_PER_MEMBER if unordered else BYTES_PER_TOKEN)
-    if unordered:  # a chunk may also have a set that began before it, and each token has many pairs
+    if unordered:  # a chunk may also have a line that began before it, and each token has many pairs
         most = min(_MOST_MEMBERS, max(most - words, most // 4))
     most = max(1, min(_LARGEST_CHUNK, most))
     spans, sizes = [], reading.pieces["ids"]
@@ -77,7 +77,7 @@ class ChunkJob:
         chunk = _Mapper(reading, self.settings, runtime).chunk(self.span, runtime)
         held = BYTES_PER_TOKEN * len(chunk.tokens) + _BYTES_PER_WORD * words
         batches = count_rows(chunk, words, self.settings, runtime.less(held))
-        return Counted(batches, implied_sum(chunk, self.settings))
+        return Counted(batches, implied_sum(chunk, self.settings, runtime))
 
 
 class _Mapper:
@@ -112,7 +112,7 @@ class _Mapper:
         return Chunk(tokens[: filled + 1], own)
 
     def _overlap(self, number: int) -> Array:
-        """The window's worth of tokens before piece `number`, as far as they are on its first line."""
+        """Read a window's worth of tokens before piece `number`, as far as they are on its first line."""
         overlap = np.empty(0, np.uint32)
         while number > 0 and len(overlap) < self.settings.window:
             number -= 1
@@ -140,7 +140,7 @@ class _Mapper:
         return gatherer
 
     def _read(self, number: int) -> tuple[Array, Array]:
-        """A piece's local ids, and the word id of each local id."""
+        """Read a piece's local ids, and the word id of each local id."""
         piece = SpooledPiece(self.reading.spool.path(number))
         return piece.ids(), piece.word_ids(self.find, int(self.words_before[number]))
 
@@ -151,7 +151,7 @@ class _Mapper:
 
 
 def _chances(reading: Reading, subsample: float | None) -> Array:
-    """How likely a token of each word is to outlast subsampling. It is empty if all do."""
+    """Work out each word's chance that a token outlasts subsampling. The result is empty if all do."""
     chances = np.empty(len(reading.vocabulary) if subsample else 0, np.float32)
     for start in range(0, len(chances), PART_WORDS):
         counts = reading.vocabulary.file.read("word_counts", start, start + PART_WORDS)

@@ -80,11 +80,13 @@ def write_counts(
 @kernel
 def add_row_lengths(keys: Array, lengths: Array) -> int:
     """Add each pair to the length of its row. Returns how many of the pairs are on the diagonal."""
-    diagonal = 0
+    diagonal = first = 0  # the first pair of the current row
     for k in range(len(keys)):
         row = keys[k] >> np.uint64(32)
-        lengths[row] += np.uint32(1)
         diagonal += row == keys[k] & np.uint64(0xFFFFFFFF)
+        if k + 1 == len(keys) or keys[k + 1] >> np.uint64(32) != row:
+            lengths[row] += k + 1 - first
+            first = k + 1
     return diagonal
 
 
@@ -106,7 +108,7 @@ class CountsFile:
             raise damaged(path, "the sizes of its arrays do not agree")
 
     def identity(self) -> str:
-        """A digest that is the same for files with the same words and values, however they came about."""
+        """Return a digest that is the same for files with the same words and values."""
         return f"{self.file.content_digest()}-{self.header.scale}-{self.header.symmetric:d}"
 
     @functools.cached_property
@@ -117,7 +119,7 @@ class CountsFile:
             raise damaged(self.path, str(error)) from None
 
     def read(self, start: int, stop: int) -> Pairs:
-        """The stored pairs from `start` to `stop`."""
+        """Read the stored pairs from `start` to `stop`."""
         rows, columns = self._starts.rows(start, stop), self.file.read("indices", start, stop)
         last = rows.view(np.uint32) if self.header.symmetric else np.uint32(self.words - 1)
         if (columns.view(np.uint32) > last).any():
@@ -130,23 +132,23 @@ class CountsFile:
         return Pairs(rows, columns, data)
 
     def median(self) -> tuple[float, float]:
-        """The median X and the share of pairs that have it, going by a sample from all over the file."""
+        """Estimate the median X and the share of pairs that have it, from a sample all over the file."""
         starts = np.unique(np.linspace(0, self.stored - 1, 16, dtype=np.int64) // CHUNK_ITEMS * CHUNK_ITEMS)
         sample = np.concatenate([self.file.read("data", k, k + CHUNK_ITEMS) for k in starts.tolist()])
         middle = np.partition(sample, len(sample) // 2)[len(sample) // 2]
         return float(middle / (self.header.scale or 1.0)), float(np.mean(sample == middle))
 
     def sole_value(self) -> float | None:
-        """The X that nearly all pairs have, if there is one."""
+        """Return the X that nearly all pairs have, if there is one."""
         median, share = self.median()
         return median if share >= NEARLY_ALL else None
 
     def values(self, pairs: Pairs) -> Array:
-        """X, as float64."""
+        """Return X as float64."""
         return pairs.data / (self.header.scale or 1.0)
 
     def directed(self, pairs: Pairs) -> Pairs:
-        """The pairs, with the mirror images that a symmetric file leaves out."""
+        """Return the pairs with the mirror images that a symmetric file leaves out."""
         if not self.header.symmetric:
             return pairs
         off = pairs.rows != pairs.columns

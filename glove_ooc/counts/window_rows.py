@@ -5,6 +5,7 @@ accumulator, so no list of all pairs exists, rows come out sorted, and threads s
 `--context both` only the columns up to the row's own id are kept, and the first rows are `corner`'s.
 """
 
+import functools
 import itertools
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -22,6 +23,7 @@ from glove_ooc.runtime.budget import Share
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.settings import WindowSettings
 from glove_ooc.sort.records import RECORD_BYTES, Records
+from glove_ooc.units import ceil_div
 
 BYTES_PER_TOKEN = 8  # its id and its place in the index
 BYTES_PER_COLUMN = 9 + RECORD_BYTES  # of a frequent row: its accumulator, its mark and its record
@@ -29,6 +31,7 @@ _DENSE_COLUMNS = 1 << 17  # an accumulator up to here stays in cache
 _BAND_ENTRIES = 1 << 20
 _PREFETCH_TOKENS = 16
 _BAND_ROWS = 1 << 20
+_LEAST_STRETCH = 1 << 18  # tokens
 _DISTANCE_BITS = 10  # a rare row's entry is 20 bits of row, 32 of column and these
 
 
@@ -62,7 +65,7 @@ class _Band(NamedTuple):
 
 
 def count_rows(chunk: Chunk, words: int, settings: WindowSettings, runtime: Runtime) -> Iterator[Records]:
-    """The chunk's pairs in key order. `runtime` has the room left beside the chunk and its index."""
+    """Yield the chunk's pairs in key order. `runtime` has the room left beside the chunk and its index."""
     reach = _Reach(
         left=0 if settings.context == "right" else settings.window,
         right=0 if settings.context == "left" else settings.window,
@@ -109,24 +112,51 @@ def count_rows(chunk: Chunk, words: int, settings: WindowSettings, runtime: Runt
 
 
 def index_words(tokens: Array, first_row: int, words: int, runtime: Runtime) -> _Occurrences:
-    """A counting sort of the positions. Each thread scans all tokens for a range of words of its own."""
+    """Sort the positions by word, with a counting sort.
+
+    A thread takes a stretch of the tokens, which needs a counter for every word. Where there are fewer
+    stretches than threads, several threads scan the same one, each for a range of words of its own.
+    """
+    fitting = min(1 + runtime.room // (8 * words), len(tokens) // max(words, _LEAST_STRETCH))
+    step = ceil_div(len(tokens), max(1, min(runtime.threads, fitting)))
+    # counters[k][i + 1] first counts word i in stretch k, and then says where its next position goes.
+    counters = [np.zeros(words + 1, np.uint32) for _ in range(0, len(tokens), step)]
+    ranges = _word_ranges(tokens, first_row, words, runtime.threads // len(counters))
+    tasks = list(itertools.product(range(len(counters)), ranges))
+
+    def place(positions: Array, task: tuple[int, tuple[int, int]]) -> None:
+        number, own_words = task
+        start = number * step
+        _place(tokens[start : start + step], start, *own_words, counters[number][1:], positions)
+
+    runtime.each(functools.partial(place, np.empty(0, np.uint32)), tasks)
+    positions = np.empty(_counts_to_places(counters), np.uint32)
+    runtime.each(functools.partial(place, positions), tasks)
+    return _Occurrences(counters[-1], positions)  # each word's last position is followed by the next word's
+
+
+def _word_ranges(tokens: Array, first_row: int, words: int, parts: int) -> list[tuple[int, int]]:
+    """Cut the words into at most so many ranges, with about equally many tokens."""
     sample = np.sort(tokens[:: max(1, len(tokens) >> 14)])
     sample = sample[(first_row <= sample) & (sample < words)]
-    edges = {first_row, *sample[:: len(sample) // runtime.threads + 1][1:].tolist(), words}
-    ranges = list(itertools.pairwise(sorted(edges)))
-    starts, nowhere, total = np.zeros(words + 2, np.uint32), np.empty(0, np.uint32), 0
-    runtime.each(lambda span: _place(tokens, *span, starts[2:], nowhere), ranges)
-    for part in np.split(starts, range(_BAND_ROWS, len(starts), _BAND_ROWS)):  # NumPy sums in a copy
-        part[:] = total + part.cumsum(dtype=np.uint32)
-        total = int(part[-1])
-    # starts[i + 1] is now where word i starts, and placing moves it on to where the next one does.
-    positions = np.empty(total, np.uint32)
-    runtime.each(lambda span: _place(tokens, *span, starts[1:], positions), ranges)
-    return _Occurrences(starts[:-1], positions)
+    edges = {first_row, *sample[:: len(sample) // parts + 1][1:].tolist(), words}
+    return list(itertools.pairwise(sorted(edges)))
+
+
+def _counts_to_places(counters: list[Array]) -> int:
+    """Replace each count by the sum of those before it, by word and then by stretch. Returns the total."""
+    total = 0
+    for start in range(0, len(counters[0]), _BAND_ROWS):  # in parts, since NumPy sums in a copy
+        parts = [counter[start : start + _BAND_ROWS] for counter in counters]
+        ends = total + functools.reduce(np.add, parts).cumsum(dtype=np.uint32)
+        total = int(ends[-1])
+        for part in reversed(parts):
+            part[:] = np.subtract(ends, part, out=ends)
+    return total
 
 
 def _row_ranges(starts: Array, tokens: int) -> Iterator[tuple[int, int]]:
-    """Ranges of rows that have at most `tokens` tokens, or are a single row."""
+    """Yield ranges of rows that have at most `tokens` tokens, or are a single row."""
     low = 0
     while starts[low] < starts[-1]:
         limit = np.uint32(min(int(starts[low]) + tokens, int(starts[-1])))
@@ -136,8 +166,11 @@ def _row_ranges(starts: Array, tokens: int) -> Iterator[tuple[int, int]]:
 
 
 @kernel
-def _place(tokens: Array, low: int, high: int, filled: Array, positions: Array) -> None:
-    """Count the words from `low` to `high`, and note their positions if there is an array for them."""
+def _place(tokens: Array, start: int, low: int, high: int, filled: Array, positions: Array) -> None:
+    """Count the words from `low` to `high`, and note their positions if there is an array for them.
+
+    The first of `tokens` is at the position `start`.
+    """
     for first in range(0, len(tokens), 64):
         mine = np.uint64(0)  # a bit for each of 64 tokens, since a branch on each could not be predicted
         for k in range(min(64, len(tokens) - first)):
@@ -147,14 +180,14 @@ def _place(tokens: Array, low: int, high: int, filled: Array, positions: Array) 
         while mine:
             position = np.uint64(first) + trailing_zeros(mine)
             if len(positions):
-                positions[filled[tokens[position]]] = position
+                positions[filled[tokens[position]]] = position + np.uint64(start)
             filled[tokens[position]] += 1
             mine &= mine - np.uint64(1)
 
 
 @inline
 def _window(own: int, position: int, side: int, reach: int) -> range:
-    """The distances, to one side of `position`, whose pairs belong to this chunk. A line may end sooner."""
+    """List the distances to one side of `position` whose pairs are this chunk's. A line may end sooner."""
     if side < 0:
         return range(1, reach + 1 if position >= own else 1)
     return range(max(1, own - position), reach + 1)

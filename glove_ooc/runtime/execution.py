@@ -1,6 +1,7 @@
 """What one command may use: memory, threads and time."""
 
 import functools
+import operator
 import sys
 import threading
 from collections import deque
@@ -76,8 +77,11 @@ class Runtime:
         share = (lambda item: size(item) / max(self.room, 1)) if size else None
         fitting = sys.maxsize if callable(bytes_each) else self.room // max(bytes_each, 1) - 1
         ahead = max(1, min(8 * self.threads, fitting))
-        pool, caller = ThreadPoolExecutor(min(self.threads, ahead)), threading.get_ident()
+        threads = min(self.threads, ahead)
+        pool, caller = ThreadPoolExecutor(threads), threading.get_ident()
         try:
+            with self.stop.sheltered():
+                _start_threads(pool, min(threads, operator.length_hint(items, threads)))
             yield from in_order(pool, function, items, ahead, self.stop, share)
         finally:
             # The garbage collector may end this on any thread, under a lock that joining a thread needs.
@@ -102,6 +106,16 @@ class Runtime:
             yield result
 
 
+def _start_threads(pool: Executor, threads: int) -> None:
+    """Start a pool's threads before their work, since a start waits for the GIL that busy threads hold."""
+    all_started = threading.Event()
+    try:
+        for _ in range(threads):
+            pool.submit(all_started.wait)
+    finally:
+        all_started.set()
+
+
 def _run_job(runtime: Runtime, job: Callable[[Runtime], Result]) -> Result:
     return job(runtime)
 
@@ -123,7 +137,7 @@ def in_order(
 
     def take() -> Result:
         with stop.sheltered():
-            while not wait([pending[0]], timeout=0.1).done:
+            while not (pending[0].done() or wait([pending[0]], timeout=0.1).done):
                 stop.check()
             shares.popleft()
             return pending.popleft().result()

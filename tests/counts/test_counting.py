@@ -43,6 +43,7 @@ def test_counts_match_a_naive_counter(seed, tmp_path, any_budget, monkeypatch):
     }
     limits = {"min_count": chance.choice([1, 2, 3]), "max_vocab": chance.choice([None, None, 7])}
     monkeypatch.setattr(window_rows, "_DENSE_COLUMNS", chance.choice([0, 10, 1 << 17]))
+    monkeypatch.setattr(window_rows, "_LEAST_STRETCH", 50)
     monkeypatch.setattr(corner, "WORDS", chance.choice([1, 5, 256]))
     monkeypatch.setattr(corner, "_STRETCH_STEPS", 500)
     machine = {"memory": room(chance.choice([5000, 20_000, 1 << 28])), "threads": chance.choice([1, 2, 7])}

@@ -53,7 +53,9 @@ def test_the_implied_sum_is_that_of_a_naive_count(window, overlap, weighting, mo
         sum(naive_pairs(text, words, window, "left", weighting).values())
         for text in (lines, ["w0 " * overlap])
     )
-    implied = proof.implied_sum(Chunk(np.array(tokens, np.uint32), 1 + overlap), settings)
+    implied = proof.implied_sum(
+        Chunk(np.array(tokens, np.uint32), 1 + overlap), settings, Runtime(1 << 20, 2)
+    )
     assert implied == pytest.approx((whole - before) * scale_of(settings), rel=1e-12)
 
 
