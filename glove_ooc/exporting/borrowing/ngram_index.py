@@ -1,6 +1,6 @@
 """For each n-gram, the frequent words that have it. The index stays on disk, and is read in parts."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
@@ -37,7 +37,7 @@ class IndexPart(NamedTuple):
 
 
 def word_parts(model: Model, stop: int) -> Iterator[Words]:
-    """The first words of a model, in parts whose n-grams take little memory."""
+    """Yield the first words of a model, in parts whose n-grams take little memory."""
     for start in range(0, stop, _WORDS):
         words = model.vocabulary(start, min(start + _WORDS, stop)).words
         for low, high in pairwise(_cuts(words.offsets, _TEXT_BYTES)):
@@ -45,7 +45,7 @@ def word_parts(model: Model, stop: int) -> Iterator[Words]:
 
 
 def _cuts(ends: Array, size: int) -> list[int]:
-    """Where to cut a run of items, given where each ends, into parts of about `size`."""
+    """Find where to cut a run of items, given where each ends, into parts of about `size`."""
     return sorted({0, *ends.searchsorted(np.arange(0, ends[-1], size)).tolist(), len(ends) - 1})
 
 
@@ -101,11 +101,19 @@ def _fill(hashes: Hashes, first: int, low: int, ends: Array, filled: Array, word
 
 
 class NgramIndex:
-    def __init__(self, path: Path) -> None:
+    """A stored index. If it fits in `room` it is read once, and all threads share it."""
+
+    def __init__(self, path: Path, room: int) -> None:
         self._file = ArrayFile(path, _INDEX)
         self.usual: float = self._file.header["usual"]  # the mean number of n-grams in a word
+        size = 8 * (self._file.length("ends") + self._file.length("cuts")) + 4 * self._file.length("words")
+        self._cached = list(self._read()) if size <= room else None
+        self.nbytes = size if self._cached else 0
 
-    def parts(self) -> Iterator[IndexPart]:
+    def parts(self) -> Iterable[IndexPart]:
+        return self._cached or self._read()
+
+    def _read(self) -> Iterator[IndexPart]:
         read = self._file.read
         for low, high in pairwise(read("cuts").tolist()):
             ends = read("ends", low, high + 1)

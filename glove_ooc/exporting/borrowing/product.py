@@ -74,7 +74,7 @@ def multiply(
 
 
 def _stored_pairs(counts: CountsFile, plan: ProductPlan, row: int, context: int) -> range:
-    """The places of the pairs that the corner from this row and context on may use.
+    """Find the places of the pairs that the corner from this row and context on may use.
 
     A symmetric file has each pair in the later of its two rows.
     """
@@ -100,16 +100,26 @@ class _Product:
         self._memory = zeros(2, plan.rows * plan.columns)
 
     def strip(self, matrix: Strips, columns: range) -> Iterator[Array]:
-        """Some columns of the product, in batches of rows. Each batch is valid until the next."""
+        """Yield some columns of the product, in batches of rows. Each batch is valid until the next."""
         starts = range(0, matrix.rows, self._plan.rows)
         for row in starts:
             sums = self._held(0, row, columns)
             sums.fill(0)
             for context in starts:
                 vectors = self._held(1, context, columns)
-                matrix.read_into(vectors, context, columns.start)
+                self._load(matrix, vectors, context, columns.start)
                 self._add(_Corner(row, len(sums), context, len(vectors)), vectors, sums)
             yield sums
+
+    def _load(self, matrix: Strips, out: Array, row: int, column: int) -> None:
+        """Fill `out` from a row and column of the matrix on. Threads have the room of the pairs' batches."""
+
+        def load(top: int) -> None:
+            start = max(top, row)
+            matrix.read_into(out[start - row : top + matrix.band - row], start, column)
+
+        tops = range(row - row % matrix.band, row + len(out), matrix.band)
+        self._runtime.within(Share.DEALT_PAIRS).each(load, tops, _BATCH_BYTES)
 
     def _held(self, which: int, start: int, columns: range) -> Array:
         rows = min(self._plan.rows, self._counts.words - start)
@@ -134,7 +144,7 @@ class _Product:
             _add_terms(self._terms, self._bounds[: len(group)], owner, vectors, sums)
 
         while group := list(itertools.islice(starts, self._plan.batches)):
-            self._runtime.each(deal, enumerate(group))
+            self._runtime.each(deal, list(enumerate(group)))
             self._runtime.each(add, range(self._owners))
             self._advance(min(len(group) * _BATCH, stored.stop - group[0]))
 

@@ -48,7 +48,7 @@ class Strips:
         return {range(*map(int, path.stem.split("-")[-2:])): path for path in paths}
 
     def missing(self, most: int) -> list[range]:
-        """The columns that are not yet stored, in ranges of at most `most`."""
+        """List the columns that are not yet stored, in ranges of at most `most`."""
         wanted, first = [], 0
         for stored in [*sorted(self._paths(), key=min), range(self.width, self.width)]:
             wanted += [range(k, min(k + most, stored.start)) for k in range(first, stored.start, most)]
@@ -76,7 +76,7 @@ class Strips:
         return {columns: ArrayFile(path, _STRIPS) for columns, path in self._paths().items()}
 
     def read(self, start: int, stop: int) -> Array:
-        """Whole rows of the complete matrix."""
+        """Read whole rows of the complete matrix."""
         rows = np.empty((min(stop, self.rows) - start, self.width), np.float32)
         self.read_into(rows, start, 0)
         return rows
@@ -99,7 +99,7 @@ class Strips:
 
 
 def _regrouped(batches: Iterable[Array], height: int, width: int) -> Iterator[Array]:
-    """The batches' rows in bands, with zeros to the right. Each band is valid until the next."""
+    """Yield the batches' rows in bands, with zeros to the right. Each band is valid until the next."""
     band, filled = np.zeros((height, width), np.float32), 0
     for rest in batches:
         while len(rest):
@@ -113,12 +113,12 @@ def _regrouped(batches: Iterable[Array], height: int, width: int) -> Iterator[Ar
 
 
 def zeros(rows: int, columns: int) -> Array:
-    """A large matrix for random access: on huge pages, and given back to the system when it is dropped."""
+    """Allocate a matrix for random access: on huge pages, and given back to the system when dropped."""
     return np.frombuffer(allocate(4 * rows * columns), np.float32).reshape(rows, columns)
 
 
 def even_width(width: int, most: int) -> int:
-    """The width of the fewest strips, about alike and at most `most` wide, that cover `width` columns."""
+    """Find the width of the fewest strips, about alike and at most `most` wide, that cover `width`."""
     strips = ceil_div(width, max(LANES, most - most % LANES))
     return round_up(ceil_div(width, strips), LANES)
 

@@ -13,9 +13,10 @@ fastText takes the mean of a word's rows, which has the direction of their sum. 
 times the usual number of n-grams in a word, so that the mean has about the right length too.
 """
 
+import functools
 import itertools
 from collections.abc import Callable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass
 from pathlib import Path
 from threading import Lock
 
@@ -31,7 +32,15 @@ from glove_ooc.exporting.borrowing.ngram_index import (
     word_parts,
     write_index,
 )
-from glove_ooc.exporting.borrowing.strips import LANES, WRITER_BYTES, Strips, add_row, even_width, zeros
+from glove_ooc.exporting.borrowing.strips import (
+    BAND_BYTES,
+    LANES,
+    WRITER_BYTES,
+    Strips,
+    add_row,
+    even_width,
+    zeros,
+)
 from glove_ooc.exporting.borrowing.trust import Trust
 from glove_ooc.model.reader import Model
 from glove_ooc.native import Array
@@ -52,22 +61,38 @@ _STEP = 1 << 16  # words whose counts are read at once
 
 
 def spelling_room(words: int, buckets: int) -> int:
-    """The least room, which is that of one thread with the narrowest strip."""
+    """Return the least room, which is that of one thread with the narrowest strip."""
     fitted = min(words, FITTED_WORDS)
     return max(index_room(buckets) + 4 * fitted, 4 * fitted + _strip_bytes(fitted, buckets, LANES))
 
 
 def _strip_bytes(fitted: int, buckets: int, columns: int) -> int:
-    """The rows, beside first the residuals and then the file being written."""
+    """Count the bytes of a strip's rows, beside first the residuals and then the file being written."""
     return 4 * columns * buckets + max(4 * columns * fitted + PART_BYTES, WRITER_BYTES + HASHING_BYTES)
 
 
+@dataclass(frozen=True)
+class SpellingPlan:
+    """How the columns are shared out."""
+
+    strip: int  # columns of one thread: few enough that all threads have some, and that these fit
+    columns: int  # of all the strips that are fitted at once
+    nbytes: int  # that those take
+
+    @staticmethod
+    def of(words: int, buckets: int, width: int, runtime: Runtime) -> "SpellingPlan":
+        fitted = min(words, FITTED_WORDS)
+        room = runtime.room - 4 * fitted
+        fitting = (room // runtime.threads - WRITER_BYTES - HASHING_BYTES) // (4 * (buckets + fitted))
+        strip = even_width(width, min(fitting, round_up(ceil_div(width, runtime.threads), LANES)))
+        each = _strip_bytes(fitted, buckets, strip)
+        strips = max(1, min(runtime.threads, room // each, ceil_div(width, strip)))
+        return SpellingPlan(strip, min(width, strips * strip), strips * each)
+
+
 def spelling_width(words: int, buckets: int, width: int, runtime: Runtime) -> int:
-    """The columns that a thread takes: few enough that all threads have some, and that these fit."""
-    fitted = min(words, FITTED_WORDS)
-    each = (runtime.room - 4 * fitted) // runtime.threads - WRITER_BYTES - HASHING_BYTES
-    shared = round_up(ceil_div(width, runtime.threads), LANES)
-    return even_width(width, min(shared, each // (4 * (buckets + fitted))))
+    """Return how many columns are fitted at once."""
+    return SpellingPlan.of(words, buckets, width, runtime).columns
 
 
 class Spelling:
@@ -78,54 +103,86 @@ class Spelling:
     """
 
     def __init__(self, model: Model, scheme: NgramScheme, vectors: Strips, runtime: Runtime) -> None:
-        self._model, self._scheme, self._vectors, self._runtime = model, scheme, vectors, runtime
+        self._model, self._scheme, self._vectors = model, scheme, vectors
+        self._plan = SpellingPlan.of(model.words, scheme.buckets, vectors.width, runtime)
         fitted, trust = min(model.words, FITTED_WORDS), Trust(model)
         counts = (trust.counts(start, min(start + _STEP, fitted)) for start in range(0, fitted, _STEP))
         self._weights = np.concatenate([np.log1p(some).astype(np.float32) for some in counts])
+        self._runtime = runtime.less(self._weights.nbytes)
 
     def fit(self, folder: Path, out: Strips) -> None:
         """Store the columns that `out` still lacks."""
-        runtime, buckets, fitted = self._runtime, self._scheme.buckets, len(self._weights)
+        runtime, fitted = self._runtime, len(self._weights)
         if not (folder / INDEX_NAME).exists():
-            write_index(folder / INDEX_NAME, self._model, self._scheme, fitted, runtime.less(4 * fitted))
+            write_index(folder / INDEX_NAME, self._model, self._scheme, fitted, runtime)
             runtime.stop.progressed = True
             return_freed_memory()
-        index, lock = NgramIndex(folder / INDEX_NAME), Lock()
-        width = spelling_width(fitted, buckets, out.width, runtime)
-        missing, keeps_rows = out.missing(width), out.rows > self._model.words + 1
-        at_once = (runtime.room - self._weights.nbytes) // _strip_bytes(fitted, buckets, width)
+        index = NgramIndex(folder / INDEX_NAME, runtime.room - self._plan.nbytes)
+        missing, lock = out.missing(self._plan.columns), Lock()
 
-        def fit_strip(columns: range) -> None:
-            rows = self._solve(index, columns, step)
-            out.write(columns, itertools.chain(self._means(rows, step), [rows] if keeps_rows else []))
-            runtime.stop.progressed = True
-
-        def step(words: int) -> None:
+        def step(cells: int) -> None:
             with lock:
-                advance(words)
+                advance(cells)
 
-        work = len(missing) * (_SWEEPS * fitted + self._model.words + 1)
-        with runtime.report.progress("fitting n-grams", work, "words") as advance:
-            replace(runtime, threads=max(1, min(runtime.threads, at_once))).each(fit_strip, missing)
+        work = sum(map(len, missing)) * (_SWEEPS * fitted + out.rows)
+        with runtime.report.progress("fitting n-grams", work, "numbers") as advance:
+            for columns in missing:
+                solve = functools.partial(self._solve, index, step)
+                strips = list(runtime.map(solve, self._residuals(columns)))
+                held = index.nbytes + WRITER_BYTES + sum(rows.nbytes for rows in strips)
+                out.write(columns, self._results(strips, out.rows, step, runtime.less(held)))
+                del strips
+                runtime.stop.progressed = True
 
-    def _solve(self, index: NgramIndex, columns: range, advance: Callable[[int], None]) -> Array:
-        rows, residuals = (zeros(size, len(columns)) for size in (self._scheme.buckets, len(self._weights)))
-        self._vectors.read_into(residuals, 0, columns.start)
-        change = np.empty((1, len(columns)), np.float32)
+    def _residuals(self, columns: range) -> list[Array]:
+        """Read some columns of the fitted words' vectors, as a matrix for each strip."""
+        fitted, height, width = len(self._weights), self._vectors.band, self._plan.strip
+        lefts = range(0, len(columns), width)
+        strips = [zeros(fitted, min(width, len(columns) - left)) for left in lefts]
+
+        def load(top: int) -> None:
+            band = np.empty((min(height, fitted - top), len(columns)), np.float32)
+            self._vectors.read_into(band, top, columns.start)
+            for left, strip in zip(lefts, strips, strict=True):
+                strip[top : top + height] = band[:, left : left + width]
+
+        held = sum(strip.nbytes for strip in strips) + self._runtime.room - self._plan.nbytes
+        self._runtime.less(held).each(load, range(0, fitted, height), 4 * BAND_BYTES)
+        return strips
+
+    def _solve(self, index: NgramIndex, advance: Callable[[int], None], residuals: Array) -> Array:
+        """Fit one strip of the n-grams' rows."""
+        width = residuals.shape[1]
+        rows, change = zeros(self._scheme.buckets, width), np.empty((1, width), np.float32)
         for _ in range(_SWEEPS):
             for part in index.parts():
                 self._runtime.stop.check()
                 _sweep(part, self._weights, rows, residuals, change)
-            advance(len(residuals))
+            advance(residuals.size)
         rows *= np.float32(index.usual)
         return rows
 
-    def _means(self, rows: Array, advance: Callable[[int], None]) -> Iterator[Array]:
-        for words in itertools.chain(word_parts(self._model, self._model.words), [Words.of([UNKNOWN])]):
-            self._runtime.stop.check()
-            for start in range(0, len(words), self._vectors.band):
-                yield mean_rows(self._scheme.hashes(words.slice(start, start + self._vectors.band)), rows)
-            advance(len(words))
+    def _results(
+        self, strips: list[Array], height: int, advance: Callable[[int], None], runtime: Runtime
+    ) -> Iterator[Array]:
+        """Yield `height` rows of the result in these strips' columns, a band at a time."""
+        band = self._vectors.band
+
+        def means(words: Words) -> Array:
+            hashes = self._scheme.hashes(words)
+            return np.hstack([mean_rows(hashes, rows) for rows in strips])
+
+        def own_rows(top: int) -> Array:
+            return np.hstack([rows[top : top + band] for rows in strips])
+
+        parts = itertools.chain(word_parts(self._model, self._model.words), [Words.of([UNKNOWN])])
+        words = (part.slice(top, top + band) for part in parts for top in range(0, len(part), band))
+        tops = range(0, height - self._model.words - 1, band)
+        for rows in itertools.chain(
+            runtime.map(means, words, HASHING_BYTES), runtime.map(own_rows, tops, BAND_BYTES)
+        ):
+            advance(rows.size)
+            yield rows
 
 
 @kernel
