@@ -1,4 +1,4 @@
-"""Finding phrases: neighbouring tokens that occur together far more often than chance would have it.
+"""Finding phrases: adjacent tokens that occur together far more often than chance would have it.
 
 The score of a pair is its normalised pointwise mutual information (NPMI; Bouma 2009), which is 0 for
 independent tokens and 1 for two that never part. That alone accepts `it is`, `has been` and `aus dem`. What
@@ -29,7 +29,7 @@ from glove_ooc.sort.records import Records
 from glove_ooc.sort.runs import RunFolder
 from glove_ooc.vocabulary import selection
 from glove_ooc.vocabulary.phrases import SPACE, Phrases, Stretch, held_while_fitting, lengths_of, stretches
-from glove_ooc.vocabulary.spool import Spool, pass_progress
+from glove_ooc.vocabulary.spool import PieceSummary, Spool, pass_progress
 from glove_ooc.vocabulary.vocabulary import Vocabulary
 from glove_ooc.words import MISSING, WordIndex, Words
 
@@ -43,7 +43,7 @@ _SCORED_AT_ONCE = 1 << 15
 
 @dataclass(frozen=True)
 class Search:
-    """What makes two neighbouring tokens a phrase. A token may be a shorter phrase, with spaces in it."""
+    """What makes two adjacent tokens a phrase. A token may be a shorter phrase, with spaces in it."""
 
     lengths: range  # in words
     threshold: float
@@ -52,12 +52,13 @@ class Search:
 
 
 def find_phrases(spool: Spool, search: Search, runtime: Runtime) -> Words:
-    """The phrases in the spooled pieces, in no useful order. It carries on from the runs that it finds."""
-    runs, pieces = spool.runs("neighbours"), len(spool.summaries())
+    """Find the phrases in the spooled pieces, in no useful order. It carries on from any stored runs."""
+    summaries = spool.summaries()
+    runs, pieces = spool.runs("neighbours"), len(summaries)
     candidates = _Candidates(spool, pieces, search, runtime)
     runtime = runtime.less(candidates.nbytes)
     for first, _ in runs.gaps(pieces)[:1]:
-        _count_neighbours(spool, first, candidates, runs, runtime)
+        _count_bigrams(spool, summaries, first, candidates, runs, runtime)
     batches = runs.merged(_summed, runtime.beside(Share.PHRASES), "scoring phrases", pieces)
     found = (phrases for batch in batches for phrases in candidates.phrases(batch))
     parts, needed = held_while_fitting(found, Phrases.room_needed, runtime)
@@ -92,8 +93,8 @@ class _Candidates:
         self._index = WordIndex(kept.words, runtime)
         self.nbytes = self._index.nbytes + self._counts.nbytes + self._lengths.nbytes
 
-    def neighbours(self, stretch: Stretch) -> Records:
-        """The pairs of candidates that start in the piece, sorted. A key is two ids, and a value a count."""
+    def bigrams(self, stretch: Stretch) -> Records:
+        """Count the bigrams of candidates that start in the piece. A key is two ids, and they are sorted."""
         places = stretch.places(self._index)
         lengths = np.append(self._lengths, np.int16(0))[places]
         together, wanted = lengths[:-1] + lengths[1:], self._search.lengths
@@ -104,7 +105,7 @@ class _Candidates:
         return _summed(Records(keys, np.ones(len(keys), np.uint64)))
 
     def phrases(self, pairs: Records) -> Iterator[Words]:
-        """Those of the counted pairs that score high enough."""
+        """Yield those of the counted bigrams that score high enough."""
         frequent = np.flatnonzero(pairs.values >= self._least)
         for part in np.split(frequent, range(_SCORED_AT_ONCE, len(frequent), _SCORED_AT_ONCE)):
             ids = pairs.keys[part].view(np.int32).reshape(-1, 2)
@@ -123,17 +124,21 @@ class _Candidates:
         return scores
 
 
-def _count_neighbours(
-    spool: Spool, first: int, candidates: _Candidates, runs: RunFolder, runtime: Runtime
+def _count_bigrams(
+    spool: Spool,
+    summaries: list[PieceSummary],
+    first: int,
+    candidates: _Candidates,
+    runs: RunFolder,
+    runtime: Runtime,
 ) -> None:
     """Write a sorted run for each piece from `first` on."""
 
     def store(numbered: tuple[int, Stretch]) -> int:
         number, stretch = numbered
-        write_run(runs.path((number, number + 1)), [candidates.neighbours(stretch)])
+        write_run(runs.path((number, number + 1)), [candidates.bigrams(stretch)])
         return summaries[number].tokens
 
-    summaries = spool.summaries()
     bytes_each = max(each.nbytes + _BYTES_PER_TOKEN * each.ids for each in summaries)
     pieces = enumerate(stretches(spool.read(summaries, first, runtime.within(Share.LOADED_PIECES)), 1), first)
     with pass_progress("finding phrases", summaries, first, runtime) as advance:

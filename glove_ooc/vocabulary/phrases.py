@@ -35,7 +35,7 @@ class Stretch(NamedTuple):
     following: Sequence[str] = ()
 
     def places(self, index: WordIndex) -> Array:
-        """The place in `index` of each token and then of each following word. A line end is MISSING."""
+        """Find each token, and then each following word, in `index`. A line end is MISSING."""
         by_id = np.append(index.find(self.tokens.words), np.int32(MISSING))
         places = np.empty(len(self.tokens.ids) + len(self.following), np.int32)
         _look_up(self.tokens.ids, by_id, places)
@@ -47,9 +47,9 @@ def stretches(pieces: Iterable[Tokens], reach: int) -> Iterator[Stretch]:
     """Give each piece the next `reach` words of its last line, from as many later pieces as that takes."""
     waiting = deque[tuple[Tokens, list[str]]]()
     for tokens in pieces:
-        head = tokens.ids[:reach].tolist()
-        ended = LINE_END in head
-        words = [tokens.words[k] for k in head[: head.index(LINE_END) if ended else reach]]
+        first = tokens.ids[:reach].tolist()
+        ended = LINE_END in first
+        words = [tokens.words[k] for k in first[: first.index(LINE_END) if ended else reach]]
         for _, following in waiting:
             following += words[: reach - len(following)]
         while waiting and (ended or len(waiting[0][1]) == reach):
@@ -59,26 +59,26 @@ def stretches(pieces: Iterable[Tokens], reach: int) -> Iterator[Stretch]:
 
 
 def in_stored_order(phrases: Words, runtime: Runtime) -> Words:
-    """The distinct phrases in the order of their bytes, so that equal sets are stored alike."""
+    """Put the distinct phrases in the order of their bytes, so that equal sets are stored alike."""
     distinct = np.flatnonzero(WordIndex(phrases, runtime).find(phrases) == np.arange(len(phrases)))
     phrases = phrases.take(distinct)
     return phrases.take(rank(Vocabulary(phrases, np.zeros(len(phrases), np.int64)), runtime))
 
 
 def glued(phrases: Words, glue: int = UNDERSCORE) -> Words:
-    """The phrases as tokens, with the byte `glue` between their words."""
+    """Spell the phrases as tokens, with the byte `glue` between their words."""
     return Words(np.where(phrases.text == SPACE, np.uint8(glue), phrases.text), phrases.offsets)
 
 
 def lengths_of(phrases: Words) -> Array:
-    """How many words each phrase has."""
+    """Count the words of each phrase."""
     return np.diff(np.flatnonzero(phrases.text == SPACE).searchsorted(phrases.offsets)) + 1
 
 
 def held_while_fitting(
     parts: Iterable[Part], bytes_of: Callable[[Part], int], runtime: Runtime
 ) -> tuple[list[Part], int]:
-    """The parts that fit in the phrases' share of the room, and the bytes of all, for a refusal to name."""
+    """Return the parts that fit in the phrases' share, and the bytes of all, for a refusal to name."""
     held, needed = [], 0
     for part in parts:
         needed += bytes_of(part)
@@ -103,7 +103,7 @@ class Phrases:
 
     @staticmethod
     def room_needed(words: Words) -> int:
-        """The memory that the index takes at its peak, `words` included."""
+        """Return the memory that the index takes at its peak, `words` included."""
         return 3 * len(words.text) + 22 * int(np.count_nonzero(words.text == SPACE)) + 46 * len(words)
 
     @property
@@ -113,7 +113,7 @@ class Phrases:
 
     def join(self, tokens: Tokens) -> Tokens:
         """Join the phrases in whole lines. The result may list a word twice, or with a count of 0."""
-        return self._spell(self._choose(*self._match(Stretch(tokens)), 0)[0])
+        return self._join(Stretch(tokens), 0)[0]
 
     def join_pieces(
         self, pieces: Iterable[Tokens], runtime: Runtime, bytes_each: int = 0, taken: int = 0
@@ -121,22 +121,22 @@ class Phrases:
         """Join the phrases in pieces that may be cut within a line. A phrase goes to its first word's piece.
 
         Each result comes with the number of tokens after it that its last phrase has taken, and `taken`
-        is that number from the piece before the first. Only this step from piece to piece needs an order.
+        is that number from the piece before the first. It is nearly always 0, which the threads assume.
         """
-        for tokens, found in runtime.map(self._match, stretches(pieces, self.reach), bytes_each):
-            tokens, taken = self._choose(tokens, found, taken)
-            yield self._spell(tokens), taken
+        guesses = runtime.map(lambda s: (s, self._join(s, 0)), stretches(pieces, self.reach), bytes_each)
+        for stretch, guess in guesses:
+            tokens, taken = self._join(stretch, taken) if taken else guess
+            yield tokens, taken
 
-    def _match(self, stretch: Stretch) -> tuple[Tokens, Array]:
-        """The tokens, and the number of the longest phrase that starts at each, or MISSING."""
-        found = stretch.places(self._index)
+    def _join(self, stretch: Stretch, taken: int) -> tuple[Tokens, int]:
+        """Join the phrases of a piece whose first `taken` tokens are part of an earlier one's."""
+        tokens, found = stretch.tokens, stretch.places(self._index)
         _match(self._table, self._parts, self._starts, self._longest, found)
-        return stretch.tokens, found
-
-    def _choose(self, tokens: Tokens, found: Array, taken: int) -> tuple[Tokens, int]:
         counts = tokens.counts.copy()
         size, taken = _choose(tokens.ids, found, self._starts, counts, taken)
-        return dataclasses.replace(tokens, ids=found[:size].view(np.uint32), counts=counts), taken
+        return self._spell(
+            dataclasses.replace(tokens, ids=found[:size].view(np.uint32), counts=counts)
+        ), taken
 
     def _spell(self, tokens: Tokens) -> Tokens:
         """Add the phrases that were chosen to the piece's words, and number them so."""
@@ -150,7 +150,7 @@ class Phrases:
 
 @kernel
 def _look_up(ids: Array, by_id: Array, places: Array) -> None:
-    """The last item of `by_id` stands for a line end."""
+    """Translate local ids. The last item of `by_id` stands for a line end."""
     last = np.uint32(len(by_id) - 1)
     for k in range(len(ids)):
         places[k] = by_id[min(ids[k], last)]
@@ -158,7 +158,7 @@ def _look_up(ids: Array, by_id: Array, places: Array) -> None:
 
 @inline
 def _slot(table: Array, parts: Array, starts: Array, text: Array, start: int, length: int) -> int:
-    """The slot that holds the phrase `text[start : start + length]`, or the empty one where it belongs."""
+    """Find the slot of the phrase `text[start : start + length]`, or the empty one where it belongs."""
     state = np.uint64(0)
     for at in range(start, start + length):
         state = mix(state + np.uint64(text[at] + 1))
