@@ -8,6 +8,7 @@ import contextlib
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from glove_ooc.corpus.tokenizers.segmenters import segmenter_of
 from glove_ooc.counts.file import BYTES_PER_PAIR
 from glove_ooc.native import Array
 from glove_ooc.runtime import limits
+from glove_ooc.runtime.budget import Share
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.settings import VocabularySettings, WindowSettings
 from glove_ooc.units import KIB, show_duration, show_rough, show_size
@@ -34,7 +36,7 @@ _LEAST_GROWTH = 0.4
 # CPU time on a core of today, in seconds.
 _READING = {"whitespace": 10e-9, "words": 15e-9}  # a byte; a segmenter knows its own
 _UNPACKING = 10e-9  # a byte
-_PER_NEIGHBOUR, _PER_PAIR = 8e-9, 60e-9
+_PER_TOKEN_PAIR, _PER_PAIR = 8e-9, 60e-9
 _PER_WORD, _PER_WORD_ON_DISK = 1e-6, 4e-6
 _START_UP, _SERIAL = 1.5, 0.07  # seconds; a share of the CPU time
 
@@ -57,17 +59,17 @@ class Forecast:
     cpu_seconds: float  # of counting
 
     def seconds(self, threads: int) -> float:
-        """The time of counting, a part of which is on one thread."""
+        """Estimate the time of counting, a part of which is on one thread."""
         return _START_UP + self.cpu_seconds * (_SERIAL + (1 - _SERIAL) / min(threads, limits.cores()))
 
     def disk_bytes(self, room: int) -> float:
-        """The pieces, the sorted runs and the counts. Each chunk's run repeats some of the others' pairs."""
+        """Add up the pieces, the counts and the sorted runs, which repeat some of each other's pairs."""
         chunks = max(1, _ROOM_PER_TOKEN * self.tokens / room)
         runs = _PACKED_BYTES * self.stored * min(chunks**_REPEATING, _MOST_REPEATS) if chunks > 1 else 0
         return _SPOOLED_BYTES * self.tokens + runs + BYTES_PER_PAIR * self.stored + _WORD_BYTES * self.words
 
     def lines(self, runtime: Runtime, phrases: bool) -> Iterator[str]:
-        """The forecast in words. Joined pieces, for `phrases`, take about as much disk as the text."""
+        """Put the forecast in words. Joined pieces, for `phrases`, take about as much disk as the text."""
         sample = "all of it" if self.sampled == 1 else f"its first {float(f'{100 * self.sampled:.2g}'):g}%"
         yield (
             f"by {sample}, that is about {show_size(self.text_bytes)} of text,"
@@ -82,14 +84,13 @@ class Forecast:
 def forecast(
     corpus: Corpus, keep: VocabularySettings | WordList, window: WindowSettings, runtime: Runtime
 ) -> Forecast | None:
-    """The forecast for a corpus of files. There is none for a stream, an event log or an empty corpus."""
+    """Make the forecast for a corpus of files. A stream, an event log or an empty corpus has none."""
     if not corpus.size or corpus.settings.group_by:
         return None
-    hashes, lines, text_bytes, sampled = _sample(corpus, runtime)
-    if not len(hashes):
+    word_hashes, word_of, lines, text_bytes, sampled = _sample(corpus, runtime)
+    if not len(word_of):
         return None
-    tokens = len(hashes) / sampled
-    _, word_of, counts = np.unique(hashes, return_inverse=True, return_counts=True)
+    tokens, counts = len(word_of) / sampled, np.bincount(word_of)
     least = 1 if isinstance(keep, WordList) else keep.min_count
     words = (
         len(keep)
@@ -97,14 +98,14 @@ def forecast(
         else min(_grown(counts, least, sampled), keep.max_vocab or math.inf)
     )
 
-    chance = np.sqrt((window.subsample or 1) * len(hashes) / counts) * (counts >= least * sampled)
-    kept = np.random.default_rng(0).random(len(hashes)) < chance[word_of]
-    stored, neighbours = _pairs(hashes[kept], lines[kept], window, sampled)
+    chance = np.sqrt((window.subsample or 1) * len(word_of) / counts.clip(1)) * (counts >= least * sampled)
+    kept = np.random.default_rng(0).random(len(word_of)) < chance[word_of]
+    stored, token_pairs = _pairs(word_hashes[word_of[kept]], lines[kept], window, sampled, runtime)
     sides = 2 if window.context == "both" else 1
     stored = min(stored, words**2 / sides)
 
     per_byte = _reading_seconds(corpus) + _UNPACKING * (text_bytes / sampled > 1.5 * corpus.size)
-    seconds = (per_byte * text_bytes + _PER_NEIGHBOUR * neighbours) / sampled + _PER_PAIR * stored
+    seconds = (per_byte * text_bytes + _PER_TOKEN_PAIR * token_pairs) / sampled + _PER_PAIR * stored
     words, stored = max(1, round(words)), max(1, round(stored))
     seconds += words * (_PER_WORD if fits(words, _LETTERS * words, runtime.room) else _PER_WORD_ON_DISK)
     return Forecast(
@@ -117,46 +118,64 @@ def _reading_seconds(corpus: Corpus) -> float:
     return segmenter.seconds_per_byte if segmenter else _READING[corpus.settings.tokenizer]
 
 
-def _sample(corpus: Corpus, runtime: Runtime) -> tuple[Array, Array, int, float]:
-    """The first tokens' hashes and line numbers, the bytes of their text, and their share of the corpus."""
+class _Sample(NamedTuple):
+    """The first tokens of a corpus."""
+
+    word_hashes: Array  # of its distinct words
+    word_of: Array  # each token's place among those
+    lines: Array  # each token's line
+    text_bytes: int
+    share: float  # of the corpus
+
+
+def _sample(corpus: Corpus, runtime: Runtime) -> _Sample:
     wanted = min(_MOST_TOKENS, runtime.room // _BYTES_PER_TOKEN)
     wanted = min(wanted, int(_SAMPLING_SECONDS / (_LETTERS * _reading_seconds(corpus))))
-    hashes, ends = [np.empty(0, np.uint64)], [np.empty(0, bool)]
+    hashes, ids, ends = [np.empty(0, np.uint64)], [np.empty(0, np.uint32)], [np.empty(0, bool)]
     text_bytes, consumed, share = 0, 0, 1.0
     with contextlib.closing(corpus.pieces(_PIECE_BYTES)) as pieces:
         for piece in pieces:
-            if sum(map(len, hashes)) >= wanted or text_bytes > _BYTES_PER_TOKEN * wanted:
+            if sum(map(len, ids)) >= wanted or text_bytes > _BYTES_PER_TOKEN * wanted:
                 share = min(1, max(1, consumed) / (corpus.size or 1))
                 break
             tokens = tokenize(piece, corpus.settings)
             ends.append(tokens.ids == LINE_END)
-            hashes.append(tokens.words.hashes()[tokens.ids[~ends[-1]]])
+            ids.append(tokens.ids[~ends[-1]] + sum(map(len, hashes)))
+            hashes.append(tokens.words.hashes())
             text_bytes, consumed = text_bytes + len(piece.text), consumed + piece.consumed
     is_end = np.concatenate(ends)
-    return np.concatenate(hashes), np.cumsum(is_end, dtype=np.int32)[~is_end], text_bytes, share
+    distinct, places = np.unique(np.concatenate(hashes), return_inverse=True)
+    lines = np.cumsum(is_end, dtype=np.int32)[~is_end]
+    return _Sample(distinct, places[np.concatenate(ids)], lines, text_bytes, share)
 
 
-def _pairs(hashes: Array, lines: Array, window: WindowSettings, sampled: float) -> tuple[float, float]:
-    """The distinct pairs of the whole corpus, and the pairs of tokens in the sample."""
+def _pairs(
+    hashes: Array, lines: Array, window: WindowSettings, sampled: float, runtime: Runtime
+) -> tuple[float, float]:
+    """Estimate the distinct pairs of the whole corpus, and count the pairs of tokens in the sample."""
     width = min(
         _SET_WINDOW if window.unordered else window.window, int(np.bincount(lines, minlength=1).max())
     )
     distances = range(1, width + 1, math.ceil(max(1, width) / _MOST_DISTANCES))
     # A pair is kept by its key, so with all its repeats.
     one_in = np.uint64(max(1, math.ceil(len(distances) * len(hashes) / _MOST_KEYS)))
-    keys, neighbours = [np.empty(0, np.uint64)], 0
-    for distance in distances:
-        same = lines[distance:] == lines[:-distance]
+
+    def keys_at(distance: int) -> tuple[Array, int]:
         later = hashes[distance:] * np.uint64(1 if window.context == "both" else 3)
-        found = (hashes[:-distance] + later)[same]
-        keys.append(found[found <= np.iinfo(np.uint64).max // one_in])
-        neighbours += len(found)
+        found = (hashes[:-distance] + later)[lines[distance:] == lines[:-distance]]
+        return found[found <= np.iinfo(np.uint64).max // one_in], len(found)
+
+    found = [
+        (np.empty(0, np.uint64), 0),
+        *runtime.within(Share.NEW_BATCHES).map(keys_at, distances, 3 * hashes.nbytes),
+    ]
+    keys, token_pairs = zip(*found, strict=True)
     _, repeats = np.unique(np.concatenate(keys), return_counts=True)
-    return int(one_in) * _grown(repeats, 1, sampled / distances.step), neighbours * distances.step
+    return int(one_in) * _grown(repeats, 1, sampled / distances.step), sum(token_pairs) * distances.step
 
 
 def _grown(counts: Array, least: int, sampled: float) -> float:
-    """How many things will be seen `least` times in the whole, given how often each was in its sample."""
+    """Estimate how many things the whole has `least` times, given how often each was in its sample."""
     # Seeing a thing `least` times in the whole is like seeing it fewer times in a part.
     times = max(1, round(least * sampled))
     if not (seen := int((counts >= times).sum())):

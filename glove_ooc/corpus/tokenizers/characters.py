@@ -8,7 +8,8 @@ import numpy as np
 
 from glove_ooc.settings import TextSettings
 
-BLOCK_BITS = 8
+BLOCK_BITS = 5
+_PAGE_BITS = 8  # characters that NFC composes with each other lie in one such page
 UNKNOWN, KNOWN, WANTED = range(3)  # the state of a block
 
 # An entry's low four bytes are the UTF-8 that replaces the character, at the same length: its lower case,
@@ -27,7 +28,7 @@ WRAP = "\x1f"  # a space, which stands for a line end inside a document
 JOINERS = "\u00ad\u180e\u200c\u200d\u2060"  # invisible, and written inside words
 _SIGMA = "\u03a3"  # its lower case depends on its place in the word
 _DOT_ABOVE = "\u0307"  # lower-casing drops it after an i
-# Only these compose with a character of another block, or without a listed decomposition.
+# Only these compose with a character of another page, or without a listed decomposition.
 _DIACRITICS, _JAMO = range(0x300, 0x346), range(0x1161, 0x11C3)
 
 
@@ -38,17 +39,17 @@ class Characters:
         self._settings = settings
         self.entries = np.zeros(sys.maxunicode + 1, np.int64)
         self.blocks = np.full(len(self.entries) >> BLOCK_BITS, UNKNOWN, np.uint8)
-        self.learn(0)
+        for block in range(0x80 >> BLOCK_BITS):
+            self.learn(block)
 
     def learn(self, block: int) -> None:
-        start, stop = block << BLOCK_BITS, (block + 1) << BLOCK_BITS
-        characters = list(map(chr, range(start, stop)))
-        composed = (c for c in characters if unicodedata.is_normalized("NFC", c))
-        decompositions = (text.split() for text in map(unicodedata.decomposition, composed))
-        pairs = [codes for codes in decompositions if len(codes) == 2 and not codes[0].startswith("<")]
-        firsts, seconds = ({chr(int(codes[k], 16)) for codes in pairs} for k in (0, 1))
-        self.entries[start:stop] = [self._entry(character, firsts, seconds) for character in characters]
-        self.blocks[block] = KNOWN
+        if self.blocks[block] != KNOWN:  # other threads may have wanted it too
+            start, stop = block << BLOCK_BITS, (block + 1) << BLOCK_BITS
+            firsts, seconds = _composing(start >> _PAGE_BITS)
+            self.entries[start:stop] = [
+                self._entry(chr(code), firsts, seconds) for code in range(start, stop)
+            ]
+            self.blocks[block] = KNOWN
 
     def _entry(self, character: str, firsts: set[str], seconds: set[str]) -> int:
         if character in "\n\r":
@@ -74,6 +75,18 @@ class Characters:
         if self._settings.unicode == "nfc":
             flags |= _composition_flags(character, firsts, seconds)
         return flags | int.from_bytes(character.encode("utf-8", "surrogatepass"), "little")
+
+
+@functools.lru_cache(maxsize=256)
+def _composing(page: int) -> tuple[set[str], set[str]]:
+    """Find the first and the second characters of the pairs that NFC composes into one of this page."""
+    characters = map(chr, range(page << _PAGE_BITS, (page + 1) << _PAGE_BITS))
+    composed = (
+        c for c in filter(unicodedata.decomposition, characters) if unicodedata.is_normalized("NFC", c)
+    )
+    decompositions = (text.split() for text in map(unicodedata.decomposition, composed))
+    pairs = [codes for codes in decompositions if len(codes) == 2 and not codes[0].startswith("<")]
+    return {chr(int(first, 16)) for first, _ in pairs}, {chr(int(second, 16)) for _, second in pairs}
 
 
 def _composition_flags(character: str, firsts: set[str], seconds: set[str]) -> int:
