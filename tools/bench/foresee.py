@@ -12,7 +12,10 @@ runs at idle priority, since it must outrank the program.
 
 import bisect
 import contextlib
+import ctypes
 import os
+import platform
+import struct
 import subprocess
 import sys
 import tempfile
@@ -26,13 +29,14 @@ CORES = 64
 _SAMPLE_SECONDS = 0.02  # of the program's CPU time
 _POLL_SECONDS = 0.002
 _SLICE_SECONDS = 0.0003
+_SCHED_SETATTR = {"x86_64": 314, "aarch64": 274}  # system calls
 _TICK_SECONDS = 1 / os.sysconf("SC_CLK_TCK")
 
 # The program gives way to the watcher. Threads that wait for the GIL would wake every 5 ms to ask for it, and
 # look runnable, so that interval is made long. `step` names what the program does from then on.
 _PRELUDE = """
 import os, sys, time
-os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
+os.nice(10)
 sys.setswitchinterval(100)
 steps = int(sys.argv.pop(1))
 def step(name):
@@ -104,6 +108,10 @@ def _watch(process: subprocess.Popen) -> list[tuple[float, Usage]]:
 def _cut_slices(process: subprocess.Popen, core: int) -> None:
     """Interrupt a core often. The scheduler is fair only over several slices, and its own are long."""
     os.sched_setaffinity(0, [core])
+    # From Linux 6.12 on, a thread that asks for the shortest slice takes the core as soon as it wakes.
+    attributes = struct.pack("IIQiIQQQ", 48, os.sched_getscheduler(0), 0, os.nice(0), 0, 100_000, 0, 0)
+    if number := _SCHED_SETATTR.get(platform.machine()):
+        ctypes.CDLL(None).syscall(number, 0, attributes, 0)
     while process.returncode is None:
         time.sleep(_SLICE_SECONDS)
 
