@@ -12,6 +12,7 @@ from pathlib import Path
 from tqdm import tqdm
 
 from glove_ooc.errors import GloveWarning, as_keywords
+from glove_ooc.native.clock import WORK_CLOCK
 from glove_ooc.runtime.status import Status, posted
 from glove_ooc.runtime.streams import printable, tell
 
@@ -82,8 +83,13 @@ class Reporter:
         with tqdm(
             desc=label, total=total, initial=done, unit=f" {unit}", unit_scale=True, leave=False, delay=0.3
         ) as bar:
+            paused = time.monotonic() - WORK_CLOCK.seconds()
 
             def advance(amount: int) -> None:
+                nonlocal paused
+                earlier, paused = paused, time.monotonic() - WORK_CLOCK.seconds()
+                bar.start_t += paused - earlier
+                bar.last_print_t += paused - earlier
                 bar.update(amount)
                 step.advance(amount)
 
@@ -103,12 +109,12 @@ class _Step:
         folders: Sequence[Path],
     ) -> None:
         self._label, self._total, self._unit, self._say, self._folders = label, total, unit, say, folders
-        self._started, self._before, self._done = time.monotonic(), done, done
+        self._started, self._before, self._done = WORK_CLOCK.seconds(), done, done
         self._line_due, self._status_due = float(_FIRST_LINE_SECONDS), _STATUS_SECONDS
 
     def advance(self, amount: int) -> None:
         self._done += amount
-        elapsed = time.monotonic() - self._started
+        elapsed = WORK_CLOCK.seconds() - self._started
         if elapsed <= min(self._line_due, self._status_due) or self._done == self._before:
             return
         rate = (self._done - self._before) / elapsed

@@ -13,6 +13,7 @@ import numpy as np
 from glove_ooc.counts.file import CountsFile
 from glove_ooc.model.manifest import DONOR, MANIFEST_NAME, Epoch, Manifest, Position
 from glove_ooc.model.partitioning import LAYOUT_BYTES_PER_PAIR
+from glove_ooc.native.clock import WORK_CLOCK
 from glove_ooc.runtime.execution import Runtime, in_order
 from glove_ooc.runtime.stop import Stop
 from glove_ooc.storage import direct
@@ -82,7 +83,7 @@ class _Epochs:
         self.counts, self.layout, self.store, self.engine = counts, layout, store, engine
         self.unit = counts.median()[0] if manifest.settings.relative else 1.0
         self.clock, self.runtime = clock, runtime
-        self._noted = time.monotonic()
+        self._noted = WORK_CLOCK.seconds()
 
     def run_epoch(self, advance: Callable[[int], object]) -> None:
         engine, start = self.engine, self.manifest
@@ -125,7 +126,7 @@ class _Epochs:
             cost, idle_cost = costs.sum(axis=0).tolist()
             if not (math.isfinite(cost) and cost <= self._cost_limit(idle_cost, batch.order.worth)):
                 raise diverged(f"the cost reached {cost / 4 / batch.order.worth:.3g}", self.manifest)
-            so_far, now = self.manifest.position.so_far, time.monotonic()
+            so_far, now = self.manifest.position.so_far, WORK_CLOCK.seconds()
             updates = batch.order.worth * self.counts.pairs // self.counts.stored  # exact at the end
             so_far = Epoch(
                 cost=so_far.cost + cost / 2 / self.counts.pairs,
@@ -143,7 +144,7 @@ class _Epochs:
             advance(updates)
 
     def _cost_limit(self, idle_cost: float, pairs: int) -> float:
-        """The cost that means divergence: far above that of zeros, and of a warm start's first epoch."""
+        """Return the cost that means divergence: far above that of zeros, or a warm start's first epoch."""
         if not self.manifest.recipe[DONOR]:
             return _EXPLOSION * idle_cost
         first = self.manifest.history[0].cost if self.manifest.history else math.inf
@@ -177,7 +178,7 @@ class _Epochs:
             self.checkpoint()
             raise
         if watch.test_sets or watch.on_epoch:
-            self._noted = time.monotonic()  # their time is not the next epoch's
+            self._noted = WORK_CLOCK.seconds()  # their time is not the next epoch's
 
     def checkpoint(self) -> None:
         started = time.monotonic()
