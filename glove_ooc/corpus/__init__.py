@@ -1,10 +1,10 @@
 """Files, pipes and iterables to tokens.
 
-    sources -> turns -> documents -> pieces -> tokens
+    sources -> open files -> passages -> pieces -> tokens
 
-A *source* is a path or an iterable, and each file in it has a *turn*. `documents` makes UTF-8 of that file:
-it is transcoded, or taken from a table's column with the help of `decoders`. `Corpus.pieces` cuts this text
-on one thread. On any thread, `tokenize` then cleans a piece and gives its tokens local ids.
+A *source* is a path or an iterable, and may hold many files. `documents` makes UTF-8 of each: it is
+transcoded, or taken from a table's column. An event log is sorted first. `Corpus.pieces` cuts this text on
+one thread. On any thread, `tokenize` then cleans a piece and gives its tokens local ids.
 """
 
 from glove_ooc.corpus.corpus import Corpus, file_identity

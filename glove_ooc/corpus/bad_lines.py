@@ -7,21 +7,23 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import IO
 
-from glove_ooc.corpus.decoders import Decoders
-from glove_ooc.corpus.decoding import ANY_LINE_END, decoded, first_bad
-from glove_ooc.corpus.utf8 import is_text
+from glove_ooc.native.utf8 import first_bad
+from glove_ooc.runtime.execution import Runtime
 from glove_ooc.storage.buffers import BLOCK_BYTES, blocks_of
+from glove_ooc.storage.decoding import ANY_LINE_END
 from glove_ooc.storage.files import explained
 
+_CHARACTER_BYTES = 4
 
-def blank_bad_lines(blocks: Iterable[bytes], scratch: Path | None, decoders: Decoders) -> Iterator[bytes]:
+
+def blank_bad_lines(blocks: Iterable[bytes], scratch: Path | None, runtime: Runtime) -> Iterator[bytes]:
     """Overwrite each bad line with one NUL and spaces, so that all offsets stay as they are.
 
     A line that spans blocks is held back until its end, on disk if it is long.
     """
     with tempfile.SpooledTemporaryFile(4 * BLOCK_BYTES, dir=str(scratch) if scratch else None) as held:
         disk = functools.partial(explained, "hold a long line in", scratch or "the temporary folder")
-        for block, (start, whole) in decoders.map(_whole_lines, blocks):
+        for block, start, whole in runtime.map(_whole_lines, blocks, 3 * BLOCK_BYTES):
             with disk():
                 held.write(block[:start])
                 if whole:
@@ -32,14 +34,14 @@ def blank_bad_lines(blocks: Iterable[bytes], scratch: Path | None, decoders: Dec
             yield from _release(held)
 
 
-def _whole_lines(block: bytes) -> tuple[int, bytes]:
-    """The place of a block's first line end, and the block from there to its last, with bad lines blank."""
+def _whole_lines(block: bytes) -> tuple[bytes, int, bytes]:
+    """Return a block, the place of its first line end, and its whole lines with the bad ones blank."""
     newline = block.rfind(b"\n")
     stop = max(newline, block.rfind(b"\r", newline + 1)) + 1
     first = ANY_LINE_END.search(block, 0, stop)
     start = first.start() if first else len(block)
     lines = block[start:stop]
-    return start, lines if is_text(lines) else re.sub(b"[^\n\r]+", _blank_if_bad, lines)
+    return block, start, lines if first_bad(lines) is None else re.sub(b"[^\n\r]+", _blank_if_bad, lines)
 
 
 def _blank_if_bad(line: re.Match[bytes]) -> bytes:
@@ -58,7 +60,9 @@ def _release(line: IO[bytes]) -> Iterator[bytes]:
 
 
 def _is_good(blocks: Iterable[bytes]) -> bool:
-    try:
-        return not any("\0" in text for text in decoded(blocks, "utf-8", "strict"))
-    except UnicodeDecodeError:
-        return False
+    rest = b""  # perhaps the start of a character that the next block ends
+    for block in blocks:
+        at = first_bad(text := rest + block)
+        if len(rest := b"" if at is None else text[at:]) >= _CHARACTER_BYTES:
+            break
+    return not rest

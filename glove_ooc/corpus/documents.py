@@ -1,36 +1,30 @@
-"""One file of a corpus to its text, or to rows if it is a table; with a word for a file that is misread."""
+"""One file of a corpus as text, with a warning for a file that is probably misread."""
 
 import functools
-import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import TypeAlias
-
-import numpy as np
 
 from glove_ooc.corpus.bad_lines import blank_bad_lines
-from glove_ooc.corpus.decoders import NO_DECODERS, Decoders
-from glove_ooc.corpus.decoding import needs_transcoding, utf8_blocks
-from glove_ooc.corpus.pieces import Cursor
+from glove_ooc.corpus.open_files import CorpusFile, OpenFile
+from glove_ooc.corpus.pieces import LineBatch, Passage, batch_passages
+from glove_ooc.corpus.table_text import table_text
 from glove_ooc.corpus.unwrapping import unwrapped
 from glove_ooc.errors import InputError
-from glove_ooc.native import Array
-from glove_ooc.runtime.progress import Reporter
+from glove_ooc.runtime.execution import Runtime
 from glove_ooc.settings import TextSettings
 from glove_ooc.storage.archives import Content
-from glove_ooc.storage.buffers import BLOCK_BYTES, without_first
-from glove_ooc.tabular.formats import TableKind, named_kind, table_batches, table_kind
+from glove_ooc.storage.buffers import without_first
+from glove_ooc.storage.decoding import needs_transcoding, utf8_blocks
+from glove_ooc.tabular import Batch, ReaderMemory, Wanted, table_batches
+from glove_ooc.tabular.dialects import is_numeral
+from glove_ooc.tabular.formats import TableKind, named_kind, table_kind
 from glove_ooc.tabular.frames import PythonTable
-from glove_ooc.tabular.rows import TableRows, each_cell, on_one_line
-from glove_ooc.words import Words
+from glove_ooc.tabular.rows import MISSING_ADVICE
 
-CorpusFile: TypeAlias = Content | PythonTable
-
+_HDF5 = b"\x89HDF\r\n"
 _WIKI_PAGE = re.compile(rb'\s*<doc id="')
 _WIKI_DUMP = re.compile(rb"\s*(<\?xml[^>]*>\s*)?<mediawiki")
-_WRITTEN_LIST = re.compile(rb"""\[\s*(['"].*['"]|\d+(,? +\d+|,\d+)+)\s*\]\n""")
-_NUMBER = re.compile(rb"-?\d+(\.\d+)?")
 
 
 def refuse_unread_json(name: str, settings: TextSettings) -> None:
@@ -39,35 +33,31 @@ def refuse_unread_json(name: str, settings: TextSettings) -> None:
 
 
 class Documents:
-    """Reads the files of one corpus. With `one_line_each`, line ends inside a table's cell become spaces."""
+    """Reads the files of one corpus. With `one_line_each`, every row of a table is exactly one line."""
 
-    def __init__(self, settings: TextSettings, one_line_each: bool) -> None:
+    def __init__(
+        self, settings: TextSettings, one_line_each: bool, labels: Sequence[str], memory: ReaderMemory
+    ) -> None:
         self._settings, self._one_line_each = settings, one_line_each
-        self.report = Reporter(quiet=True)
+        self.warn: Callable[[str], None] = lambda _: None
+        every_row, columns = one_line_each and not settings.group_by, [*settings.columns, *labels]
+        self.wanted = Wanted(columns, settings, every_row, require=memory.require, warn=self._warn)
         self._warned: set[str] = set()
+        self._missing_names = 0
 
-    def batches(
-        self, file: CorpusFile, scratch: Path | None, decoders: Decoders = NO_DECODERS
-    ) -> Iterator[TableRows]:
+    def batches(self, file: CorpusFile, scratch: Path | None) -> Iterator[Batch]:
         if isinstance(file, PythonTable):
             return file.batches()
-        warn = functools.partial(self._warn, file.name)
-        return table_batches(file, self._settings.columns, self._settings, scratch, warn, decoders)
+        self._refuse_table(file)
+        return table_batches(file, self.wanted, scratch)
 
-    def text(
-        self, file: CorpusFile, start: Cursor, scratch: Path | None, decoders: Decoders
-    ) -> tuple[Iterator[bytes], bool]:
-        """A file's text from `start` on, and whether it comes from lists of tokens.
-
-        Only a plain UTF-8 file can go to `start` without reading.
-        """
-        settings, skipped = self._settings, 0
-        if isinstance(file, PythonTable) or settings.columns:
-            batches = self.batches(file, scratch, decoders)
-            first = list(itertools.islice(batches, 1))
-            listed = any(rows.listed for rows in first)
-            blocks = self._cell_text(itertools.chain(iter(first), batches), file.name)  # `iter` lets it go
-            return without_first(start.offset, blocks), listed
+    def passages(self, opened: OpenFile, scratch: Path | None, decoders: Runtime) -> Iterator[Passage]:
+        """Yield a file's text from its start on. Only a plain UTF-8 file can go there without reading."""
+        file, start, settings, skipped = opened.file, opened.start, self._settings, 0
+        if isinstance(file, PythonTable) or settings.reads_tables:
+            lines = self._table_lines(file, scratch, decoders)
+            yield from batch_passages(file.name, lines, start, opened.after, opened.position)
+            return
         self.check_text(file)
         if not needs_transcoding(file, settings):
             looks_back = settings.errors == "skip" or settings.document != "line"
@@ -77,41 +67,51 @@ class Documents:
             blocks = blank_bad_lines(blocks, scratch, decoders)
         if settings.document != "line":
             blocks = unwrapped(blocks, settings)
-        return without_first(start.offset - skipped, blocks), False
+        blocks = without_first(start.offset - skipped, blocks)
+        yield Passage(file.name, blocks, start, opened.after, opened.position, opened.token_lists)
 
-    def _cell_text(self, batches: Iterator[TableRows], name: str) -> Iterator[bytes]:
-        for rows in batches:
-            text = self._as_lines(rows.cells(0))
-            if self._settings.tokenizer == "whitespace" and _WRITTEN_LIST.match(text[:4096].tobytes()):
+    def _table_lines(self, file: CorpusFile, scratch: Path | None, decoders: Runtime) -> Iterator[LineBatch]:
+        parse = functools.partial(table_text, one_line_each=self._one_line_each)
+        for text in decoders.map(parse, self.batches(file, scratch), lambda batch: batch.nbytes):
+            if self._settings.tokenizer == "whitespace" and text.has_written_lists:
                 self._warn(
-                    name,
+                    file.name,
                     "seems to hold lists written as text, whose brackets and quotes stay in"
                     " the tokens: add --tokenizer words, or save the table as Parquet or JSON Lines",
                 )
-            for start in range(0, len(text), BLOCK_BYTES):
-                yield text[start : start + BLOCK_BYTES].tobytes()
+            self._missing_names += text.lines.left_out.missing
+            yield text.lines
 
-    def _as_lines(self, cells: Words) -> Array:
-        """Return the cells' text with a line for each document. To --document, a cell is a file."""
-        if self._settings.document == "line":
-            return (on_one_line(cells) if self._one_line_each else cells).text
-        parts = (part for cell in each_cell(cells) for part in unwrapped([cell], self._settings))
-        return np.frombuffer(b"".join(parts), np.uint8)
+    def report_missing(self) -> None:
+        if self._missing_names:
+            self.warn(f"left out {self._missing_names:,} missing names: {MISSING_ADVICE}")
+        self._missing_names = 0
+
+    def _refuse_table(self, content: Content) -> None:
+        """Refuse a file that cannot be read without --column."""
+        refuse_unread_json(content.name, self._settings)
+        if not self._settings.columns and (kind := table_kind(content, self._settings)) and kind.is_binary:
+            raise InputError(
+                f"{content.name} is a table in {kind.value}: name its column of text, as in --column text"
+            )
 
     def check_text(self, content: Content) -> None:
         """Refuse a file that cannot be text, and warn of one that is seldom meant as text."""
         if content.as_it_is:
             return
-        name, kind = content.name, table_kind(content, self._settings)
-        refuse_unread_json(name, self._settings)
-        if kind and kind.is_binary:
+        self._refuse_table(content)
+        if content.head.startswith(_HDF5):
             raise InputError(
-                f"{name} is a table in {kind.value}: name its column of text, as in --column text"
+                f"{content.name} is an HDF5 file, and no corpus: if it holds counts, give it to `train`"
             )
+        kind = table_kind(content, self._settings)
         if kind is TableKind.JSON:
             problem = "seems to be JSON Lines, and its keys become words: name the field, as in --column text"
-        elif kind or _seems_tabular(content.head):
-            problem = "seems to be a table, and all its columns become words: name one with --column"
+        elif kind or _seems_tabular(content.head) or separated_lines(content.head):
+            problem = (
+                "seems to be a table, and all its columns become words: name one with --column,"
+                " or give --delimiter if each line is a list of names"
+            )
         elif _WIKI_PAGE.match(content.head):
             problem = (
                 "has wikiextractor's <doc> tags, which become words: extract with its JSON option and give"
@@ -124,20 +124,35 @@ class Documents:
             )
         else:
             return
-        self._warn(name, problem)
+        self._warn(content.name, problem)
 
     def _warn(self, name: str, problem: str) -> None:
         """Warn only of the first file that has each kind of trouble, since a corpus may have thousands."""
         if problem not in self._warned:
             self._warned.add(problem)
-            self.report.warn(f"{name} {problem}")
+            self.warn(f"{name} {problem}")
 
 
 def _seems_tabular(head: bytes) -> bool:
-    """Whether the first lines have equally many tabs, between a column of numbers and one with spaces."""
+    """Check whether lines have equally many tabs, between a column of numbers and one with spaces."""
     rows = [line.split(b"\t") for line in head.splitlines()[1:-1]]
     if len(rows) < 2 or len(set(map(len, rows))) > 1:
         return False
     columns = list(zip(*rows, strict=True))
-    numbered = any(all(map(_NUMBER.fullmatch, cells)) for cells in columns)
+    numbered = any(all(map(is_numeral, cells)) for cells in columns)
     return numbered and any(b" " in cell for cells in columns for cell in cells)
+
+
+def separated_lines(head: bytes) -> tuple[str, bool] | None:
+    """Find a mark that joins names on most lines, as in `milk,rye`, and tell whether all have as many."""
+    lines = list(filter(bytes.strip, head[: head.rfind(b"\n")].splitlines()))
+    for mark in (b",", b";", b"|", b"::"):
+        counts = [line.count(mark) for line in lines]
+        on_most = len(lines) > 2 and 3 * sum(map(bool, counts)) >= 2 * len(lines)
+        # A token such as walks|VERB has one mark, and a space comes before the next.
+        joins = 2 * sum(counts) >= head.count(b" ") and (
+            mark == b"," or sum(counts) > head.count(b" ") + len(lines)
+        )
+        if on_most and joins and mark + b" " not in head:
+            return mark.decode(), len(set(counts)) == 1
+    return None

@@ -14,11 +14,16 @@ from typing import Any, BinaryIO
 import xxhash
 
 from glove_ooc.errors import InputError, UsageError
+from glove_ooc.settings import TextSettings
 from glove_ooc.storage.buffers import BLOCK_BYTES, blocks_of, file_of
 from glove_ooc.storage.compression import MAGIC_BYTES
 from glove_ooc.storage.files import explained
+from glove_ooc.tabular.formats import is_side_file
+from glove_ooc.tabular.table import caseless, partitions_of
 from glove_ooc.units import MIB
 
+# What Windows and macOS put into folders, and the unfinished parts of Spark and Hadoop.
+_LITTER = re.compile(r"(^|/)(desktop\.ini|Thumbs\.db|__MACOSX|_temporary)(/|$)", re.IGNORECASE)
 _ARCHIVE_NAME = re.compile(r"\.(zip|tgz|tbz2?|txz|tar(\.\w+)?)$", re.IGNORECASE)
 
 
@@ -39,7 +44,7 @@ class File:
             raise InputError(f"{self.name} changed while it was being read: run the command again")
 
     def digest(self, whole: bool) -> bytes:
-        """A digest of the whole content, or else of the size, the time of change and both ends."""
+        """Return a digest of the whole content, or else of the size, the time of change and both ends."""
         digest = xxhash.xxh3_128()
         with explained("read", self.name), self.open() as file:
             if whole:
@@ -75,14 +80,14 @@ class Stream:
         return file_of(self._blocks)
 
     def digest(self, whole: bool) -> bytes:
-        """A digest of the whole stream, for which this reads what is left."""
+        """Return a digest of the whole stream, for which this reads what is left."""
         for _ in self._blocks:
             pass
         return self._digest.digest()
 
 
-def find_files(paths: Iterable[Any], exclude: Sequence[Path], include: Sequence[str]) -> list[File | Stream]:
-    """The files and pipes that `paths` name. Folders are searched without the paths in `exclude`."""
+def find_files(paths: Iterable[Any], exclude: Sequence[Path], settings: TextSettings) -> list[File | Stream]:
+    """Find the files and pipes that `paths` name. Folders are searched without the paths in `exclude`."""
     excluded = frozenset(os.path.realpath(path) for path in exclude)
     sources: list[File | Stream] = []
     for path in paths:
@@ -98,19 +103,41 @@ def find_files(paths: Iterable[Any], exclude: Sequence[Path], include: Sequence[
         elif not stat.S_ISDIR(status.st_mode):
             sources.append(Stream(name, _pipe(name)))
         else:
-            sources += _folder_files(name, excluded, include)
+            sources += folder_files(name, bool(settings.column), settings.include or (), excluded)
     return sources
 
 
-def _folder_files(folder: str, excluded: frozenset[str], include: Sequence[str]) -> list[File]:
-    found = _walk(folder, excluded, len(folder))
-    if files := [file for file in found if is_included(file.name[file.below :], include)]:
+def folder_files(
+    folder: str, tables: bool, include: Sequence[str] = (), excluded: frozenset[str] = frozenset()
+) -> list[File]:
+    """List a folder's files in order. An empty one, such as Spark's _SUCCESS, may have any name."""
+    below = len(folder)
+    found = (file for file in _walk(folder, excluded, below) if is_included(file.name[below:], include))
+    if files := [file for file in found if not (file.size and is_left_out(file.name, below, tables))]:
         return sorted(files, key=lambda file: os.fsencode(file.name))
     raise nothing_to_read(f"the folder {folder}", include)
 
 
+def is_left_out(name: str, below: int, tables: bool) -> bool:
+    """Tell whether a file of a folder or archive, whose own name ends at `below`, is no part of its data."""
+    path = name[below:].replace(os.sep, "/")
+    if tables and "/_delta_log/" in f"/{path}":
+        raise InputError(
+            f"{name[:below]} holds a Delta table, whose files include rows that were deleted:"
+            " save it as plain Parquet"
+        )
+    return bool(_LITTER.search(path)) or (tables and is_side_file(path))
+
+
+def with_partitions(digest: bytes, name: str, columns: Sequence[str]) -> bytes:
+    """Add to a file's digest the values of the wanted columns that it has from its folders' names."""
+    partitions = partitions_of(name) if columns and "=" in name else {}
+    values = [partitions[key] for key in map(caseless, columns) if key in partitions]
+    return xxhash.xxh3_128_digest(digest + ascii(values).encode()) if values else digest
+
+
 def is_included(path: str, include: Sequence[str]) -> bool:
-    """Whether to read the file at `path` below a folder or archive that was given.
+    """Tell whether to read the file at `path` below a folder or archive that was given.
 
     A glob may match the file's name, the end of its path, or a folder or archive that holds it. An archive is
     looked into in any case, as a folder is.
@@ -137,7 +164,7 @@ def _status(name: str) -> os.stat_result:
 
 
 def _walk(folder: str, excluded: frozenset[str], below: int) -> Iterator[File]:
-    """The files under a folder. Links are followed, except back to a folder that is being read."""
+    """Yield the files under a folder. Links are followed, except back to a folder that is being read."""
     real = os.path.realpath(folder)
     excluded |= {real}
     with explained("read", folder), os.scandir(folder) as scan:
@@ -165,6 +192,6 @@ def _pipe(name: str) -> Iterator[bytes]:
 
 
 def _arriving(pipe: Any) -> Iterator[bytes]:
-    """A pipe's blocks, by one system call each: a longer read could block with a signal unhandled."""
+    """Read a pipe's blocks, by one system call each: a longer read could block with a signal unhandled."""
     yield pipe.read(MAGIC_BYTES)  # these tell how it is compressed, so they must come together
     yield from iter(functools.partial(pipe.read1, BLOCK_BYTES), b"")

@@ -10,12 +10,12 @@ from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
-from glove_ooc.corpus.decoding import to_utf8
 from glove_ooc.corpus.files import File, Stream, find_files
 from glove_ooc.corpus.tokenizers.characters import BOM
 from glove_ooc.errors import InputError, UsageError
-from glove_ooc.settings import TextSettings
 from glove_ooc.storage import buffers
+from glove_ooc.storage.decoding import to_utf8
+from glove_ooc.tabular import Wanted
 from glove_ooc.tabular.frames import PythonTable, is_frame
 
 _WHITESPACE = re.compile(r"\s")
@@ -44,38 +44,40 @@ class TokenLists(Lines):
 
 
 def find_sources(
-    source: CorpusSource, settings: TextSettings, exclude: Sequence[Path], one_line_each: bool
+    source: CorpusSource, wanted: Wanted, exclude: Sequence[Path]
 ) -> list[File | Stream] | PythonTable:
-    include = settings.include or ()
+    settings = wanted.settings
     if isinstance(source, str | os.PathLike):
-        return find_files([source], exclude, include)
+        return find_files([source], exclude, settings)
     if is_frame(source):
-        return PythonTable.of_frame(source, settings)
+        return PythonTable(source, wanted)
     if isinstance(source, bytes) or not isinstance(source, Iterable):
         raise UsageError(
             f"a corpus is a path, paths, lines, token lists or a table, not {type(source).__name__}"
         )
     if isinstance(source, list | tuple) and _are_paths(source):
-        return find_files(source, exclude, include)
+        return find_files(source, exclude, settings)
     rest: Iterator[Any] = iter(source)
     first = list(itertools.islice(rest, 1))
     items = itertools.chain(first, rest)
     if first and isinstance(first[0], os.PathLike):
-        return find_files(items, exclude, include)
+        return find_files(items, exclude, settings)
     if first and isinstance(first[0], Mapping):
-        return PythonTable.of_mappings(items, first[0], settings)
+        return PythonTable(items, wanted)
     if first and settings.column and (isinstance(source, Mapping) or not isinstance(first[0], str)):
         raise UsageError("--column needs a DataFrame, an Arrow table, dicts with a row each, or files")
     if first and not isinstance(first[0], str):
+        if settings.delimiter:
+            raise UsageError("--delimiter splits lines, and the corpus is lists of tokens")
         return [TokenLists("the corpus", _encoded(map(_joined, items, itertools.count(1))))]
     lines: Iterable[str] = map(_line, items, itertools.count(1))
-    if one_line_each and not settings.columns:
+    if wanted.every_row and not settings.columns:
         lines = (_LINE_ENDS.sub(" ", line.rstrip("\r\n")) for line in lines)
     return [Lines("the corpus", _encoded(lines))]
 
 
 def _are_paths(items: Sequence[Any]) -> bool:
-    """Whether a list holds paths: if one exists, or if all look like paths, though none exists."""
+    """Tell whether a list holds paths: if one exists, or if all look like paths, though none exists."""
     if any(isinstance(item, os.PathLike) for item in items):
         return True
     if not items or not isinstance(items[0], str):

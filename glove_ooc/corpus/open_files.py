@@ -1,52 +1,60 @@
-"""The files of a corpus in turn, those inside archives among them."""
+"""The files of a corpus in order, those inside archives among them."""
 
 import contextlib
 import functools
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeAlias
 
-from glove_ooc.corpus.documents import CorpusFile
-from glove_ooc.corpus.files import File, Stream, is_included, nothing_to_read
+from glove_ooc.corpus.files import File, Stream, is_included, is_left_out, nothing_to_read
+from glove_ooc.corpus.iterables import TokenLists
 from glove_ooc.corpus.pieces import Cursor
-from glove_ooc.corpus.read_ahead import Ahead, open_in_turn
+from glove_ooc.corpus.read_ahead import Ahead, open_in_order
+from glove_ooc.settings import TextSettings
 from glove_ooc.storage.archives import Content, members
+from glove_ooc.tabular.frames import PythonTable
+
+CorpusFile: TypeAlias = Content | PythonTable
 
 
 @dataclass(frozen=True)
-class Turn:
-    """One file's turn to be read."""
-
+class OpenFile:
     file: CorpusFile
+    source: File | Stream | PythonTable  # itself, or the archive that holds it
     start: Cursor
     after: Cursor  # the start of the next file
-    position: Callable[[], int]  # the stored bytes that have been read so far, in all turns
+    position: Callable[[], int]  # the stored bytes that have been read so far, of all files
+
+    @property
+    def token_lists(self) -> bool:
+        return isinstance(self.source, TokenLists)
 
 
-def file_turns(
+def open_files(
     sources: Sequence[File | Stream],
     start: Cursor,
-    include: Sequence[str],
+    settings: TextSettings,
     scratch: Path | None,
     ahead: Ahead,
-) -> Generator[Turn]:
-    """The files from the one that `start` is in. Each is open until the next is taken."""
+) -> Generator[OpenFile]:
+    """Yield the files from the one that `start` is in. Each is open until the next is taken."""
     before = 0
-    with contextlib.closing(open_in_turn(sources[start.source :], ahead)) as contents:
+    with contextlib.closing(open_in_order(sources[start.source :], ahead)) as contents:
         for index, content in enumerate(contents, start.source):
-            first, below = start if index == start.source else Cursor(index), sources[index].below
+            first, source = start if index == start.source else Cursor(index), sources[index]
             position, number = functools.partial(_position, before, content), -1
             if content.is_archive:
-                files = _files_in(content, below or len(content.name), include, scratch)
+                files = _files_in(content, source.below or len(content.name), settings, scratch)
                 with contextlib.closing(files):
                     for number, file in enumerate(files):
                         if number >= first.member:
                             at = first if number == first.member else Cursor(index, member=number)
-                            yield Turn(file, at, Cursor(index, member=number + 1), position)
-                if number < 0 and below is None:
-                    raise nothing_to_read(f"the archive {content.name}", include)
+                            yield OpenFile(file, source, at, Cursor(index, member=number + 1), position)
+                if number < 0 and source.below is None:
+                    raise nothing_to_read(f"the archive {content.name}", settings.include or ())
             else:
-                yield Turn(content, first, Cursor(index + 1), position)
+                yield OpenFile(content, source, first, Cursor(index + 1), position)
             before += content.position
 
 
@@ -55,15 +63,18 @@ def _position(before: int, source: Content) -> int:
 
 
 def _files_in(
-    archive: Content, below: int, include: Sequence[str], scratch: Path | None
+    archive: Content, below: int, settings: TextSettings, scratch: Path | None
 ) -> Generator[Content]:
-    """The files of an archive, and of any archives in it. Globs apply to their names from `below` on."""
+    """Yield the files of an archive, and of archives in it. Globs apply to their names from `below` on."""
     with contextlib.closing(members(archive, scratch)) as found:
         for path, raw in found:
-            if is_included((name := f"{archive.name}/{path}")[below:], include):
+            name = f"{archive.name}/{path}"
+            if is_included(name[below:], settings.include or ()) and not is_left_out(
+                name, below, bool(settings.column)
+            ):
                 with contextlib.closing(Content(raw, name)) as content:
                     content.check = archive.check
                     if content.is_archive:
-                        yield from _files_in(content, below, include, scratch)
+                        yield from _files_in(content, below, settings, scratch)
                     else:
                         yield content

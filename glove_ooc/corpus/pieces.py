@@ -11,6 +11,8 @@ from glove_ooc.corpus.tokenizers.segmenters import last_stretch_end, segmenter_o
 from glove_ooc.native import Array
 from glove_ooc.native.jit import kernel
 from glove_ooc.settings import TextSettings
+from glove_ooc.storage.buffers import BLOCK_BYTES
+from glove_ooc.words import Words
 
 _LF, _CR = b"\n\r"
 _ORIGIN_BYTES = 32  # each file takes this much of a piece, so that tiny files cannot swell one
@@ -33,8 +35,33 @@ class Cursor:
 
 
 @dataclass(frozen=True)
+class LeftOut:
+    """What a table held that gives no text."""
+
+    ungrouped: int = 0  # events without a group
+    missing: int = 0  # missing ids
+    bad: int = 0  # bad records that belong to no known group
+
+    def __add__(self, other: "LeftOut") -> "LeftOut":
+        return LeftOut(self.ungrouped + other.ungrouped, self.missing + other.missing, self.bad + other.bad)
+
+
+NOTHING_LEFT_OUT = LeftOut()
+
+
+@dataclass(frozen=True)
+class LineBatch:
+    """Some of the text that a table or an event log becomes. It ends in a newline, or else in a space."""
+
+    text: Array
+    already_split: bool
+    labels: tuple[Words, ...] = ()  # each has an entry for every line that the text touches
+    left_out: LeftOut = NOTHING_LEFT_OUT
+
+
+@dataclass(frozen=True)
 class Passage:
-    """The text of one file, from `start` to its end."""
+    """Text of one file and of one kind, from `start` to `after`."""
 
     name: str
     blocks: Iterator[bytes]
@@ -42,6 +69,9 @@ class Passage:
     after: Cursor
     position: Callable[[], int]  # the stored bytes that have been read so far, of all files
     already_split: bool  # it is tokens between spaces, which no tokeniser may split further
+    labels: tuple[Words, ...] = ()
+    left_out: LeftOut = NOTHING_LEFT_OUT
+    is_batch: bool = False  # its file goes on, so that its last line may be unfinished
 
 
 @dataclass(frozen=True)
@@ -62,10 +92,44 @@ class Piece:
     after: Cursor
     consumed: int  # bytes on disk that it accounts for, roughly
     one_line_each: bool = False  # its tokens keep the end of every line
+    # For each label, an entry for each line that it touches: an unfinished one is the next piece's first too.
+    labels: tuple[Words, ...] = ()
+    left_out: LeftOut = NOTHING_LEFT_OUT
 
     def place(self, at: int, settings: TextSettings) -> str:
         origin = next(origin for origin in reversed(self.origins) if origin.start <= at)
         return f"{origin.name}, line {origin.line + _lines_between(self.text, origin.start, at, settings)}"
+
+
+def batch_passages(
+    name: str,
+    batches: Iterable[LineBatch],
+    start: Cursor,
+    after: Cursor,
+    position: Callable[[], int],
+    left_out: LeftOut = NOTHING_LEFT_OUT,
+) -> Iterator[Passage]:
+    """Make a passage of each batch from `start` on, and an empty one that leads to `after`.
+
+    Offsets count the text of all the batches, so they do not depend on where those end.
+    """
+    end, already_split = Cursor(start.source, member=start.member), False
+    for batch in batches:
+        skipped, already_split = batch.text[: max(0, start.offset - end.offset)], batch.already_split
+        first, text = start if len(skipped) else end, batch.text[len(skipped) :]
+        lines = int(np.count_nonzero(batch.text == _LF))
+        end = replace(end, offset=end.offset + len(batch.text), line=end.line + lines)
+        if len(text):
+            done = int(np.count_nonzero(skipped == _LF))
+            labels = tuple(each.slice(done, len(each)) for each in batch.labels)
+            yield Passage(
+                name, _blocks(text), first, end, position, already_split, labels, batch.left_out, True
+            )
+    yield Passage(name, iter(()), end, after, position, already_split, left_out=left_out)
+
+
+def _blocks(text: Array) -> Iterator[bytes]:
+    return (text[start : start + BLOCK_BYTES].tobytes() for start in range(0, len(text), BLOCK_BYTES))
 
 
 def cut_pieces(
@@ -74,37 +138,65 @@ def cut_pieces(
     settings: TextSettings,
     one_line_each: bool,
 ) -> Iterator[Piece]:
-    """The text of the passages, about `piece_bytes` at a time. Short ones share a piece."""
-    text, origins, counted, position = bytearray(), list[PieceSource](), None, 0
-    cursor, inside_token, already_split = Cursor(), False, False
+    """Cut the text of the passages, about `piece_bytes` at a time. Short ones share a piece."""
+    draft, counted, position, cursor = _Draft(), None, 0, Cursor()
 
     def finished() -> Piece:
-        nonlocal text, origins, counted, inside_token
-        consumed = position - (counted or 0)
-        piece = Piece(text, tuple(origins), inside_token, already_split, cursor, consumed, one_line_each)
-        text, origins, counted, inside_token = bytearray(), [], position, cursor.inside_token
+        nonlocal draft, counted
+        piece = draft.piece(cursor, position - (counted or 0), one_line_each)
+        draft, counted = _Draft(), position
         return piece
 
     for passage in passages:
         if counted is None:
-            cursor, inside_token = passage.start, passage.start.inside_token
-            counted = passage.position() if cursor.offset or cursor.member else 0
-        if origins and passage.already_split != already_split:
+            counted = passage.position() if passage.start.offset or passage.start.member else 0
+        if draft.origins and passage.already_split != draft.already_split:
             yield finished()
-        already_split = passage.already_split
-        cutter = _Cutter(passage, replace(settings, tokenizer="whitespace") if already_split else settings)
+        cutter = _Cutter(
+            passage, replace(settings, tokenizer="whitespace") if passage.already_split else settings
+        )
         while cutter.cursor is not passage.after:
-            room = max(1, piece_bytes - len(text) - _ORIGIN_BYTES * len(origins))
-            origins.append(PieceSource(len(text), passage.name, cutter.cursor.line))
-            if text:
-                text += cutter.take(room)
-            else:
-                text = cutter.take(room)
+            draft.add(passage, cutter, max(1, piece_bytes - draft.size))
             cursor, position = cutter.cursor, passage.position()
-            if cursor is not passage.after or len(text) + _ORIGIN_BYTES * len(origins) >= piece_bytes:
+            if cursor is not passage.after or draft.size >= piece_bytes:
                 yield finished()
-    if origins:
+    if draft.origins:
         yield finished()
+
+
+class _Draft:
+    """A piece while it is filled."""
+
+    def __init__(self) -> None:
+        self._text, self._labels, self._left_out = bytearray(), list[list[Words]](), NOTHING_LEFT_OUT
+        self._inside_token = self.already_split = False
+        self.origins: list[PieceSource] = []
+        self.size = 0
+
+    def add(self, passage: Passage, cutter: "_Cutter", room: int) -> None:
+        at = cutter.cursor
+        if not self.origins:
+            self._inside_token, self.already_split = at.inside_token, passage.already_split
+        if not self.origins or not at.offset:
+            self.origins.append(PieceSource(len(self._text), passage.name, at.line))
+            self.size += _ORIGIN_BYTES
+        text = cutter.take(room)
+        if passage.labels and text:
+            begun = bool(self._text) and not self._text.endswith(b"\n")  # that line has its labels already
+            self._labels.append([each.slice(int(begun), len(each)) for each in cutter.labels_of(text)])
+            self.size += sum(each.nbytes for each in self._labels[-1])
+        if cutter.cursor is passage.after and passage.left_out is not NOTHING_LEFT_OUT:
+            self._left_out += passage.left_out
+        self.size += len(text)
+        if self._text:
+            self._text += text
+        else:
+            self._text = text
+
+    def piece(self, after: Cursor, consumed: int, one_line_each: bool) -> Piece:
+        labels = tuple(map(Words.join, zip(*self._labels, strict=True)))
+        starts = tuple(self.origins), self._inside_token, self.already_split
+        return Piece(self._text, *starts, after, consumed, one_line_each, labels, self._left_out)
 
 
 class _Cutter:
@@ -112,19 +204,26 @@ class _Cutter:
 
     def __init__(self, passage: Passage, settings: TextSettings) -> None:
         self._blocks, self._after, self._settings = passage.blocks, passage.after, settings
-        self._ahead = bytearray()
+        self._ahead, self._labels = bytearray(), passage.labels
+        # Longer documents have been given their ends, and only blanks can follow the last.
+        self._ends_line = settings.document == "line" and not passage.is_batch
         self.cursor = passage.start
 
+    def labels_of(self, text: bytearray) -> list[Words]:
+        """Hand out the labels of the text that was just taken."""
+        labels, ended = self._labels, text.count(b"\n")
+        self._labels = tuple(each.slice(ended, len(each)) for each in labels)
+        return [each.slice(0, ended + (not text.endswith(b"\n"))) for each in labels]
+
     def take(self, size: int) -> bytearray:
-        """Up to `size` bytes, or more if the first token needs it. The last text moves to the next file."""
+        """Take up to `size` bytes, or more if the first token needs it. The last text leads to `after`."""
         while self._read_beyond(size):
             cut, inside_token = self._last_cut(size)
             if cut:
                 return self._advance(cut, inside_token)
             size *= 2
         self.cursor = self._after
-        # Longer documents have been given their ends, and only blanks can follow the last.
-        if self._settings.document == "line" and self._ahead and not self._ahead.endswith(b"\n"):
+        if self._ends_line and self._ahead and not self._ahead.endswith(b"\n"):
             self._ahead += b"\n"
         return self._ahead
 
@@ -136,7 +235,7 @@ class _Cutter:
         return True
 
     def _last_cut(self, size: int) -> tuple[int, bool]:
-        """The best cut within `size` bytes (0 if there is none), and whether it is inside a token."""
+        """Return the best cut within `size` bytes (0 if there is none), and whether it is inside a token."""
         if segmenter_of(self._settings):
             return last_stretch_end(self._ahead, size), False
         if cut := token_start(self._ahead, 0, size):
@@ -171,7 +270,7 @@ class _Cutter:
 
 
 def _lines_between(text: bytearray, start: int, stop: int, settings: TextSettings) -> int:
-    """Line ends in `text[start:stop]`. The byte at `stop` tells a CR from the first half of a CRLF."""
+    """Count the line ends in `text[start:stop]`. The byte at `stop` tells a CR from half a CRLF."""
     wraps = 0 if settings.document == "line" else text.count(ord(WRAP), start, stop)
     return wraps + _count_line_ends(np.frombuffer(text, np.uint8)[start : stop + 1])
 

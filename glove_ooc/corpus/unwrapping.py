@@ -11,9 +11,9 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from glove_ooc.corpus.tokenizers.characters import BOM, WRAP
-from glove_ooc.corpus.utf8 import code_at
 from glove_ooc.native import Array
 from glove_ooc.native.jit import kernel
+from glove_ooc.native.utf8 import code_at
 from glove_ooc.settings import TextSettings
 
 _LF, _CR, _SPACE, _WRAP = f"\n\r {WRAP}".encode()

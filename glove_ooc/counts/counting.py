@@ -1,6 +1,5 @@
 """The second stage of counting: from spooled pieces, through sorted runs, to the counts file."""
 
-import dataclasses
 import functools
 from pathlib import Path
 from typing import Any
@@ -50,7 +49,7 @@ def count_pairs(
         symmetric=settings.context == "both",
         scale=scale_of(settings),
         tokens=reading.summary.tokens,
-        summary=dataclasses.asdict(reading.summary),
+        summary=reading.summary.stored(),
     )
     write_counts(
         output, counted.proved(header.symmetric, Reading.path(reading.folder)), reading.vocabulary, header

@@ -31,6 +31,7 @@ from glove_ooc.settings import (
 )
 from glove_ooc.settings.choices import DEFAULTED
 from glove_ooc.storage.checked_json import digest
+from glove_ooc.storage.migrations import defaulted_flags
 from glove_ooc.units import show_size
 from glove_ooc.vocabulary.collocations import require_room
 from glove_ooc.vocabulary.joining import Phrasing
@@ -77,6 +78,10 @@ class CorpusReader:
         self.recipe = recipe_of(self.choices) | {LISTED: None, PHRASES_LISTED: None}
         self.corpus = Corpus(corpus, self._text, job.written)
         self.runtime = self.corpus.prepare(job.runtime)
+        if not self.corpus.is_tokenised and self._text.tokenizer != "whitespace":
+            # Text that the vectors are later used on must be cut as these tokens were.
+            self.recipe[flag("tokenizer")] = "whitespace"
+            self.recipe[DEFAULTED] = [key for key in defaulted_flags(self.recipe) if key != flag("tokenizer")]
         self.keep: VocabularySettings | WordList = self.choices.settings(VocabularySettings)
         if options.vocab:
             self.keep = WordList(Path(options.vocab), job.runtime, self._text)
@@ -89,7 +94,7 @@ class CorpusReader:
                 self._phrasing.settings, self._listed_phrases(Path(options.phrase_list))
             )
             self.recipe[PHRASES_LISTED] = f"{digest(self._phrasing.listed.text):016x}"
-        self.recipe |= tokenizer_versions(self._text)
+        self.recipe |= tokenizer_versions(self.corpus.settings)
         if self.corpus.rereadable:  # a stream can only be compared once it has been read
             self.recipe["corpus"] = self.corpus.identity()
         self.scratch = CountingScratch(folder, self.recipe, self.corpus)

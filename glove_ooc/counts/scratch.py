@@ -73,7 +73,7 @@ class CountingScratch(Scratch):
     def _rewind(self, sources: int) -> None:
         if self._corpus.settings.group_by:  # each piece draws on all the files
             keep_first_pieces(self.folder, 0)
-            EventLog(self.folder, named=False).rewind(sources)
+            EventLog(self.folder).rewind(sources)
         else:
             keep_first_pieces(
                 self.folder, sum(end.is_within(sources) for end in Spool(self.folder).cursors())

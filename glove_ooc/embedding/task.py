@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from glove_ooc.corpus import Corpus, CorpusSource, file_identity, tokenizer_versions
-from glove_ooc.corpus.events.grouping import RUN_NAME, EventLog
+from glove_ooc.corpus.events.grouping import RUN_NAME
 from glove_ooc.embedding.embedder import Bookmark, Embedded, Embedder, require_phrases
 from glove_ooc.errors import Stopped, UsageError
 from glove_ooc.jobs.job import Job, Plan
@@ -164,7 +164,7 @@ class _Filling:
                 runtime.stop.deadline = float("inf")  # what is left cannot be done in steps
                 if output and self._corpus.settings.group_by:
                     with writing([word_list_path(output)]) as (write,):
-                        for names in EventLog(folder, named=True).names(runtime):
+                        for names in self._corpus.group_names(folder, runtime):
                             write(names.text)
                 matrix.publish(output, runtime)
         return at.found

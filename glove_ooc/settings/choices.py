@@ -74,9 +74,10 @@ class Choices:
         recipe: dict[str, Any] = {}
         defaulted = []
         for group in groups:
-            recipe |= self.settings(group).recipe()
-            defaulted += [flag(name) for name in group.options if self._is_standing(group, name)]
-        return recipe | {DEFAULTED: [key for key in defaulted if key in recipe]}
+            recipe |= (own := self.settings(group).recipe())
+            chosen = {flag(name) for name in group.options if not self._is_standing(group, name)}
+            defaulted += [key for key in own if key not in chosen]
+        return recipe | {DEFAULTED: defaulted}
 
     def _is_standing(self, group: type[Settings], name: str) -> bool:
         """Giving an option its standing value is the same as leaving it out, down to the stored bytes."""

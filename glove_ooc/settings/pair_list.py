@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import Any, Literal
 
 from glove_ooc.errors import UsageError
-from glove_ooc.settings.declaration import Settings, flag, option
-from glove_ooc.settings.text import encoding_name
+from glove_ooc.settings.declaration import Settings, option
+from glove_ooc.settings.text import delimiter_option, encoding_name, missing_option
 from glove_ooc.settings.vocabulary import max_vocab_option
 
 
@@ -25,6 +25,10 @@ class PairTableSettings(Settings, stage="Reading"):
         shown="all, in order",
         parse=_columns,
     )
+    delimiter: str | None = delimiter_option(
+        "What separates a table's fields. A space stands for any white space."
+    )
+    missing: str | Sequence[str] | None = missing_option()
     symmetric: bool = option(False, "Let each row of a table count in both directions.")
     encoding: str = option("utf-8", "The table's encoding.", metavar="NAME", parse=encoding_name)
     errors: Literal["strict", "skip"] = option("strict", "What to do with a table's bad rows.")
@@ -32,4 +36,6 @@ class PairTableSettings(Settings, stage="Reading"):
     max_vocab: int | None = max_vocab_option()
 
     def recipe(self) -> dict[str, Any]:
-        return super().recipe() | {flag("columns"): list(self.columns) if self.columns else None}
+        return {
+            key: list(value) if isinstance(value, tuple) else value for key, value in super().recipe().items()
+        }

@@ -1,7 +1,10 @@
 """The content of a file, and the files in a zip or tar archive."""
 
+import array
 import contextlib
+import functools
 import os
+import posixpath
 import stat
 import tarfile
 import zipfile
@@ -9,6 +12,8 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from pathlib import Path
 from typing import IO, Any, cast
+
+import numpy as np
 
 from glove_ooc.errors import InputError
 from glove_ooc.storage.buffers import blocks_of, file_of, spooled
@@ -21,7 +26,8 @@ _TAR_MAGIC, _TAR_MAGIC_AT = (b"ustar\0", b"ustar  \0"), 257
 _ZIP_ENDS, _ZIP_TAIL_BYTES = ((b"PK\x06\x06", 40, 48), (b"PK\x05\x06", 12, 16)), 1 << 16
 _BYTES_PER_LISTED_BYTE = 12
 _DOCUMENT_PARTS = {"[Content_Types].xml", "mimetype"}  # of .xlsx, .docx, .ods, .epub and the like
-_ENCRYPTED = 1  # a flag of a zip's member
+_ENCRYPTED, _UTF8_NAME = 1, 1 << 11  # flags of a zip's member
+_LISTED_TAR_BYTES = 16 << 20  # a compressed tar is unpacked twice up to this size, to list it first
 
 
 class Content:
@@ -31,7 +37,7 @@ class Content:
     """
 
     def __init__(self, raw: IO[bytes], name: str, path: str | None = None, as_it_is: bool = False) -> None:
-        self.name, self._raw, self.as_it_is = name, raw, as_it_is
+        self.name, self._raw, self.path, self.as_it_is = name, raw, path, as_it_is
         with unpacking(name):
             suffix = "" if as_it_is else compression_of(name, cast(Any, raw).peek(MAGIC_BYTES))
         self.compressed = bool(suffix)
@@ -114,7 +120,8 @@ def listing_bytes(path: str) -> int:
 def members(archive: Content, scratch: Path | None = None) -> Generator[tuple[str, IO[bytes]]]:
     """The path and the stored bytes of each regular file in an archive, each good until the next is taken.
 
-    A zip's come in the order of their paths, and a tar's as they are stored. Hidden names are left out.
+    A zip's come in the order of their paths, and a tar's as they are stored. Hidden names are left out,
+    and so is a file that a later one of its name replaces.
     """
     with (
         unpacking(archive.name),
@@ -130,12 +137,22 @@ def _zipped(archive: Content, scratch: Path | None) -> Generator[tuple[str, IO[b
     with archive.seekable(scratch) as file, zipfile.ZipFile(file) as opened:
         if _DOCUMENT_PARTS.intersection(opened.namelist()):
             raise InputError(f"{archive.name} is a spreadsheet or a document: save it as CSV or plain text")
-        for member in sorted(opened.infolist(), key=lambda member: os.fsencode(member.filename)):
+        latest = {_zip_name(member): member for member in opened.infolist()}
+        for name in sorted(latest, key=os.fsencode):
+            member = latest[name]
             if member.flag_bits & _ENCRYPTED:
                 raise InputError(f"{archive.name} needs a password: unpack it first")
-            if not (member.is_dir() or stat.S_ISLNK(member.external_attr >> 16)):
+            if not (name.endswith("/") or stat.S_ISLNK(member.external_attr >> 16)):
                 with _zip_member(opened, member, archive) as stream:
-                    yield member.filename, file_of(_advancing(stream, member, archive))
+                    yield name, file_of(_advancing(stream, member, archive))
+
+
+def _zip_name(member: zipfile.ZipInfo) -> str:
+    """Return a member's path. Unix tools store UTF-8 without its flag, and some on Windows backslashes."""
+    name = member.filename.replace("\\", "/")
+    with contextlib.suppress(UnicodeError):
+        return name if member.flag_bits & _UTF8_NAME else name.encode("cp437").decode()
+    return name
 
 
 def _zip_member(opened: zipfile.ZipFile, member: zipfile.ZipInfo, archive: Content) -> IO[bytes]:
@@ -156,12 +173,41 @@ def _advancing(stream: IO[bytes], member: zipfile.ZipInfo, archive: Content) -> 
 
 
 def _tarred(archive: Content) -> Generator[tuple[str, IO[bytes]]]:
+    replaced, names = frozenset[int](), array.array("q")
+    if archive.path and (
+        (status := Path(archive.path).stat()).st_size <= _LISTED_TAR_BYTES or archive.plain_path
+    ):
+        replaced = _replaced_files(archive.path, (status.st_ino, status.st_size, status.st_mtime_ns))
     with tarfile.open(fileobj=file_of(archive.blocks()), mode="r|") as opened:
-        while member := opened.next():
-            cast(Any, opened).members.clear()  # it would keep them all
-            if member.isfile() and (stream := opened.extractfile(member)):
+        for number, member in enumerate(_tar_files(opened)):
+            if number not in replaced and (stream := opened.extractfile(member)):
+                names.append(_name_hash(member))
                 yield member.name, stream
+        if len(np.unique(names)) < len(names):
+            raise InputError(f"{archive.name} holds several versions of a file: unpack it first")
         # tarfile takes a cut or damaged header for the end, where a true end has only zeros.
         endings = {bool(block.strip(b"\0")) for block in blocks_of(cast(Any, opened.fileobj))}
         if endings != {False}:
             raise EOFError("it lacks the end of a tar archive")
+
+
+@functools.lru_cache(maxsize=4)
+def _replaced_files(path: str, version: object) -> frozenset[int]:
+    """Number the files of a tar that were added again later, as `tar -u` does."""
+    with Path(path).open("rb") as raw, contextlib.closing(Content(raw, path)) as content:
+        file, mode = (file_of(content.blocks()), "r|") if content.compressed else (raw, "r:")
+        with tarfile.open(fileobj=file, mode=cast(Any, mode)) as opened:
+            names = np.fromiter(map(_name_hash, _tar_files(opened)), np.int64)
+    order = names.argsort(kind="stable")
+    return frozenset(order[:-1][np.diff(names[order]) == 0].tolist())
+
+
+def _tar_files(opened: tarfile.TarFile) -> Iterator[tarfile.TarInfo]:
+    while member := opened.next():
+        cast(Any, opened).members.clear()  # it would keep them all
+        if member.isfile():
+            yield member
+
+
+def _name_hash(member: tarfile.TarInfo) -> int:
+    return hash(posixpath.normpath(member.name))

@@ -77,6 +77,7 @@ def unseal(text: bytes | str, format: Format, path: Path) -> Record:
     except (ValueError, KeyError, TypeError) as error:
         raise damaged(path, f"it is not what version {version} stored ({error})") from error
     del record["kind"]
+    migrations.rename_options(record)
     return record
 
 

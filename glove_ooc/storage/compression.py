@@ -13,13 +13,14 @@ from xopen import xopen
 from glove_ooc.errors import GloveError, InputError
 from glove_ooc.storage.buffers import BLOCK_BYTES, blocks_of
 
-MAGIC_BYTES = 8  # these tell how a stream is compressed
+MAGIC_BYTES = 10  # these tell how a stream is compressed
 _MAGIC = {
     ".gz": re.compile(rb"\x1f\x8b"),
-    ".bz2": re.compile(rb"BZh"),
+    ".bz2": re.compile(rb"BZh[1-9](1AY&SY|\x17rE8P\x90)"),
     ".xz": re.compile(rb"\xfd7zXZ\0"),
     ".zst": re.compile(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18"),  # pzstd starts with a skippable frame
 }
+_PARQUET_MAGIC = b"PAR1\x15"  # a name such as a.parquet.gz may only tell how its pages are compressed
 COMPRESSED_SUFFIXES = tuple(_MAGIC)
 _DECOMPRESSORS: dict[str, Callable[[], Any]] = {".bz2": bz2.BZ2Decompressor, ".xz": lzma.LZMADecompressor}
 
@@ -46,7 +47,7 @@ def unpacking(name: object, kind: str = "") -> Iterator[None]:
 
 def compression_of(name: str, head: bytes) -> str:
     """The suffix of the compression that a file's name or first bytes show, or nothing."""
-    named = (suffix for suffix in _MAGIC if name.endswith(suffix))
+    named = (suffix for suffix in _MAGIC if name.endswith(suffix) and not head.startswith(_PARQUET_MAGIC))
     return next(named, "") or next((suffix for suffix, magic in _MAGIC.items() if magic.match(head)), "")
 
 

@@ -9,8 +9,7 @@ next. Steps run when a file is opened, and the file itself stays as it is. To ch
 
 Scratch has no steps: unfinished work of an earlier version is done again.
 
-Recipes are never rewritten, since other files hold digests of them. The functions at the end of this module
-tell what a recipe of release 0.1.0 means.
+The functions at the end of this module tell what the recipes of earlier releases mean.
 """
 
 from collections.abc import Callable, Iterable, Mapping
@@ -19,6 +18,7 @@ from typing import Any
 import xxhash
 
 from glove_ooc.settings.choices import DEFAULTED
+from glove_ooc.settings.text import JSON_FIELD
 
 Record = dict[str, Any]
 
@@ -75,6 +75,18 @@ _FIRST_DEFAULTS = {
     "--no-bias": False,
     "--unseen-weight": None,
 }
+
+
+def rename_options(record: Record) -> None:
+    """Turn `--json-field NAME` into `--column NAME`, in each recipe that a record of any version holds."""
+    if field := record.get(JSON_FIELD):
+        defaulted = [key for key in defaulted_flags(record) if key != "--column"]
+        record |= {JSON_FIELD: None, "--column": field} | (
+            {DEFAULTED: defaulted} if DEFAULTED in record else {}
+        )
+    for value in record.values():
+        if isinstance(value, dict):
+            rename_options(value)
 
 
 def defaulted_flags(recipe: Mapping[str, Any]) -> list[str]:

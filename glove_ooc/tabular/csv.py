@@ -1,218 +1,290 @@
-"""CSV and TSV.
+"""CSV and TSV, parsed by pyarrow a batch at a time.
 
-Lines without quotes are split by NumPy, and the others go through the `csv` module, which is strict about
-quotes and knows its line. Text is held as Latin-1 meanwhile, so that every byte comes out as it went in.
+pyarrow takes any quoting without a word, and knows no line numbers. So a kernel first walks over the
+*regular* records, which have the right number of fields and standard quotes. Each other record is rewritten
+as a regular one, or noted as bad.
 """
 
-import contextlib
-import csv
-import io
-import itertools
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any
+import functools
+import re
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from glove_ooc.corpus.decoding import bad_byte, first_bad
-from glove_ooc.corpus.tokenizers.characters import BOM
 from glove_ooc.errors import InputError
-from glove_ooc.settings import TextSettings
-from glove_ooc.storage.buffers import BLOCK_BYTES, file_of
-from glove_ooc.tabular import rows as table_rows
-from glove_ooc.tabular.dialects import NO_DELIMITER, find_first_row, find_header, seems_headed
-from glove_ooc.tabular.rows import (
-    SKIP_ADVICE,
-    SKIPPED,
-    TableRows,
-    cells_of,
-    is_number,
-    positions_of,
+from glove_ooc.native import Array
+from glove_ooc.native.jit import inline, kernel
+from glove_ooc.storage.compression import unpacking
+from glove_ooc.storage.decoding import bad_byte
+from glove_ooc.tabular import table as tables
+from glove_ooc.tabular.arrays import lengths_of, pa, pa_csv, pc, strings
+from glove_ooc.tabular.cells import joined, trimmed
+from glove_ooc.tabular.dialects import (
+    STAND_IN,
+    Dialect,
+    find_dialect,
+    is_numeral,
+    prepared,
+    separator_of,
+    split_record,
 )
-from glove_ooc.units import MIB
-from glove_ooc.words import NEWLINE, Words
+from glove_ooc.tabular.lines import LONG_LINE, MAX_RECORD_BYTES, TOO_LONG, working_bytes
+from glove_ooc.tabular.rows import Rows
+from glove_ooc.tabular.table import Batch, Table
+from glove_ooc.units import KIB
+from glove_ooc.words import NEWLINE
 
-_HEADER_LINES = 20  # titles and comments may stand above a header
-_BOM = BOM.encode().decode("latin-1")
-_LONG_LINE = "\ufffe\n"  # stands for a line that is too long
+_SAMPLE_BYTES = 256 * KIB
+_QUOTE, _SPACE, _COMMA = b'" ,'
+_IRREGULAR = -1
+_LONE_QUOTE = re.compile(rb'[^\t\n"]"[^\t\n"]|[\t\n]"[^"\t\n]*"[^\t\n"]')
+_BAD_QUOTE = 'has a quoted field that does not end at a delimiter: a quote inside one is written ""'
+_NAME_ADVICE = (
+    ": name one, or give a number from 1 if there is no header;"
+    " --delimiter says what separates the fields, and --include picks the files to read"
+)
 
 
-class DelimitedTable:
-    """A CSV or TSV file, from blocks of UTF-8. `preferred` is the delimiter that its suffix names, if any."""
+def csv_batches(chunks: Iterator[bytes], table: Table, usual: str) -> Iterator[Batch]:
+    """Read a table from chunks of whole lines. `usual` is the delimiter that its suffix names, if any."""
+    text = b""
+    while len(text) < _SAMPLE_BYTES and (chunk := next(chunks, b"")):
+        text += chunk
+    if text.startswith(LONG_LINE):
+        raise InputError(f"{table.name}, line 1 {TOO_LONG}")
+    if (at := text.find(0, 0, text.find(b"\n"))) >= 0:
+        raise InputError(bad_byte(f"{table.name}, line 1", text, at, table.settings))
+    working_bytes(text, table)
+    if dialect := find_dialect(text[: text.find(b"\n", _SAMPLE_BYTES) + 1] or text, table, usual):
+        prepare = functools.partial(prepared, delimiter=dialect.delimiter, comments=table.wanted.edge_list)
+        records = _Records(prepare(text).split(b"\n", dialect.skip)[-1], map(prepare, chunks), dialect, table)
+        del text
+        yield from iter(records.batch, None)
 
-    def __init__(self, blocks: Iterator[bytes], name: str, preferred: str, settings: TextSettings) -> None:
-        self._file = io.TextIOWrapper(file_of(blocks), "latin-1")  # for its three kinds of line end
-        self._name, self._preferred, self._settings = name, preferred, settings
-        self._line = 1  # the number of the first line that is not yet parsed
 
-    def batches(self, wanted: Sequence[str] | None, warn: Callable[[str], None]) -> Iterator[TableRows]:
-        """The wanted columns. If none has a name, the first row is taken for data."""
-        lines = list(itertools.islice(iter(self._next_line, ""), _HEADER_LINES))
-        lines[:1] = [line.removeprefix(_BOM) for line in lines[:1]]
-        if not any(line.strip() for line in lines):
-            return
-        if (at := first_bad(top := lines[0].encode("latin-1", "replace"))) is not None and b"\0" in top:
-            raise InputError(bad_byte(f"{self._name}, line 1", top, at, self._settings))
-        if lines[0] == _LONG_LINE:
-            raise self._too_long(0)
-        named = wanted is not None and not all(map(is_number, wanted))
-        with _long_fields():
-            if wanted and named:
-                start, self._dialect = find_header(lines, wanted, self._preferred, self._name)
+class _Records:
+    """Cuts the text below a header into batches of regular records."""
+
+    def __init__(self, text: bytes, chunks: Iterator[bytes], dialect: Dialect, table: Table) -> None:
+        self._text, self._chunks, self._dialect, self._table = text, chunks, dialect, table
+        self._separator, self._width = separator_of(dialect.delimiter), len(dialect.names)
+        names = dialect.names if dialect.header else [f"{k + 1}" for k in range(self._width)]
+        self._positions = table.choose(names, bool(dialect.header), _NAME_ADVICE)
+        # Files that were joined repeat their header, unless it could be a row.
+        like_a_row = self._width < 2 or all(is_numeral(name.encode()) for name in names)
+        self._dropped = b"" if table.wanted.every_row or like_a_row else dialect.header
+        self._line, self._seen_lone_quote = dialect.skip + 1, False
+
+    def batch(self) -> Batch | None:
+        while self._text or self._read_on():
+            parts, lines, problems = self._cut()
+            if len(lines):
+                text = b"".join(parts)
+                parse = functools.partial(self._parse, text, lines, problems)
+                return Batch(working_bytes(text, self._table, 64 * len(lines)), parse)
+        return None
+
+    def _read_on(self) -> bool:
+        self._text += (more := next(self._chunks, b""))
+        return bool(more)
+
+    def _cut(self) -> tuple[list[bytes], Array, dict[int, str]]:
+        """Take the records of a batch. Returns their text, their line numbers and their faults."""
+        parts, problems, at, rows = list[bytes](), dict[int, str](), 0, 0
+        stop = min(len(self._text), tables.BATCH_BYTES)
+        lines, dropped = np.empty(stop, np.int64), np.frombuffer(self._dropped, np.uint8)
+        rules = self._separator[0], self._width, self._dialect.stray_quotes, dropped
+        while at < stop:
+            start, raw = at, np.frombuffer(self._text, np.uint8)
+            at, rows, self._line = _walk_regular(raw, at, stop, *rules, lines, rows, self._line)
+            parts.append(self._text[start:at])
+            if at >= stop:
+                break
+            record, end = self._irregular(at)
+            if record is not None:
+                if isinstance(record, str):
+                    problems[rows], record = record, []
+                quoted = (b'"%s"' % field.replace(b'"', b'""') for field in record[: self._width])
+                parts.append(self._separator.join([*quoted, *[b'""'] * (self._width - len(record))]) + b"\n")
+                lines[rows], rows = self._line, rows + 1
+            at, self._line = end, self._line + self._text.count(b"\n", at, end)
+        self._text = self._text[at:]
+        return parts, lines[:rows].copy(), problems
+
+    def _irregular(self, at: int) -> tuple[list[bytes] | str | None, int]:
+        """Return the fields of the record at `at`, or its fault, or None if it is no row; and its end."""
+        line = self._text[at : self._text.index(b"\n", at) + 1]
+        if line == LONG_LINE:
+            return TOO_LONG, at + len(line)
+        if self._dropped and self._text.startswith(self._dropped, at):
+            return None, at + len(self._dropped)
+        if line.isspace():
+            return [] if self._table.wanted.every_row else None, at + len(line)
+        fields, end = self._split(at, b'""')
+        if self._dialect.stray_quotes:
+            record, end = self._in_raw_tsv(fields, line, at, end)
+        elif not self._fits(fields) and self._fits((escaped := self._split(at, b'\\"'))[0]):
+            record, end = escaped  # as Spark writes a quote
+        elif not fields and self._separator == b"\t":
+            record, end = line[:-1].split(b"\t"), at + len(line)
+        else:
+            record, end = fields or _BAD_QUOTE, end if len(fields) >= self._width else at + len(line)
+        if isinstance(record, str) or self._fits(record):
+            return record, end
+        problem = f"has {len(record)} fields where the first row has {self._width}"
+        return f"{problem}: check its delimiters and quotes", end
+
+    def _split(self, at: int, quote: bytes) -> tuple[list[bytes], int]:
+        while True:
+            fields, end = split_record(self._text, at, self._separator, self._width + 64, quote)
+            if end <= len(self._text) or end - at > MAX_RECORD_BYTES or not self._read_on():
+                return fields, end
+
+    def _fits(self, fields: Sequence[bytes]) -> bool:
+        """Check the number of fields. A delimiter at the end of a line, or of the header, adds none."""
+        names = self._dialect.names if self._dialect.header else ["?"] * self._width
+        return bool(fields) and not any(fields[self._width :]) and not any(names[len(fields) :])
+
+    def _in_raw_tsv(
+        self, fields: list[bytes], line: bytes, at: int, end: int
+    ) -> tuple[list[bytes] | str, int]:
+        """Tell quoting from quotes that are text. A writer quotes only a field that needs it."""
+        raw, line_end = line[:-1].split(b"\t"), at + len(line)
+        if len(fields) != self._width:
+            return raw, line_end
+        rows = [each.split(b"\t") for each in self._text[at : end - 1].split(b"\n")]
+        if any(len(row) != self._width for row in rows):
+            return fields, end
+        if len(rows) == 1:
+            return [
+                new if re.search(b'[",]|^$', new) else old for old, new in zip(raw, fields, strict=True)
+            ], end
+        shapes = {tuple(map(is_numeral, row)) for row in rows}  # each of its lines could be a row
+        self._seen_lone_quote = self._seen_lone_quote or bool(_LONE_QUOTE.search(self._text))
+        if self._seen_lone_quote or (len(shapes) == 1 and any(*shapes)):
+            return raw, line_end
+        if len(shapes) > 1 or self._width == 1 or any(b'"' in field for field in fields):
+            return fields, end
+        return f"starts {len(rows)} lines that could be one quoted cell or as many rows: save it as CSV", end
+
+    def _parse(self, text: bytes, lines: Array, problems: Mapping[int, str]) -> Rows:
+        names = list(map(str, range(self._width)))
+        wanted = {names[at]: pa.large_string() for at in self._positions}
+        with unpacking(self._table.name):
+            parsed = pa_csv.read_csv(
+                pa.py_buffer(text),
+                pa_csv.ReadOptions(column_names=names, use_threads=False, block_size=len(text) + 1),
+                pa_csv.ParseOptions(delimiter=self._separator.decode(), newlines_in_values=True),
+                pa_csv.ConvertOptions(column_types=wanted, include_columns=list(wanted), check_utf8=False),
+            )
+        columns = [parsed[names[at]].combine_chunks() for at in self._positions]
+        if len(self._dialect.delimiter.encode()) > 1 and b'"' in text:
+            columns = [pc.replace_substring(each, STAND_IN, self._dialect.delimiter) for each in columns]
+        return self._table.rows(columns, lambda row: f"line {lines[row]}", problems)
+
+
+@kernel
+def _walk_regular(
+    text: Array,
+    start: int,
+    stop: int,
+    separator: int,
+    width: int,
+    stray_quotes: bool,
+    dropped: Array,
+    lines: Array,
+    rows: int,
+    line: int,
+) -> tuple[int, int, int]:
+    """Note the line of each regular record from `start` to `stop`. Returns `start`, `rows` and `line` anew.
+
+    The text ends in a newline, so only a scan inside quotes must mind its end.
+    """
+    while start < stop and text[start] != NEWLINE:
+        at, spanned = start, 1
+        for field in range(width):
+            if text[at] == _QUOTE:
+                at, inner_lines = _after_quoted(text, at, separator, stray_quotes)
+                spanned += inner_lines
             else:
-                start, self._dialect = find_first_row(lines, self._preferred)
-            if wanted and not named and seems_headed(lines[start:], self._dialect):
-                warn("seems to have a header, which is read as a row: give its columns by name")
-        names = self._dialect.names
-        self._positions = positions_of(
-            wanted, names if named else [f"{k + 1}" for k in range(len(names))], self._name
-        )
-        self._names = [names[at] for at in self._positions] if named else None
-        self._header_line = lines[start] if named and len(names) > 1 else None
-        self._line, text = self._line + start + named, "".join(lines[start + named :])
-        while text := self._with_more(text):
-            with _long_fields():
-                tidy = _LONG_LINE not in text and not (self._header_line and self._header_line in text)
-                rows = (self._unquote if '"' in text else self._split)(text) if tidy else None
-                rows, text = (rows, "") if rows else self._parse(text)
-            yield rows
-
-    def _next_line(self) -> str:
-        line = self._file.readline(table_rows.MAX_RECORD_BYTES + 1)
-        if len(line) <= table_rows.MAX_RECORD_BYTES:
-            return line if line.endswith("\n") or not line else f"{line}\n"
-        while line and not line.endswith("\n"):
-            line = self._file.readline(BLOCK_BYTES)
-        return _LONG_LINE
-
-    def _with_more(self, text: str) -> str:
-        """`text`, and further whole lines. Half a batch is enough, since short rows swell as objects."""
-        text += self._file.read(max(1, table_rows.BATCH_BYTES // 2))
-        if not text or text.endswith("\n"):
-            return text
-        rest = self._next_line() or "\n"
-        return (text[: text.rfind("\n") + 1] if rest == _LONG_LINE else text) + rest
-
-    def _rows(self, columns: list[Words], starts: Sequence[int], lines: int) -> TableRows:
-        """The rows that start at `starts` among the next `lines` lines, which are then done with."""
-        first, self._line = self._line, self._line + lines
-        return TableRows(
-            columns, self._names, lambda k: f"{self._name}, line {first + starts[k]}", self._settings
-        )
-
-    def _columns(self, records: list[list[str]]) -> list[Words]:
-        return [cells_of([fields[k].encode("latin-1") for fields in records]) for k in self._positions]
-
-    def _split(self, text: str) -> TableRows | None:
-        """The rows of lines that have no quotes and all their fields, or else None."""
-        width, raw = self._dialect.width, np.frombuffer(bytearray(text, "latin-1"), np.uint8)
-        separators = raw == NEWLINE
-        rows = int(np.count_nonzero(separators))
-        if self._dialect.delimiter != NO_DELIMITER:
-            separators |= raw == ord(self._dialect.delimiter)
-        ends = np.flatnonzero(separators)
-        if len(ends) != rows * width or (raw[ends[width - 1 :: width]] != NEWLINE).any():
-            return None
-        raw[ends] = NEWLINE
-        fields = Words(raw, np.concatenate([[0], ends + 1]))
-        columns = [fields.take(np.arange(at, len(ends), width)) for at in self._positions]
-        return self._rows(columns, range(rows), rows)
-
-    def _unquote(self, text: str) -> TableRows | None:
-        """The rows of lines that each hold one whole record of CSV, or else None."""
-        if not self._dialect.quoting:
-            return None
-        try:
-            records = list(self._reader(io.StringIO(text)))
-        except csv.Error:
-            return None
-        if len(records) != text.count("\n") or set(map(len, records)) != {self._dialect.width}:
-            return None
-        return self._rows(self._columns(records), range(len(records)), len(records))
-
-    def _reader(self, lines: Iterable[str]) -> Any:
-        dialect = self._dialect
-        return csv.reader(lines, delimiter=dialect.delimiter, strict=True, skipinitialspace=dialect.quoting)
-
-    def _parse(self, text: str) -> tuple[TableRows, str]:
-        """The rows that start in `text`, and any lines that were read beyond the last of them."""
-        lines = list(io.StringIO(text))
-        records, starts, at, total = [], [], 0, len(lines)
-        width, header = self._dialect.width, self._header_line
-        while at < total:
-            line, start = lines[at].removeprefix(_BOM), at
-            fields, at = self._record(lines, at)
-            if len(fields) != width or line == header:
-                if fields and (line == header or line.isspace()):  # joined files repeat their header
-                    continue
-                fields = self._mended(fields, line, start)
-            records.append(fields)
-            starts.append(start)
-        return self._rows(self._columns(records), starts, at), "".join(lines[at:])
-
-    def _record(self, lines: list[str], start: int) -> tuple[list[str], int]:
-        """The fields of the record at a line, and the line after it. A record that is bad has none."""
-        line, dialect = lines[start], self._dialect
-        if line == _LONG_LINE:
-            return [], start + 1
-        plain = line[:-1].split(dialect.delimiter)
-        if '"' not in line:
-            return plain, start + 1
-        reader = self._reader(self._lines_from(lines, start))
-        try:
-            fields = next(reader)
-        except csv.Error:
-            return [] if dialect.quoting else plain, start + 1
-        stop, width = start + reader.line_num, dialect.width
-        if dialect.quoting:
-            return fields, stop if len(fields) >= width else start + 1
-        # A writer of TSV quotes only a field that holds a quote, a tab or a line end. Other quotes are text.
-        if all(each.count("\t") + 1 == width for each in lines[start:stop]):
-            if stop == start + 1 and len(fields) == width:
-                plain = [
-                    new if '"' in new or not new else old for old, new in zip(plain, fields, strict=True)
-                ]
-            return plain, start + 1
-        return (fields, stop) if len(fields) == width else (plain, start + 1)
-
-    def _lines_from(self, lines: list[str], start: int) -> Iterator[str]:
-        """The lines from `start` on, for as long as a record can be. Those that are read join `lines`."""
-        size = 0
-        for at in itertools.count(start):
-            if at == len(lines):
-                lines += filter(None, [self._next_line()])
-            if at == len(lines) or lines[at] == _LONG_LINE or size > table_rows.MAX_RECORD_BYTES:
-                return
-            size += len(lines[at])
-            yield lines[at]
-
-    def _mended(self, fields: list[str], line: str, at: int) -> list[str]:
-        """The fields for a record that has too few or too many, or an error."""
-        width = self._dialect.width
-        if len(fields) > width and not any(fields[width:]):
-            return fields
-        if self._settings.errors == "skip":
-            return [SKIPPED.decode()] * width
-        if line == _LONG_LINE:
-            raise self._too_long(at)
-        problem = (
-            f"has {len(fields)} fields where the first row has {width}: check its delimiters and quotes"
-            if fields
-            else 'has a quoted field that does not end at a delimiter: a quote inside one is written ""'
-        )
-        raise InputError(f"{self._name}, line {self._line + at} {problem}; {SKIP_ADVICE}")
-
-    def _too_long(self, at: int) -> InputError:
-        size = table_rows.MAX_RECORD_BYTES // MIB
-        return InputError(
-            f"{self._name}, line {self._line + at} is a record of over {size} MiB: {SKIP_ADVICE}"
-        )
+                at = _after_plain(text, at, separator, stray_quotes)
+            if at == _IRREGULAR or text[at] != (separator if field < width - 1 else NEWLINE):
+                return start, rows, line
+            at += 1
+        if at - start == len(dropped) and _starts_with(text, start, dropped):
+            break
+        lines[rows] = line
+        start, rows, line = at, rows + 1, line + spanned
+    return start, rows, line
 
 
-@contextlib.contextmanager
-def _long_fields() -> Iterator[None]:
-    """Lift the `csv` module's limit on a field, which belongs to the whole process, for a while."""
-    earlier = csv.field_size_limit(2 * table_rows.MAX_RECORD_BYTES)
-    try:
-        yield
-    finally:
-        csv.field_size_limit(earlier)
+@inline
+def _after_quoted(text: Array, at: int, separator: int, stray_quotes: bool) -> tuple[int, int]:
+    """Return the end of a quoted field and its line ends. Among stray quotes, it must need its own."""
+    first, lines, needed = at + 1, 0, not stray_quotes
+    while text[at] == _QUOTE:  # a doubled quote closes the field, and opens it again
+        needed |= at > first
+        at += 1
+        while at < len(text) and text[np.uint64(at)] != _QUOTE:
+            lines += text[np.uint64(at)] == NEWLINE
+            at += 1
+        if at == len(text):
+            return _IRREGULAR, 0
+        at += 1
+    for inner in range(first, at if stray_quotes else first):
+        if text[inner] == separator or lines:
+            return _IRREGULAR, 0
+        needed |= text[inner] == _COMMA
+    return at if needed else _IRREGULAR, lines
+
+
+@inline
+def _after_plain(text: Array, at: int, separator: int, stray_quotes: bool) -> int:
+    while text[at] == _SPACE and separator != _SPACE and not stray_quotes:
+        at += 1
+    if text[at] == _QUOTE:
+        return _IRREGULAR
+    while (text[np.uint64(at)] != separator) & (text[np.uint64(at)] != NEWLINE):
+        at += 1
+    return at
+
+
+@inline
+def _starts_with(text: Array, start: int, prefix: Array) -> bool:
+    same = True
+    for k in range(len(prefix)):
+        same &= text[start + k] == prefix[k]
+    return same
+
+
+def list_batches(chunks: Iterator[bytes], table: Table, delimiter: str) -> Iterator[Batch]:
+    """Read lines that each list any number of names, as one column of lists."""
+    done = 0
+    for chunk in chunks:
+        text = prepared(chunk, delimiter)
+        size = working_bytes(text, table, 64 * text.count(separator_of(delimiter)))
+        yield Batch(size, functools.partial(_parse_lists, text, done, table, delimiter))
+        done += text.count(b"\n")
+
+
+def _parse_lists(text: bytes, done: int, table: Table, delimiter: str) -> Rows:
+    separator, lines = separator_of(delimiter), text.split(b"\n")[:-1]
+    records = [
+        split_record(line + b"\n", 0, separator)[0] if b'"' in line else line.split(separator)
+        for line in lines
+    ]
+    problems = {
+        row: TOO_LONG if lines[row] == LONG_LINE[:-1] else _BAD_QUOTE
+        for row, each in enumerate(records)
+        if not each
+    }
+    lengths = np.fromiter(map(len, records), np.int64, len(records))
+    flat, owners = strings([name for each in records for name in each]), np.arange(len(lines)).repeat(lengths)
+    flat = pc.replace_substring(flat, STAND_IN, delimiter) if separator == STAND_IN else flat
+    names = table.rows([flat], lambda k: f"line {done + owners[k] + 1}", {})
+    cells = joined(tokens := names.tokens(0), lengths, np.zeros(len(flat), np.bool_))
+    rows = table.rows([cells], lambda row: f"line {done + row + 1}", problems)
+    rows.bad[owners[names.bad]] = True
+    emptied = (lengths_of(tokens) == 0) & (lengths_of(trimmed(flat)) > 0)
+    rows.missing_names = int(np.count_nonzero(emptied & ~names.bad))
+    return rows

@@ -1,103 +1,248 @@
-"""The delimiter and the header of a CSV or TSV file, from its first lines, which are held as Latin-1."""
+"""The one look at a delimited file: its delimiter, its header, and what stands above that."""
 
-import csv
+import functools
 import re
-from collections.abc import Sequence
+import statistics
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from glove_ooc.tabular.rows import caseless, is_number, missing_column
+from glove_ooc.errors import InputError
+from glove_ooc.tabular.table import Table, is_number
 
-NO_DELIMITER = "\uffff"  # for a table of one column: Latin-1 lacks it
-_DELIMITERS = "\t;|,"  # a comma is the likeliest to be part of the text
-_EXCEL_HINT = re.compile(r"sep=.$")
-_NUMBER = re.compile(r"-?\d+([.,]\d+)?")
+DELIMITERS = "\t;|,"  # a comma is the likeliest to be part of the text
+SPACES = " "  # as a delimiter, any run of spaces and tabs
+STAND_IN = b"\x1f"  # takes the place of a delimiter of several bytes
+
+_ONE_COLUMN = STAND_IN.decode()
+_SAMPLE_RECORDS = 20  # titles and comments may stand above a header
+_MOST_FIELDS = 100_000
+_EXCEL_HINT = re.compile(rb"sep=.$")
+_COMMENT = re.compile(rb"^[#%]+( .*)?$", re.MULTILINE)
+_NUMBER = re.compile(rb"\s*[-+]?(\d+([.,]\d*)*|\.\d+)([eE][-+]?\d+)?\s*")
+_BAD_NUMBER = re.compile(r"[\W\d]*|nan|n/?a|\\N|null|none|#\w.*[!?]|#n/a|.* \d+", re.IGNORECASE)  # no heading
+_DELIMITING_COMMA = re.compile(rb"(?<!\d),(?! )|,(?![\d ])")
 
 
 @dataclass(frozen=True)
 class Dialect:
     delimiter: str
-    first_row: list[str]
-    quoting: bool  # whether every field that starts with a quote is quoted; in a TSV it may be only text
+    names: list[str]  # of the columns, which are empty without a header
+    skip: int  # the lines before the first row
+    header: bytes = b""  # as it is written, if there is one
+    stray_quotes: bool = False  # whether a quote at the start of a field may be only text, as in raw TSV
 
-    @staticmethod
-    def of(line: str, delimiter: str) -> "Dialect":
-        all_quoted = all(re.fullmatch('(".*")?', field) for field in line.rstrip("\n").split(delimiter))
-        quoting = delimiter != "\t" or all_quoted
-        fields, plain = _fields(line, delimiter), line.rstrip("\n").split(delimiter)
-        return Dialect(delimiter, fields if quoting or len(fields) == len(plain) else plain, quoting)
 
-    @property
-    def width(self) -> int:
-        return len(self.first_row)
+@dataclass(frozen=True)
+class _Record:
+    fields: list[bytes]
+    text: bytes
+    line: int  # from 0
 
     @property
     def names(self) -> list[str]:
-        return [
-            field.encode("latin-1", "replace").decode(errors="replace").strip() for field in self.first_row
-        ]
+        return [field.decode(errors="replace").strip() for field in self.fields]
+
+    @property
+    def filled(self) -> int:
+        return sum(bool(field.strip()) for field in self.fields)
 
 
-def find_header(
-    lines: Sequence[str], wanted: Sequence[str], preferred: str, table: str
-) -> tuple[int, Dialect]:
-    """The first line that has the wanted names, with the dialect in which it has them.
+def separator_of(delimiter: str) -> bytes:
+    """Return the one byte that separates fields once the text is `prepared`."""
+    return delimiter.encode() if len(delimiter.encode()) == 1 else STAND_IN
 
-    Only comments and titles may stand above it, and those have fewer fields.
+
+def prepared(text: bytes, delimiter: str, comments: bool = False) -> bytes:
+    """Give whole lines a delimiter of one byte, and make any `comments` blank."""
+    if comments and (b"#" in text or b"%" in text):
+        text = _COMMENT.sub(b"", text)
+    if delimiter == SPACES:
+        text = re.sub(b"  +", b" ", text.replace(b"\t", b" "))
+        return text.removeprefix(b" ").replace(b"\n ", b"\n").replace(b" \n", b"\n")
+    return text.replace(delimiter.encode(), STAND_IN) if separator_of(delimiter) == STAND_IN else text
+
+
+@functools.cache
+def _field_pattern(separator: bytes, quote: bytes) -> re.Pattern[bytes]:
+    pattern = rb'(?: *+"((?:@|[^"])*+)(?:" *?|\Z)|(?! *")([^#\n]*+))([#\n]|\Z)'
+    return re.compile(pattern.replace(b"@", re.escape(quote)).replace(b"#", re.escape(separator)))
+
+
+def split_record(
+    text: bytes, at: int, separator: bytes, most: int = _MOST_FIELDS, quote: bytes = b'""'
+) -> tuple[list[bytes], int]:
+    """Split the record at `at`, in whose quoted fields a quote is written as `quote`. Returns its end too.
+
+    It has no fields if it has over `most` or is quoted wrongly. If a quote is open, it ends beyond `text`.
     """
+    fields, pattern = list[bytes](), _field_pattern(separator, quote)
+    while len(fields) < most and (match := pattern.match(text, at)):
+        if not match[3]:
+            return [], len(text) + 1
+        fields.append(match[2] if match[1] is None else match[1].replace(quote, b'"'))
+        at = match.end()
+        if match[3] == b"\n":
+            return fields, at
+    return [], at
 
-    def lacking(dialect: Dialect) -> list[str]:
-        names = set(map(caseless, dialect.names))
-        return [column for column in wanted if not is_number(column) and caseless(column) not in names]
 
-    def is_title(line: str, dialect: Dialect) -> bool:
-        return (
-            line.startswith("#") or sum(map(bool, _fields(line.strip(), dialect.delimiter))) < dialect.width
-        )
+def split_line(line: str, delimiter: str) -> list[str]:
+    """Split one line. A quotation mark that does not enclose a field is a letter."""
+    fields, _ = split_record(f"{line}\n".encode(), 0, delimiter.encode())
+    return [field.decode() for field in fields] or line.split(delimiter)
 
+
+def is_numeral(field: bytes) -> bool:
+    return bool(_NUMBER.fullmatch(field))
+
+
+def _records(text: bytes, separator: bytes) -> Iterator[_Record]:
+    """Yield the first records that are not blank."""
+    at = line = found = 0
+    while at < len(text) and found < _SAMPLE_RECORDS:
+        fields, end = split_record(text, at, separator)
+        tabs = {each.count(b"\t") for each in text[at:end].splitlines()} if fields else set()
+        if not fields or (
+            separator == b"\t" and text.count(b"\n", at, end) > 1 and len(tabs - {0}) == len(tabs) == 1
+        ):
+            end = text.index(b"\n", at) + 1
+            fields = text[at : end - 1].split(separator, _MOST_FIELDS)
+        record = _Record(fields, text[at:end], line)
+        if record.filled and not _EXCEL_HINT.match(record.text):
+            found += 1
+            yield record
+        at, line = end, line + record.text.count(b"\n")
+
+
+def find_dialect(text: bytes, table: Table, usual: str) -> Dialect | None:
+    """Look at a file's first lines. `usual` is the delimiter that its suffix names, if any."""
+    wanted = table.wanted
+    named = [column for column in wanted.columns or () if not is_number(column)]
+    tried = [*dict.fromkeys(usual + DELIMITERS), *[SPACES] * (wanted.edge_list or len(named) > 1)]
+    single = "\t" if usual == "\t" else _ONE_COLUMN
+    samples = {
+        each: list(_records(prepared(text, each, wanted.edge_list), separator_of(each)))
+        for each in ([table.settings.delimiter] if table.settings.delimiter else [*tried, single])
+    }
+    if not (samples := {each: records for each, records in samples.items() if records}):
+        return None
+    if named:
+        delimiter, start = _find_names(samples, table, single)
+        return _dialect(delimiter, samples[delimiter][start:], headed=True)
+    delimiter = _find_delimiter(samples, table, usual, single)
+    records, width = samples[delimiter], _width(samples[delimiter])
+    while records[0].text.startswith(b"#") and len(records[0].fields) != width:
+        records = records[1:]
+    if _is_numbered(records, table):
+        return _dialect(delimiter, records, headed=True)
+    if wanted.columns is None:
+        for start, record in enumerate(records):
+            if (
+                _stands_first(records, start)
+                and len(record.fields) >= width - 1
+                and _is_header(records[start:])
+            ):
+                return _dialect(delimiter, records[start:], headed=True)
+    elif _heads_numbers(records):
+        wanted.warn(table.name, "seems to have a header, which is read as a row: give its columns by name")
+    return _dialect(delimiter, records, headed=False)
+
+
+def _width(records: Sequence[_Record]) -> int:
+    return statistics.mode(len(record.fields) for record in reversed(records))
+
+
+def _stands_first(records: Sequence[_Record], start: int) -> bool:
+    """Check that only comments and titles stand above a record. Titles have fewer fields."""
+    width = len(records[start].fields)
+    return all(above.text.startswith(b"#") or above.filled < width for above in records[:start])
+
+
+def _find_names(samples: dict[str, list[_Record]], table: Table, single: str) -> tuple[str, int]:
+    """Find the delimiter and the first record that lack the fewest of the wanted names."""
     ways = [
-        (start, dialect)
-        for start, line in enumerate(lines)
-        if line.strip()
-        for dialect in _dialects(line, preferred)
-        if all(is_title(above, dialect) for above in lines[:start])
-    ]
-    start, dialect = min(ways, key=lambda way: len(lacking(way[1])))
-    if lacking(dialect):
-        advice = (
-            ": name one, or give a number from 1 if there is no header; --include picks the files to read"
+        (
+            len(table.lacking(record.names)),
+            delimiter == SPACES,
+            record.line,
+            len(record.fields) < 2,
+            rank,
+            delimiter,
+            start,
         )
-        raise missing_column(lacking(dialect)[0], dialect.names, table, advice)
-    return start, dialect
+        for rank, (delimiter, records) in enumerate(samples.items())
+        for start, record in enumerate(records)
+        if _stands_first(records, start)
+        and (len(record.fields) > 1 or delimiter == single or len(samples) == 1)
+    ]
+    return min(ways)[-2:] if ways else (next(iter(samples)), 0)
 
 
-def find_first_row(lines: Sequence[str], preferred: str) -> tuple[int, Dialect]:
-    """The first line that is a row, with the delimiter that gives the most lines as many fields."""
-    start = next((k for k, line in enumerate(lines) if line.strip() and not _EXCEL_HINT.match(line)), 0)
-
-    def agreeing(dialect: Dialect) -> int:
-        return sum(Dialect.of(line, dialect.delimiter).width == dialect.width for line in lines[start:])
-
-    return start, max(_dialects(lines[start], preferred), key=agreeing)
-
-
-def seems_headed(lines: Sequence[str], dialect: Dialect) -> bool:
-    """Whether the first row has text above a column of numbers."""
-    rows = [_fields(line, dialect.delimiter) for line in lines[:4]]
-    numeric = ([bool(_NUMBER.fullmatch(cell)) for cell in cells] for cells in zip(*rows, strict=False))
-    return any(not first and rest and all(rest) for first, *rest in numeric)
-
-
-def _dialects(line: str, preferred: str) -> list[Dialect]:
-    """The ways to split a line into several fields, the likeliest first; or else into one.
-
-    `preferred` is the delimiter that the file's suffix names, if any. A spreadsheet's .csv may have another.
-    """
-    if preferred == "\t" and "\t" in line:
-        return [Dialect.of(line, "\t")]
-    split = [Dialect.of(line, delimiter) for delimiter in dict.fromkeys(preferred + _DELIMITERS)]
-    single = Dialect.of(line, "\t" if preferred == "\t" else NO_DELIMITER)
-    return [dialect for dialect in split if dialect.width > 1] or [single]
+def _find_delimiter(samples: dict[str, list[_Record]], table: Table, usual: str, single: str) -> str:
+    """Find the delimiter that gives the most records the same number of fields, above one."""
+    agreeing = {
+        delimiter: sum(len(record.fields) == _width(records) for record in records)
+        for delimiter, records in samples.items()
+        if _width(records) > 1 or (len(records[0].fields) > 1 and delimiter == usual)
+    }
+    if not (agreeing := {each: n for each, n in agreeing.items() if each != SPACES} or agreeing):
+        return single if single in samples else next(iter(samples))
+    best = [delimiter for delimiter, n in agreeing.items() if n == max(agreeing.values())]
+    if (
+        "," in best
+        and {";", "\t"} & {*best}
+        and not any(_DELIMITING_COMMA.search(r.text) for r in samples[","])
+    ):
+        best.remove(",")  # those are decimal commas, or belong to sentences
+    if usual == "\t" and usual in agreeing:
+        return usual
+    if len(best) > 1 and best[0] not in (usual, "\t"):
+        raise InputError(
+            f"{table.name} splits evenly at both {best[0]!r} and {best[1]!r}: give its --delimiter"
+        )
+    return best[0]
 
 
-def _fields(line: str, delimiter: str) -> list[str]:
-    return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+def _is_numbered(records: Sequence[_Record], table: Table) -> bool:
+    """Check for the header `0,1,2` that pandas gives columns without names, and that could be a row."""
+    names, columns = records[0].names, table.wanted.columns
+    numbers = names[not names[0] :]  # its index has no heading
+    if numbers != list(map(str, range(len(numbers)))):
+        return False
+    below = zip(*(record.fields for record in records[1:]), strict=False)
+    if numbers != names or any(not any(map(is_numeral, cells)) for cells in below) or "0" in (columns or ()):
+        return True
+    if likely := set(columns) <= set(numbers) if columns else len(numbers) > 2:
+        table.wanted.warn(table.name, f"starts with {','.join(numbers[:3])}, which is taken for a header")
+    return likely
+
+
+def _heads_numbers(records: Sequence[_Record]) -> bool:
+    """Check whether the first record has a heading above a column of numbers."""
+    below = zip(*(record.fields for record in records[1:]), strict=False)
+    numeric = (any(cells) and all(map(is_numeral, filter(None, cells))) for cells in below)
+    return any(
+        numbers and _is_heading(name) for name, numbers in zip(records[0].names, numeric, strict=False)
+    )
+
+
+def _is_heading(name: str) -> bool:
+    return not _BAD_NUMBER.fullmatch(name) and not is_numeral(name.encode())
+
+
+def _is_header(records: Sequence[_Record]) -> bool:
+    """Check for the header of a table whose last column, from the third on, should hold numbers."""
+    names = "\n".join(records[0].names).rstrip("\n").split("\n")  # a delimiter may end each line
+    return _is_heading(names[-1]) if len(names) > 2 else len(names) == 2 and _heads_numbers(records)
+
+
+def _dialect(delimiter: str, records: Sequence[_Record], headed: bool) -> Dialect:
+    first, separator = records[0], separator_of(delimiter)
+    names = first.names if headed else [""] * len(first.fields)
+    all_quoted = all(re.fullmatch(rb'(".*")?', field) for field in first.text[:-1].split(separator))
+    if headed and all_quoted and {len(record.fields) for record in records[1:]} == {len(names) + 1}:
+        names = ["", *names] if all(record.fields[-1] for record in records[1:]) else names  # R's row names
+    written = (field for record in records for field in record.text[:-1].split(separator))
+    quotes_text = {field.startswith(b'"') for field in written if field and not is_numeral(field)} == {True}
+    skip, header = (first.line + first.text.count(b"\n"), first.text) if headed else (first.line, b"")
+    return Dialect(delimiter, names, skip, header, delimiter == "\t" and not (all_quoted or quotes_text))

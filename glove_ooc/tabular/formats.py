@@ -1,32 +1,30 @@
-"""Which kind of table a file is, by its suffix or its first bytes, and the reader for it."""
+"""Which kind of table a file is, by its first bytes or its suffix, and the reader for it."""
 
 import functools
-import mmap
 import os
 import re
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Generator
 from enum import Enum
 from pathlib import Path
 
-from glove_ooc.corpus.decoders import NO_DECODERS, Decoders
-from glove_ooc.corpus.decoding import utf8_blocks
 from glove_ooc.settings import TextSettings
 from glove_ooc.storage.archives import Content
-from glove_ooc.storage.compression import unpacking
+from glove_ooc.storage.decoding import utf8_blocks
 from glove_ooc.storage.inputs import opened_content
-from glove_ooc.tabular import parquet
-from glove_ooc.tabular.arrays import pyarrow
-from glove_ooc.tabular.csv import DelimitedTable
+from glove_ooc.tabular import arrow
+from glove_ooc.tabular.csv import csv_batches, list_batches
 from glove_ooc.tabular.jsonl import json_batches
-from glove_ooc.tabular.parquet_pages import largest_pages
-from glove_ooc.tabular.rows import TableRows
-from glove_ooc.units import MIB
-
-PYARROW_BYTES = 64 * MIB  # the library, from its import to the end of the process
-BATCHES_BYTES = 24 * MIB  # a batch on its way to becoming text, with what the allocators keep of earlier ones
+from glove_ooc.tabular.lines import line_chunks
+from glove_ooc.tabular.parquet import parquet_batches
+from glove_ooc.tabular.rows import Rows
+from glove_ooc.tabular.table import Batch, Table, Wanted
 
 _SUFFIX = re.compile(r"\.([a-z]+)(\.(gz|bz2|xz|zst))?$")
 _JSON_START = re.compile(r'\ufeff?\s*(\[\s*)?\{\s*"')
+# What Spark, Hadoop and Hugging Face keep beside a table's parts. A folder such as _day=1 is a partition.
+_SIDE_FILE = re.compile(
+    r"(^|/)(_[^/=]*(/|$)|(dataset_dict|dataset_infos?|state)\.json$|cache-[0-9a-f]{16}\w*\.arrow$|README(\.md)?$)"
+)
 
 
 class TableKind(Enum):
@@ -46,49 +44,49 @@ _BY_SUFFIX = {
     **dict.fromkeys(["tsv", "tab"], TableKind.TSV),
     **dict.fromkeys(["jsonl", "ndjson", "json"], TableKind.JSON),
 }
+_USUAL_DELIMITERS = {TableKind.CSV: ",", TableKind.TSV: "\t", None: ""}
 
 
 def named_kind(name: str) -> TableKind | None:
-    """The kind of text table that a file's suffix names."""
+    """Return the kind of text table that a file's suffix names."""
     suffix = _SUFFIX.search(name.lower())
     return _BY_SUFFIX.get(suffix[1]) if suffix else None
 
 
 def table_kind(content: Content, settings: TextSettings) -> TableKind | None:
-    """The kind of table that a file's suffix or first bytes show, if any."""
+    """Return the kind of table that a file's first bytes or suffix show, if any."""
     head = content.head
     if head.startswith((b"PAR1\x15", b"PARE")) and b"\0" in head:
         return TableKind.PARQUET
-    if head.startswith((parquet.ARROW_FILE_MAGIC + b"\0", b"\xff\xff\xff\xff")) and b"\0" in head:
+    if head.startswith((arrow.FILE_MAGIC + b"\0", b"\xff\xff\xff\xff")) and b"\0" in head:
         return TableKind.ARROW
-    if settings.json_field:
-        return TableKind.JSON
     seems_json = _JSON_START.match(head.decode(settings.encoding, "ignore"))
     return named_kind(content.name) or (TableKind.JSON if seems_json else None)
 
 
-def table_batches(
-    content: Content,
-    wanted: Sequence[str] | None,
-    settings: TextSettings,
-    scratch: Path | None = None,
-    warn: Callable[[str], None] = lambda _: None,
-    decoders: Decoders = NO_DECODERS,
-) -> Generator[TableRows]:
-    """The wanted columns of a table, in batches. None stands for all of them."""
-    kind, name = table_kind(content, settings), content.name
+def is_side_file(path: str) -> bool:
+    """Check whether a path below a folder of tables is no part of them."""
+    return bool(_SIDE_FILE.search(path))
+
+
+def table_batches(content: Content, wanted: Wanted, scratch: Path | None = None) -> Generator[Batch]:
+    """Cut a table into batches. With a delimiter and no column wanted, each line is a list of names."""
+    settings, table = wanted.settings, Table(content.name, wanted)
+    kind = table_kind(content, settings)
     if kind and kind.is_binary:
-        read = parquet.parquet_batches if kind is TableKind.PARQUET else parquet.ipc_batches
+        read = parquet_batches if kind is TableKind.PARQUET else arrow.ipc_batches
         with content.seekable(scratch) as file:
-            advance = functools.partial(_advance, content, os.fstat(file.fileno()).st_size)
-            yield from read(file, name, wanted, settings, advance)
+            yield from read(
+                file, table, functools.partial(_advance, content, os.fstat(file.fileno()).st_size)
+            )
         return
-    blocks = utf8_blocks(content, settings)
-    if kind is TableKind.JSON:
-        yield from json_batches(blocks, name, wanted, settings, decoders)
+    chunks = line_chunks(utf8_blocks(content, settings))
+    if settings.delimiter and wanted.columns is not None and not wanted.columns:
+        yield from list_batches(chunks, table, settings.delimiter)
+    elif kind is TableKind.JSON:
+        yield from json_batches(chunks, table)
     else:
-        preferred = {TableKind.CSV: ",", TableKind.TSV: "\t", None: ""}[kind]
-        yield from DelimitedTable(blocks, name, preferred, settings).batches(wanted, warn)
+        yield from csv_batches(chunks, table, _USUAL_DELIMITERS[kind])
 
 
 def _advance(content: Content, size: int, fraction: float) -> None:
@@ -97,35 +95,7 @@ def _advance(content: Content, size: int, fraction: float) -> None:
         content.position = int(size * fraction)
 
 
-def reader_bytes(content: Content, wanted: Sequence[str] | None, settings: TextSettings) -> int:
-    """What reading a table holds, beside pyarrow itself.
-
-    The unit of Parquet is a page, and that of compressed Arrow a record batch: their writer chose the size.
-    """
-    kind = table_kind(content, settings)
-    if not (kind and kind.is_binary and content.plain_path):
-        return BATCHES_BYTES
-    arrow = pyarrow()
-    with content.seekable(None) as file, unpacking(content.name, kind.value):
-        if kind is TableKind.PARQUET:
-            return BATCHES_BYTES + largest_pages(file, content.name, wanted)
-        mapped, before = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), arrow.total_allocated_bytes()
-        _, batches = parquet.stored_batches(mapped, content.name, wanted, lambda _: None)
-        unpacked = next((arrow.total_allocated_bytes() - before for _ in batches), 0)
-        return BATCHES_BYTES + 3 * int(unpacked)  # the last batch, the next, and its stored bytes
-
-
-def read_table(path: Path, wanted: Sequence[str] | None, settings: TextSettings) -> Generator[TableRows]:
-    """The wanted columns of a table in a file. Each is a name or a number from 1, and None stands for all.
-
-    A CSV or TSV file has a header only if a column is wanted by its name.
-    """
+def read_table(path: Path, wanted: Wanted) -> Generator[Rows]:
+    """Read the table in a file, on the calling thread."""
     with opened_content(path) as content:
-        yield from table_batches(content, wanted, settings)
-
-
-def table_bytes(path: Path, wanted: Sequence[str] | None = None) -> int:
-    """The memory that `read_table` takes, with its library."""
-    with opened_content(path) as content:
-        kind = table_kind(content, settings := TextSettings())
-        return reader_bytes(content, wanted, settings) + PYARROW_BYTES * bool(kind and kind.is_binary)
+        yield from (batch.parse() for batch in table_batches(content, wanted))

@@ -1,209 +1,198 @@
-"""Parquet and Arrow as batches of rows, through pyarrow."""
+"""Parquet, in batches whose size is known before they are decoded.
 
-import functools
-import itertools
-import mmap
-import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+A few bytes of a page can decode to gigabytes, and pyarrow tells nothing about pages. So this reads their
+headers, which are in Thrift's compact protocol, and finds the longest value and the longest list in them.
+"""
+
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import IO, Any
 
-from glove_ooc.errors import InputError
-from glove_ooc.settings import TextSettings
+import numpy as np
+
+from glove_ooc.native import Array
+from glove_ooc.native.jit import kernel, signed
+from glove_ooc.settings import MAX_TOKEN_BYTES
 from glove_ooc.storage.compression import unpacking
-from glove_ooc.tabular import rows as table_rows
-from glove_ooc.tabular.arrays import (
-    arrow_cells,
-    check_offsets,
-    decodable,
-    decoded,
-    is_list,
-    pyarrow,
-)
-from glove_ooc.tabular.rows import TableRows, positions_of
-from glove_ooc.units import MIB, ceil_div
-from glove_ooc.words import Words
+from glove_ooc.tabular import table as tables
+from glove_ooc.tabular.arrays import Arrow, pa, pq
+from glove_ooc.tabular.batches import MOST_ROWS, VALUE_BYTES, chosen_fields, even_batches
+from glove_ooc.tabular.table import COPIES, Batch, Table
+from glove_ooc.units import MIB
 
-ARROW_FILE_MAGIC = b"ARROW1"
-_FRAME_MAGIC = (b"\x04\x22\x4d\x18", b"\x28\xb5\x2f\xfd")
 _BUFFER_BYTES = MIB // 4  # without one, pyarrow reads a column's whole part of a row group at once
-_SAMPLE_ROWS = 16
-_MOST_ROWS = 1 << 15
-_MOST_TEXT_ROWS = 1024  # the rows of a text column may be far longer than their mean
+_WORST_BATCH = 6 * MIB  # if each row of a batch were the largest
+_SURVEYED_BYTES = 32 * MIB  # of the largest row groups, before any is read
+
+_UNPACKED, _STORED, _DATA, _DICTIONARY, _DATA_2 = 2, 3, 5, 7, 8  # fields of a page's header
+_VALUES, _ENCODING, _ENCODING_2, _REPETITION_BYTES_2 = 1, 2, 4, 6  # fields of those last three
+_BY_DICTIONARY, _BY_PREFIX = (2, 8), 7  # encodings
+_INTEGERS, _BINARY, _STRUCT = (4, 5, 6), 8, 12  # Thrift's types; a header's others are flags without bytes
 
 
-def parquet_batches(
-    file: IO[bytes],
-    name: str,
-    wanted: Sequence[str] | None,
-    settings: TextSettings,
-    advance: Callable[[float], None],
-) -> Iterator[TableRows]:
-    """Batches of a Parquet file, of which only a page for each column is ever in memory.
+@dataclass(frozen=True)
+class _Sizes:
+    """What one column of a row group takes."""
 
-    `advance` is told which fraction of the rows has been read.
-    """
-    parquet = pyarrow("parquet")
-    with unpacking(name, "Parquet"):
-        opened = parquet.ParquetFile(
-            file, buffer_size=_BUFFER_BYTES, pre_buffer=False, page_checksum_verification=True
+    held: int  # its largest page and its dictionary
+    row: int  # the most that a row decodes to, or the mean in its densest page if it is stored as it is
+    working: int  # the most that such a row takes on its way to becoming tokens
+
+
+def parquet_batches(file: IO[bytes], table: Table, advance: Callable[[float], None]) -> Iterator[Batch]:
+    """Read a Parquet file, a page of each column at a time. `advance` is told the fraction that is done."""
+    with unpacking(table.name, "Parquet"):
+        opened = pq.ParquetFile(
+            file,
+            buffer_size=_BUFFER_BYTES,
+            pre_buffer=False,
+            page_checksum_verification=True,
+            coerce_int96_timestamp_unit="us",  # nanoseconds would wrap round after 2262
         )
-        names, metadata = chosen_names(opened.schema_arrow, wanted, name), opened.metadata
-        distinct = list(dict.fromkeys(names))
+        schema, metadata = opened.schema_arrow, opened.metadata
+        names = [schema.names[at] for at in chosen_fields(schema, table)]
+        leaves = [
+            k
+            for k in range(metadata.num_columns)
+            if any(f"{opened.schema.column(k).path}.".startswith(f"{name}.") for name in names)
+        ]
 
-        def batches() -> Iterator[Any]:
-            # Long texts that repeat are stored once, so only a sample tells how large a batch becomes.
-            samples = itertools.islice(
-                opened.iter_batches(_SAMPLE_ROWS, None, distinct, use_threads=False), 1
-            )
-            done, row_bytes = 0, sum(sample.nbytes for sample in samples) // _SAMPLE_ROWS
-            del samples
-            for number in range(metadata.num_row_groups):
-                rows = _batch_rows(metadata.row_group(number), distinct, row_bytes)
-                for batch in opened.iter_batches(rows, [number], distinct, use_threads=False):
+        def chunks(group: int) -> list[Any]:
+            return [metadata.row_group(group).column(k) for k in leaves]
+
+        def batch_rows(group: int) -> int:
+            return _batch_rows(file, chunks(group), [opened.schema.column(k) for k in leaves], table)
+
+        groups = [k for k in range(metadata.num_row_groups) if metadata.row_group(k).num_rows]
+        sizes = {k: sum(c.total_uncompressed_size + 8 * c.num_values for c in chunks(k)) for k in groups}
+        largest = sorted(groups, key=sizes.__getitem__, reverse=True)
+        surveyed = 1 + np.searchsorted(np.cumsum([sizes[k] for k in largest]), _SURVEYED_BYTES)
+        known = {group: batch_rows(group) for group in largest[:surveyed]}
+
+        def batches() -> Iterator[list[Arrow]]:
+            done = 0
+            for group in groups:
+                usual = 2 * tables.BATCH_BYTES * metadata.row_group(group).num_rows // max(1, sizes[group])
+                rows = max(1, min(usual, known.get(group) or batch_rows(group)))
+                for batch in opened.iter_batches(
+                    rows, [group], list(dict.fromkeys(names)), use_threads=False
+                ):
                     done += len(batch)
                     advance(done / metadata.num_rows)
-                    yield batch
+                    yield [batch.column(name) for name in names]
 
-        yield from arrow_batches(batches(), names, name, settings)
-
-
-def column_chunks(group: Any, names: Sequence[str]) -> list[Any]:
-    """The parts of a Parquet row group that hold the named columns."""
-    chunks = map(group.column, range(group.num_columns))
-    return [c for c in chunks if any(f"{c.path_in_schema}.".startswith(f"{name}.") for name in names)]
+        yield from even_batches(batches(), table)
 
 
-def _batch_rows(group: Any, names: Sequence[str], row_bytes: int) -> int:
-    chunks = column_chunks(group, names)
-    stored = sum(max(chunk.total_uncompressed_size, 8 * chunk.num_values) for chunk in chunks)
-    most = _MOST_TEXT_ROWS if any(chunk.physical_type == "BYTE_ARRAY" for chunk in chunks) else _MOST_ROWS
-    return max(
-        1,
-        min(most, table_rows.BATCH_BYTES * int(group.num_rows) // max(1, stored, row_bytes * group.num_rows)),
+def _batch_rows(file: IO[bytes], chunks: Sequence[Any], leaves: Sequence[Any], table: Table) -> int:
+    """Return how many rows of a row group may be decoded at once, or refuse the memory that one takes."""
+    sizes = [_sizes(file, chunk, leaf, table) for chunk, leaf in zip(chunks, leaves, strict=True)]
+    table.wanted.require(
+        sum(each.held + each.working for each in sizes), f"the largest page or cell of {table.name}"
     )
+    return max(1, min(MOST_ROWS, _WORST_BATCH // sum(each.row for each in sizes)))
 
 
-def ipc_batches(
-    file: IO[bytes],
-    name: str,
-    wanted: Sequence[str] | None,
-    settings: TextSettings,
-    advance: Callable[[float], None],
-) -> Iterator[TableRows]:
-    """Batches of an Arrow file or stream. It is mapped, and its pages go back as soon as they are read."""
-    with unpacking(name, "Arrow"):
-        mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)  # it closes with the last array on it
-        names, batches = stored_batches(mapped, name, wanted, advance)
-        for rows in arrow_batches(_validated(batches, names), names, name, settings):
-            yield rows
-            if os.name == "posix":
-                mapped.madvise(mmap.MADV_DONTNEED)
+def _sizes(file: IO[bytes], chunk: Any, leaf: Any, table: Table) -> _Sizes:
+    at = min(filter(None, [chunk.dictionary_page_offset, chunk.data_page_offset]))
+    end, is_text, is_list = (
+        at + chunk.total_compressed_size,
+        leaf.physical_type == "BYTE_ARRAY",
+        leaf.max_repetition_level,
+    )
+    page = dictionary = word = value = run = 0
+    longest = 1
+    while at < end:
+        file.seek(at)
+        header = _struct(file)
+        at, size = file.tell() + header[_STORED], header[_UNPACKED]
+        # While a buffer grows it is there twice, and a batch of text may take in a whole page.
+        page = max(page, 3 * (size + header[_STORED]) // 2 + 2 * size * is_text)
+        table.wanted.require(page, f"a page of {table.name}")
+        if _DICTIONARY in header:
+            dictionary, words = size, _unpacked(file, header, chunk) if is_text else None
+            word = leaf.length if not is_text else size if words is None else _longest_word(words)
+        elif data := header.get(_DATA) or header.get(_DATA_2):
+            encoding = data[_ENCODING if _DATA in header else _ENCODING_2]
+            if encoding == _BY_PREFIX:  # each value may repeat all of the one before it
+                value = max(value, min(size, MAX_TOKEN_BYTES) if is_list else size)
+            value = max(value, word if encoding in _BY_DICTIONARY else size // max(1, data[_VALUES]))
+            if is_list:
+                run, longest = _longest_list(_repetitions(file, header, chunk), data[_VALUES], run, longest)
+    # That a list holds only the longest word is so unlikely that decoding it is all that is allowed for.
+    working = longest * (COPIES * VALUE_BYTES + (2 if is_list else COPIES) * value)
+    return _Sizes(page + 2 * dictionary, longest * (VALUE_BYTES + value), working)
 
 
-def _validated(batches: Iterable[Any], names: Sequence[str]) -> Iterator[Any]:
-    """The batches in slices, each checked just before its use. pyarrow trusts the offsets in a file."""
-    for batch in batches:
-        for name in names:
-            batch.column(name).validate()
-        for start in range(0, len(batch), _MOST_ROWS):
-            part = batch.select(list(dict.fromkeys(names))).slice(start, _MOST_ROWS)
-            for column in part.columns:
-                check_offsets(column)
-            yield part
+def _unpacked(file: IO[bytes], header: dict[int, Any], chunk: Any) -> Array | None:
+    """Read the page that follows a header. There is none if pyarrow does not offer its codec alone."""
+    data, codec = file.read(header[_STORED]), {"LZ4": "lz4_raw"}.get(chunk.compression, chunk.compression)
+    with contextlib.suppress(ValueError, OSError, pa.ArrowException):
+        return np.frombuffer(
+            data if codec == "UNCOMPRESSED" else pa.decompress(data, header[_UNPACKED], codec, True), np.uint8
+        )
+    return None
 
 
-def stored_batches(
-    mapped: mmap.mmap, name: str, wanted: Sequence[str] | None, advance: Callable[[float], None]
-) -> tuple[list[str], Iterator[Any]]:
-    """The names of the wanted columns of an Arrow file or stream, and its record batches of just those."""
-    arrow, ipc = pyarrow(), pyarrow("ipc")
-    is_file = mapped[: len(ARROW_FILE_MAGIC)] == ARROW_FILE_MAGIC
-    open_reader = ipc.open_file if is_file else ipc.open_stream
-    schema = open_reader(arrow.py_buffer(mapped)).schema
-    names, source = chosen_names(schema, wanted, name), arrow.BufferReader(arrow.py_buffer(mapped))
-    # Choosing fields saves decompressing the others, but makes copies of those that could have been mapped.
-    fields = sorted(set(map(schema.names.index, names))) if _is_compressed(mapped, is_file) else None
-    reader = open_reader(source, options=ipc.IpcReadOptions(included_fields=fields, use_threads=False))
+def _repetitions(file: IO[bytes], header: dict[int, Any], chunk: Any) -> Array:
+    """Read the bits that say which values of a page continue a list."""
+    if _DATA_2 in header:
+        return np.frombuffer(file.read(header[_DATA_2][_REPETITION_BYTES_2]), np.uint8)
+    page = _unpacked(file, header, chunk)
+    return np.frombuffer(b"", np.uint8) if page is None else page[4 : 4 + int(page[:4].view("<u4")[0])]
 
-    def batches() -> Iterator[Any]:
-        if is_file:
-            for number in range(reader.num_record_batches):
-                advance((number + 1) / reader.num_record_batches)
-                yield reader.get_batch(number)
+
+@kernel
+def _longest_word(page: Array) -> int:
+    """Walk a dictionary of text, in which each value follows its length in four bytes."""
+    at = longest = 0
+    while at + 4 <= len(page):
+        size = (
+            signed(page[at])
+            | signed(page[at + 1]) << 8
+            | signed(page[at + 2]) << 16
+            | signed(page[at + 3]) << 24
+        )
+        at, longest = at + 4 + size, max(longest, size)
+    return min(longest, len(page))
+
+
+@kernel
+def _longest_list(bits: Array, values: int, run: int, longest: int) -> tuple[int, int]:
+    """Walk runs of one bit and packed bits. Returns the lengths of the last and the longest list."""
+    at = 0
+    while values > 0 and at < len(bits):
+        header = shift = 0
+        while at < len(bits) - 1 and shift < 35 and (not shift or bits[at - 1] & 0x80):
+            header, shift, at = header | signed(bits[at] & 0x7F) << shift, shift + 7, at + 1
+        if header & 1:
+            count = min(values, 8 * min(header >> 1, len(bits) - at))
+            for k in range(count):
+                run = run + 1 if bits[at + k // 8] >> k % 8 & 1 else 1
+                longest = max(longest, run)
+            at += header >> 1
         else:
-            for batch in reader:
-                advance(source.tell() / len(mapped))
-                yield batch
-
-    return names, batches()
-
-
-def _is_compressed(mapped: mmap.mmap, is_file: bool) -> bool:
-    """Whether the first buffer of an Arrow file or stream is a length and then LZ4 or Zstandard."""
-    messages = pyarrow("ipc").MessageReader.open_stream(pyarrow().py_buffer(mapped)[8 * is_file :])
-    bodies = (message.body for message in messages if message.body)
-    return any(body[8:12].to_pybytes() in _FRAME_MAGIC for body in itertools.islice(bodies, 1))
+            count = min(values, header >> 1)
+            run, at = run + count if bits[at] else 1, at + 1
+        values, longest = values - count, max(longest, run)
+    return run + values, max(longest, run + values)  # values whose bits could not be read may be one list
 
 
-def chosen_names(schema: Any, wanted: Sequence[str] | None, table: str) -> list[str]:
-    """The names of the wanted columns. One that holds neither plain values nor lists of them is refused."""
-    names = [schema.names[at] for at in positions_of(wanted, schema.names, table)]
-    for name in names:
-        kind = schema.field(schema.names.index(name)).type
-        if (kind.value_type if is_list(kind) else kind).num_fields:
-            raise InputError(
-                f"the column {name!r} of {table} holds {kind}, not text, numbers or lists of those"
-            )
-    return names
+def _struct(file: IO[bytes]) -> dict[int, Any]:
+    """Read a struct, and return its structs and its whole numbers, none of which is negative, by field."""
+    found, field = dict[int, Any](), 0
+    while byte := file.read(1)[0]:
+        field, kind = field + (byte >> 4) if byte >> 4 else _varint(file) >> 1, byte & 15
+        if kind in _INTEGERS:
+            found[field] = _varint(file) >> 1
+        elif kind == _BINARY:
+            file.seek(_varint(file), 1)
+        elif kind == _STRUCT:
+            found[field] = _struct(file)
+    return found
 
 
-def arrow_batches(
-    batches: Iterable[Any], names: Sequence[str], table: str, settings: TextSettings
-) -> Iterator[TableRows]:
-    """The named columns of record batches, which are cut or joined to about `BATCH_BYTES`."""
-    done = 0
-    for columns in _resized([decodable(batch.column(name)) for name in names] for batch in batches):
-        place = functools.partial(_place, table, done)
-        listed = [k for k, column in enumerate(columns) if is_list(column.type)]
-        yield TableRows(columns, names, place, settings, listed, functools.partial(_checked_cells, table))
-        done += len(columns[0])
-
-
-def _place(table: str, before: int, row: int) -> str:
-    return f"{table}, row {before + row + 1}"
-
-
-def _resized(batches: Iterable[list[Any]]) -> Iterator[list[Any]]:
-    held, size = list[list[Any]](), 0
-    for batch in batches:
-        for part, part_bytes in _parts(batch):
-            held.append(part)
-            if (size := size + part_bytes) >= table_rows.BATCH_BYTES // 2:
-                yield _joined(held)
-                held, size = [], 0
-    if held:
-        yield _joined(held)
-
-
-def _joined(parts: list[list[Any]]) -> list[Any]:
-    return parts[0] if len(parts) == 1 else list(map(pyarrow().concat_arrays, zip(*parts, strict=True)))
-
-
-def _parts(columns: list[Any]) -> Iterator[tuple[list[Any], int]]:
-    """Runs of rows of at most `BATCH_BYTES`, or single rows, with their sizes."""
-    rows = len(columns[0])
-    if rows <= _MOST_ROWS:
-        columns = [decoded(column) if rows <= _MOST_TEXT_ROWS else column for column in columns]
-        size = sum(column.nbytes + 8 * rows for column in columns)
-        coded = any(pyarrow().types.is_dictionary(column.type) for column in columns)
-        if not coded and (size <= 2 * table_rows.BATCH_BYTES or rows == 1):
-            yield from [(columns, size)] * bool(rows)
-            return
-    step = min(_MOST_ROWS, ceil_div(rows, 2))
-    for start in range(0, rows, step):
-        yield from _parts([column.slice(start, step) for column in columns])
-
-
-def _checked_cells(table: str, column: Any) -> Words:
-    with unpacking(table):
-        return arrow_cells(column)
+def _varint(file: IO[bytes]) -> int:
+    byte = file.read(1)[0]
+    return byte if byte < 0x80 else byte & 0x7F | _varint(file) << 7

@@ -1,156 +1,151 @@
-"""A batch of a table's rows, whatever the table's format, and the choice of its columns."""
+"""Some rows of a table, whatever its format, and their columns by role: text, ids, tokens or numbers."""
 
-import itertools
-import re
-import unicodedata
-from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass
-from typing import Any
+import contextlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from glove_ooc.corpus.decoding import bad_byte, first_bad, from_utf8, to_utf8
-from glove_ooc.corpus.tokenizers.characters import BOM
 from glove_ooc.errors import InputError
+from glove_ooc.native import Array
+from glove_ooc.native.utf8 import first_bad
 from glove_ooc.runtime.streams import printable
 from glove_ooc.settings import TextSettings
-from glove_ooc.units import MIB
-from glove_ooc.words import NEWLINE, Words
+from glove_ooc.storage.decoding import bad_byte
+from glove_ooc.tabular.arrays import (
+    Arrow,
+    bytes_of,
+    chosen,
+    each_cell,
+    from_numpy,
+    mask_of,
+    matches,
+    pa,
+    pc,
+    replaced,
+    strings,
+    to_numpy,
+)
+from glove_ooc.tabular.cells import EXACT, Cells, cells_of, is_text, trimmed, underscored
 
-BATCH_BYTES = MIB  # of the stored rows, roughly
-MAX_RECORD_BYTES = 16 * MIB
-SKIPPED = b"\0"  # stands for a bad record under errors="skip", as it does for a bad line
+# As R, pandas, SQL, Hive and spreadsheets write a missing value.
+USUAL_MISSING = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "NaN", "nan", "NaT", "None", "\\N")
+MISSING_ADVICE = "an empty cell, NA, NULL and the like are missing values, unless --missing lists others"
 SKIP_ADVICE = "--errors skip drops such records"
-LISTS = (list, tuple, set, frozenset, np.ndarray)
 
-_SPACE = 32
-_INNER_SPACE = re.compile(rf"[^\S\n]|{BOM}")
-_LISTED_NAMES = 30
+# As pandas, R and Java write a float. An id such as 12e34 lacks both the point and the plus.
+_FLOAT = r"^-?((0|[1-9]\d*)\.0+|\d(\.\d+)?[eE]\+\d+|\d\.\d+E\d+)$"
+_NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
+_THOUSANDS = r"^[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?$"
+_DECIMAL_COMMA = r"^[-+]?\d+,\d+([eE][-+]?\d+)?$"
 
 
-@dataclass(frozen=True)
-class TableRows:
-    """Some rows of the wanted columns.
+@dataclass
+class Rows:
+    """The wanted columns of some rows. A bad record is refused, or with errors="skip" joins `bad`."""
 
-    A column's text is a `Words`, with a word for each cell. Unlike a word, a cell may hold line ends.
-    """
-
-    columns: Sequence[Any]  # each is `Words` or an Arrow array
-    names: Sequence[str] | None  # None if the table was read without a header
-    place: Callable[[int], str]  # names a row of this batch for messages
+    columns: Sequence[Arrow | Cells]
+    names: Sequence[str] | None  # None if the table has no header
+    place: Callable[[int], str]  # names one of these rows for a message
     settings: TextSettings
-    listed: Collection[int] = ()  # the columns that hold lists
-    text_of: Callable[[Any], Words] = lambda column: column
-    checked: bool = False  # whether the cells are known to have no bad bytes
+    missing_names: int = 0  # left out of the lists in these rows
+    bad: Array = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.bad = np.zeros(len(self), np.bool_)
 
     def __len__(self) -> int:
         return len(self.columns[0])
 
-    def cells(self, column: int) -> Words:
-        """A column's cells as written. A null is empty, and a list is its tokens between spaces.
+    def reject(self, mask: Array, problem: Callable[[int], str]) -> None:
+        """Treat the rows of `mask` as bad records. `problem` says what one of them has."""
+        if self.settings.errors != "skip" and mask.any():
+            told = problem(row := int(mask.argmax()))
+            raise InputError(f"{self.place(row)} {told}" + f"; {SKIP_ADVICE}" * ("--errors" not in told))
+        self.bad |= mask
 
-        Bad bytes are refused, left for the tokeniser to replace, or make their cell `SKIPPED`.
-        """
-        cells = self.text_of(self.columns[column])
-        if self.checked or self.settings.errors == "replace":
+    def shown(self, column: int, row: int) -> str:
+        """Quote a cell for a message."""
+        cell = each_cell(cells_of(self.columns[column]).text[row : row + 1])[0]
+        return f"'{printable(cell[:60].decode(errors='replace'))}'"
+
+    def spelled(self, column: int) -> Cells:
+        """Return a column as text. Bad bytes make a bad record, unless the tokeniser is to replace them."""
+        cells = cells_of(self.columns[column])
+        if self.settings.errors == "replace" or is_text(cells.text):
             return cells
-        if (at := first_bad(text := cells.text.tobytes())) is None:
-            return cells
-        if self.settings.errors == "skip":
-            return cells_of(cell if first_bad(cell) is None else SKIPPED for cell in each_cell(cells))
-        row = int(cells.offsets.searchsorted(at, "right")) - 1
-        raise InputError(bad_byte(self.place(row), text, at, self.settings))
+        each = each_cell(cells.text)
+        places = list(map(first_bad, each))
+        bad = np.array([at is not None for at in places])
+        self.reject(bad, lambda row: bad_byte("", each[row], places[row] or 0, self.settings).lstrip())
+        return replace(cells, text=replaced(cells.text, bad, ""))
 
-    def tokens(self, column: int) -> Words:
-        """A column's cells, each as one token or as nothing. A list stays a list."""
-        return (on_one_line if column in self.listed else as_tokens)(self.cells(column))
-
-
-def cells_of(cells: Iterable[bytes]) -> Words:
-    listed = [*cells, b""]
-    offsets = np.zeros(len(listed), np.int64)
-    np.cumsum(np.fromiter(map(len, listed), np.int64, len(listed) - 1) + 1, out=offsets[1:])
-    return Words(np.frombuffer(bytearray(b"\n").join(listed), np.uint8), offsets)
-
-
-def each_cell(cells: Words) -> list[bytes]:
-    text, offsets = cells.text.tobytes(), cells.offsets.tolist()
-    return [text[start : stop - 1] for start, stop in itertools.pairwise(offsets)]
-
-
-def on_one_line(cells: Words) -> Words:
-    """The cells, with spaces for the line ends inside them."""
-    text = np.where((cells.text == NEWLINE) | (cells.text == ord("\r")), np.uint8(_SPACE), cells.text)
-    text[cells.offsets[1:] - 1] = NEWLINE
-    return Words(text, cells.offsets)
-
-
-def underscored(text: str) -> str:
-    """A name as one token: ` whole milk` becomes `whole_milk`, since no vector file can keep the space."""
-    return "_".join(text.replace(BOM, "").split())
-
-
-def as_tokens(cells: Words) -> Words:
-    """`underscored` for each cell. Most columns need nothing, which one look at all their text tells."""
-    if np.count_nonzero(cells.text <= _SPACE) == len(cells) and (
-        cells.text.max(initial=0) < 0x80 or not _INNER_SPACE.search(str(cells.text.data, "utf-8", "replace"))
-    ):
+    def text(self, column: int) -> Cells:
+        """Return a column of text, or of lists of tokens."""
+        cells = self.spelled(column)
+        self._reject_rounded(column, cells.rounded)
         return cells
-    return cells_of(to_utf8(underscored(from_utf8(cell))) for cell in each_cell(cells))
+
+    def ids(self, column: int) -> Cells:
+        """Return a column of ids as they are written, but `7.0` is `7`, and a missing one is empty."""
+        cells = self.text(column)
+        text, single = trimmed(cells.text), ~cells.lists
+        raw = bytes_of(text).tobytes()
+        if (b"." in raw or b"+" in raw) and (floats := matches(text, _FLOAT) & single).any():
+            values = np.full(len(text), np.nan)
+            values[floats] = to_numpy(chosen(text, floats), np.float64)
+            rounded = (np.abs(values) >= EXACT) | (floats & mask_of(pc.match_substring(text, "E+")))
+            self._reject_rounded(column, rounded)  # only a spreadsheet writes E+, and it keeps six digits
+            whole = (values == np.floor(values)) & ~rounded
+            text = replaced(text, whole, from_numpy(values[whole].astype(np.int64)).cast(pa.large_string()))
+        spellings = strings(
+            [each.encode(errors="replace") for each in self.settings.missing or USUAL_MISSING]
+        )
+        return replace(cells, text=replaced(text, mask_of(pc.is_in(text, spellings)) & single, ""))
+
+    def names_in(self, column: int) -> Cells:
+        """Return `ids`, of which none holds a line end."""
+        cells = self.ids(column)
+        raw = bytes_of(cells.text).tobytes()
+        if b"\n" in raw or b"\r" in raw:
+            broken = matches(cells.text, "[\n\r]")
+            problem = "has a line end in the name {}: look for a stray quote"
+            self.reject(broken, lambda row: problem.format(self.shown(column, row)))
+            return replace(cells, text=replaced(cells.text, broken, ""))
+        return cells
+
+    def tokens(self, column: int) -> Arrow:
+        """Return each name as one token. A list stays its tokens between spaces."""
+        cells = self.names_in(column)
+        if not cells.lists.any():
+            return underscored(cells.text)
+        return replaced(cells.text, ~cells.lists, underscored(chosen(cells.text, ~cells.lists)))
+
+    def numbers(self, column: int) -> Array:
+        """Return a column as float64, with NaN for what is no number."""
+        values = self.columns[column]
+        if not isinstance(values, Cells) and (
+            pa.types.is_integer(values.type) or values.type == pa.float64()
+        ):
+            return to_numpy(values, np.float64, np.nan)
+        return numbers_in(trimmed(self.spelled(column).text))
+
+    def _reject_rounded(self, column: int, rounded: Array) -> None:
+        problem = "has the id {}, a float that may have lost digits: save the column as integers or as text"
+        self.reject(rounded, lambda row: problem.format(self.shown(column, row)))
 
 
-def value_text(value: Any) -> str:
-    """A value of Python or JSON as a cell's text. It raises TypeError for one that is no text, id or list."""
-    if isinstance(value, str):
-        return value
-    if isinstance(value, LISTS):
-        texts = [token if type(token) is str else _scalar_text(token) for token in value]
-        texts = sorted(texts) if isinstance(value, set | frozenset) else texts
-        joined = " ".join(texts)
-        plain = joined.count(" ") < len(texts) and joined.isprintable()  # other spaces are not printable
-        return joined if plain else " ".join(map(underscored, texts))
-    return _scalar_text(value)
-
-
-def _scalar_text(value: Any) -> str:
-    if value is None:
-        return ""
-    if isinstance(value, bytes):
-        return from_utf8(value)
-    if isinstance(value, bool | np.bool_):
-        return str(value).lower()
-    if isinstance(value, float | np.floating):  # pandas makes floats of the integers beside a null
-        return "" if np.isnan(value) else str(int(value) if value.is_integer() else value)
-    if isinstance(value, Iterable) and not isinstance(value, str):
-        raise TypeError(f"a nested {type(value).__name__}")
-    return str(value)
-
-
-def is_number(column: str) -> bool:
-    return column.isascii() and column.isdigit()
-
-
-def positions_of(wanted: Sequence[str] | None, names: Sequence[str], table: str) -> list[int]:
-    """Where the wanted columns are among `names`. Each is a name, or else a number from 1."""
-    if wanted is None:
-        return list(range(len(names)))
-    positions = []
-    for column in wanted:
-        found = [at for at, name in enumerate(names) if name == column]
-        found = found or [at for at, name in enumerate(names) if caseless(name) == caseless(column)]
-        if len(found) > 1:
-            raise InputError(f"{table} has {len(found)} columns named {column!r}: rename one")
-        if not found and not (is_number(column) and 1 <= int(column) <= len(names)):
-            raise missing_column(column, names, table)
-        positions.append(found[0] if found else int(column) - 1)
-    return positions
-
-
-def caseless(name: str) -> str:
-    """The form in which a column is found when no name is exactly the one wanted."""
-    return unicodedata.normalize("NFC", name.casefold())
-
-
-def missing_column(column: str, names: Sequence[str], table: str, advice: str = "") -> InputError:
-    listed = [printable(name[:40]) for name in names[:_LISTED_NAMES]] + ["..."] * (len(names) > _LISTED_NAMES)
-    return InputError(f"{table} has no column {column!r} (it has {', '.join(listed) or 'none'}){advice}")
+def numbers_in(text: Arrow) -> Array:
+    """Parse numbers, with NaN for other text. `1,234` is one only if other cells show what its comma is."""
+    with contextlib.suppress(pa.ArrowInvalid):
+        text[:1].cast(pa.float64())  # the whole column is slow to fail
+        return to_numpy(text, np.float64)
+    if ord(",") in bytes_of(text):
+        thousands, decimals = matches(text, _THOUSANDS), matches(text, _DECIMAL_COMMA)
+        if not (only_decimal := (decimals & ~thousands).any()) and (thousands & ~decimals).any():
+            text = replaced(text, thousands, pc.replace_substring(chosen(text, thousands), ",", ""))
+        elif only_decimal:
+            text = replaced(text, decimals, pc.replace_substring(chosen(text, decimals), ",", "."))
+    values, found = np.full(len(text), np.nan), matches(text, _NUMBER)
+    values[found] = to_numpy(chosen(text, found), np.float64)
+    return values

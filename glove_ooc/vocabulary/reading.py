@@ -56,6 +56,15 @@ class Summary:
     long_tokens: int  # skipped before counting, and so not among `tokens`
     bad_lines: int
     replaced_bytes: int = 0
+    ungrouped_events: int = 0
+    missing_ids: int = 0
+
+    def stored(self) -> dict[str, int]:
+        """Return the fields for a file's header, where the last two stand only if they count something."""
+        sparse = ("ungrouped_events", "missing_ids")
+        return {
+            name: value for name, value in dataclasses.asdict(self).items() if value or name not in sparse
+        }
 
     def describe(self, other_limit: str) -> str:
         other_words = self.distinct - self.rare_words - self.kept_words
@@ -182,6 +191,9 @@ def _settle_words(
 ) -> None:
     """Write the file that `Reading` opens."""
     totals, folder, unseen = functools.partial(source.totals, len(pieces)), source.folder, list[str]()
+    read = (
+        Spool(folder).summaries() if source.name == JOINED else pieces
+    )  # joined pieces know only their tokens
     if isinstance(keep, WordList):
         parts, census = selection.recount(totals, keep, folder, runtime)
     else:
@@ -199,6 +211,8 @@ def _settle_words(
             long_tokens=sum(piece.long_tokens for piece in pieces),
             bad_lines=sum(piece.bad_lines for piece in pieces),
             replaced_bytes=sum(piece.replaced_bytes for piece in pieces),
+            ungrouped_events=sum(piece.ungrouped_events for piece in read),
+            missing_ids=sum(piece.missing_ids for piece in read),
         )
         if not summary.tokens:
             remove_pieces(folder)  # they are worth nothing, and another stream would be held against them

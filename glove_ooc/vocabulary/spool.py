@@ -48,6 +48,8 @@ class PieceSummary:
     consumed: int
     after: dict[str, Any]  # what its writer needs to carry on: for text, a Cursor
     replaced_bytes: int = 0
+    ungrouped_events: int = 0
+    missing_ids: int = 0
 
     @property
     def nbytes(self) -> int:
@@ -222,8 +224,17 @@ def _store_piece(
 ) -> PieceSummary:
     number, piece = numbered
     with core:
-        packed = _packed(tokenize(piece, settings), piece.consumed, dataclasses.asdict(piece.after))
-    return _write(Spool(folder).path(number), *packed)
+        summary, records, arrays = _packed(
+            tokenize(piece, settings), piece.consumed, dataclasses.asdict(piece.after)
+        )
+    left_out = piece.left_out
+    summary = dataclasses.replace(
+        summary,
+        bad_lines=summary.bad_lines + left_out.bad,
+        ungrouped_events=left_out.ungrouped,
+        missing_ids=left_out.missing,
+    )
+    return _write(Spool(folder).path(number), summary, records, arrays)
 
 
 def _packed(

@@ -16,7 +16,6 @@ from glove_ooc.errors import InputError, Stopped, UsageError
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.runtime.stop import Stop
 from glove_ooc.settings import TextSettings
-from glove_ooc.tabular import rows as table_rows
 from tests.helpers.corpora import read, write
 from tests.helpers.text_twin import Reading, gather, resumed
 
@@ -90,7 +89,7 @@ def test_decompressing_ahead_takes_at_most_half_the_room(tmp_path, room, threads
 
 def test_a_signal_is_heeded_while_archives_are_decompressed_ahead(tmp_path):
     stop, paths = Stop(), [write(tmp_path / "a.gz", TEXT * 100_000)] * 5
-    pieces = Corpus(paths, PLAIN).pieces(300_000, ahead=Ahead(3, 1 << 30, stop))
+    pieces = Corpus(paths, PLAIN).pieces(300_000, ahead=Ahead(3, 1 << 30, Runtime(0, 1, stop=stop)))
     next(pieces)
     stop.signal = 15
     with pytest.raises(Stopped):
@@ -166,7 +165,7 @@ def test_a_bad_line_longer_than_memory_is_dropped_whole(tmp_path):
 def test_json_lines(tmp_path, end, encoding):
     rows = [json.dumps({"id": 1, "text": TEXT}, ensure_ascii=escape) for escape in (True, False)]
     path = write(tmp_path / "a.jsonl.zst", f"\ufeff{rows[0]}{end} {end}{rows[1]}".encode(encoding))
-    settings = TextSettings(json_field="text", encoding=encoding)
+    settings = TextSettings(column="text", encoding=encoding)
     assert gather(resumed([path], settings, random.Random(2)), settings) == Reading(LINES * 2)
     with pytest.raises(InputError, match=r"a\.jsonl\.zst .*--column"):
         Corpus(tmp_path, PLAIN)
@@ -177,24 +176,22 @@ def test_json_lines(tmp_path, end, encoding):
     [
         (b'{"text": "cut', "is not JSON"),
         (b'["text"]', "is not a JSON object"),
-        (b'{"body": "a"}', r"has no field 'text' \(it has body\)"),
-        (b'{"text": 7}', "not a string"),
+        (b'{"text": {"a": 7}}', "not text"),
         (b'{"text": "a\\nb\\u0000"}', "has a NUL"),
         (b'{"text": "\xff"}', "has byte 0xff"),
-        (b'{"text": "%s"}' % (b"a " * 100), "is a JSON record of over"),
+        pytest.param(b'{"text": "%s"}' % (b"a " * (9 << 20)), "is a record of over 16 MiB", id="long"),
     ],
 )
-def test_bad_records(tmp_path, monkeypatch, record, problem):
-    monkeypatch.setattr(table_rows, "MAX_RECORD_BYTES", 100)
+def test_bad_records(tmp_path, record, problem):
     path = write(tmp_path / "a.jsonl", b'{"text": "x"}\n%s\n{"text": "y"}\n' % record)
     with pytest.raises(InputError, match=f"a.jsonl, line 2 .*{problem}.*--errors skip"):
-        read(path, json_field="text")
-    assert read(path, json_field="text", errors="skip") == Reading([["x"], ["y"]], bad_lines=1)
+        read(path, column="text")
+    assert read(path, column="text", errors="skip") == Reading([["x"], ["y"]], bad_lines=1)
 
 
 def test_bad_bytes_in_a_record_can_be_replaced(tmp_path):
     path = write(tmp_path / "a.jsonl", b'{"text": "a\xff b\\u0000 c\0"}')
-    assert read(path, json_field="text", errors="replace").lines == [["a\ufffd", "b\ufffd", "c\ufffd"]]
+    assert read(path, column="text", errors="replace").lines == [["a\ufffd", "b\ufffd", "c\ufffd"]]
 
 
 def test_standard_input_among_files(tmp_path, monkeypatch):

@@ -6,8 +6,6 @@ import io
 import lzma
 import random
 import sys
-import tarfile
-import zipfile
 
 import pytest
 
@@ -16,7 +14,7 @@ from glove_ooc.errors import InputError, ResourceError
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.settings import TextSettings
 from glove_ooc.storage.inputs import member_name, reading
-from tests.helpers.corpora import read, write, written
+from tests.helpers.corpora import ARCHIVES, packed, read, write, written
 from tests.helpers.text_twin import gather, resumed
 
 FILES = {
@@ -27,23 +25,9 @@ FILES = {
     "b/3.txt": b"four",
     "b/empty.txt": b"",
 }
-SUFFIXES = ["zip", "tar", "tar.gz", "tar.xz"]
 
 
-def packed(path, files):
-    if path.suffix == ".zip":
-        with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
-            for name, data in reversed(files.items()):
-                archive.writestr(name, data)
-        return path
-    with tarfile.open(fileobj=(stored := io.BytesIO()), mode="w") as archive:
-        for name, data in files.items():
-            (member := tarfile.TarInfo(f"./{name}")).size = len(data)
-            archive.addfile(member, io.BytesIO(data))
-    return write(path, stored.getvalue())
-
-
-@pytest.mark.parametrize("suffix", SUFFIXES)
+@pytest.mark.parametrize("suffix", ARCHIVES)
 def test_an_archive_reads_as_its_folder_does(tmp_path, suffix, monkeypatch):
     for name, data in FILES.items():
         write(tmp_path / "folder" / name, b"").write_bytes(data)
@@ -65,7 +49,7 @@ def test_an_archive_reads_as_its_folder_does(tmp_path, suffix, monkeypatch):
     assert read(folder, include="3.txt").lines == [["four"]] * 2
 
 
-@pytest.mark.parametrize("suffix", SUFFIXES)
+@pytest.mark.parametrize("suffix", ARCHIVES)
 def test_members_are_named_and_may_be_tables(tmp_path, suffix):
     with pytest.raises(InputError, match=rf"a\.{suffix}/x/b\.txt, line 2 has byte 0xff"):
         read(packed(tmp_path / f"a.{suffix}", {"a.txt": b"a\n", "x/b.txt": b"b\n\xff"}))

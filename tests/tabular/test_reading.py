@@ -13,17 +13,14 @@ import pyarrow.feather
 import pytest
 
 import glove_ooc
-from glove_ooc.corpus import LINE_END, Corpus, tokenize
+from glove_ooc.corpus import Corpus
 from glove_ooc.errors import ConflictError, InputError, ResourceError, UsageError
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.runtime.progress import Reporter
 from glove_ooc.settings import TextSettings
-from glove_ooc.tabular import read_table, table_bytes
-from glove_ooc.tabular import rows as table_rows
-from glove_ooc.tabular.formats import BATCHES_BYTES, PYARROW_BYTES
-from glove_ooc.tabular.parquet_pages import largest_pages
+from glove_ooc.tabular import Wanted, read_table, table
 from tests.helpers.common import pairs_of, words_of
-from tests.helpers.corpora import read, write, written
+from tests.helpers.corpora import lines_of, read, write, written
 from tests.helpers.text_twin import Reading, gather, resumed
 
 TEXTS = ["the café, 007", None, 'say "hi" twice; ok', "two\r\nlines", "", "한국어\ttab", '"']
@@ -37,7 +34,7 @@ def said(source, capsys, **options):
 
 @pytest.fixture(params=[1, 1 << 20])
 def any_batch(request, monkeypatch):
-    monkeypatch.setattr(table_rows, "BATCH_BYTES", request.param)
+    monkeypatch.setattr(table, "BATCH_BYTES", request.param)
 
 
 @pytest.mark.parametrize("suffix", ["csv", "tsv.gz", "jsonl.xz", "parquet", "feather", "arrow"])
@@ -58,9 +55,11 @@ def test_whatever_the_csv_module_writes_comes_back(tmp_path, seed, any_batch):
     options = {"delimiter": rng.choice(",;|"), "quoting": rng.choice([csv.QUOTE_MINIMAL, csv.QUOTE_ALL])}
     if seed % 3 == 0:
         options = {"delimiter": "\t", "quoting": csv.QUOTE_ALL}
-    batches = list(read_table(written(tmp_path / "a.csv", columns, **options), ["z", "x"], TextSettings()))
+    batches = list(
+        read_table(written(tmp_path / "a.csv", columns, **options), Wanted(["z", "x"], TextSettings()))
+    )
     for k, name in enumerate("zx"):
-        assert [rows.cells(k)[i] for rows in batches for i in range(len(rows))] == columns[name]
+        assert [cell for rows in batches for cell in rows.text(k).text.to_pylist()] == columns[name]
 
 
 @pytest.mark.parametrize(
@@ -102,11 +101,10 @@ def test_stray_quotes_in_a_tsv_are_text(tmp_path, row, any_batch):
         (b'2,"never closed', "quoted field"),
         (b'2,"b" c', "quoted field"),
         (b"2,caf\xe9", "0xe9.*--encoding"),
-        (b"2," + b"long " * 50, "record of over"),
+        pytest.param(b"2," + b"long " * (4 << 20), "record of over 16 MiB", id="long"),
     ],
 )
-def test_a_bad_row_is_named_or_skipped_alone(tmp_path, monkeypatch, row, problem):
-    monkeypatch.setattr(table_rows, "MAX_RECORD_BYTES", 100)
+def test_a_bad_row_is_named_or_skipped_alone(tmp_path, row, problem):
     path = write(tmp_path / "a.csv", b'id,text\n1,"x\ny"\n%s\n3,z\n4,"w"\n' % row)
     with pytest.raises(InputError, match=f"a.csv, line 4 .*{problem}.*--errors skip"):
         read(path, column="text")
@@ -156,18 +154,6 @@ def test_a_binary_table_is_never_taken_for_text(tmp_path, suffix, monkeypatch):
     path.write_bytes(path.read_bytes()[:-20])
     with pytest.raises(InputError, match="truncated or damaged"):
         read(path, column="text")
-    monkeypatch.setitem(sys.modules, "pyarrow", None)
-    with pytest.raises(ResourceError, match="`tables` extra"):
-        said(path, None, column="text")
-
-
-def test_the_budget_counts_parquets_pages_and_not_its_row_groups(tmp_path):
-    columns = {"text": [f"{k:0999}" for k in range(10_000)]}
-    for page, least, most in [(1 << 20, 2 << 20, 6 << 20), (1 << 30, 10_000_000, 25_000_000)]:
-        path = written(tmp_path / "a.parquet", columns, data_page_size=page, use_dictionary=False)
-        with path.open("rb") as file:
-            assert least < largest_pages(file, "a", ["text"]) < most < table_bytes(path)
-        assert max(len(rows.cells(0).text) for rows in read_table(path, None, TextSettings())) < 3 << 20
 
 
 @pytest.mark.parametrize("values", [["ab", "cd", "ef"], [[1, 2], [3, 4], [5, 6]]])
@@ -180,27 +166,19 @@ def test_wild_offsets_in_an_arrow_file_are_refused(tmp_path, values):
         read(path, column="x")
 
 
-def test_only_a_compressed_arrow_batch_counts_in_the_budget(tmp_path):
-    columns, sizes = {"other": ["x" * 9000] * 1000, "text": ["a" * 1000] * 1000}, []
-    for compression in ("uncompressed", "lz4", "zstd"):
-        sizes.append(table_bytes(written(tmp_path / "a.feather", columns, compression=compression), ["text"]))
-    assert sizes[0] == PYARROW_BYTES + BATCHES_BYTES
-    assert all(1e6 < size - sizes[0] < 4e6 for size in sizes[1:])
-
-
 def test_json_as_python_and_spark_write_it(tmp_path):
     rows = [{"id": 1}, {"text": "a \ud83d", "rating": float("nan")}, {"text": None}, {"text": "b"}]
     path = write(tmp_path / "a.jsonl", "\n".join(map(json.dumps, rows)))
     assert read(path, column="text", errors="replace").lines == [["a", "\ufffd"], ["b"]]
-    assert read(path, json_field="text", errors="skip") == Reading([["b"]], bad_lines=2)
+    assert read(path, column="text", errors="skip") == Reading([["b"]], bad_lines=1)
     with pytest.raises(InputError, match=r"line 2 has half a character.*--errors replace"):
         read(path, column="text")
 
 
 def test_tables_from_python(any_batch):
     rows = [{"id": k, "text": text} for k, text in enumerate(TEXTS)]
-    frame, table = pd.DataFrame(rows), pa.Table.from_pylist(rows)
-    makers = [frame.copy, lambda: frame.astype(object), lambda: table, table.to_reader, lambda: iter(rows)]
+    frame, arrow = pd.DataFrame(rows), pa.Table.from_pylist(rows)
+    makers = [frame.copy, lambda: frame.astype(object), lambda: arrow, arrow.to_reader, lambda: iter(rows)]
     for make in makers:
         assert read(make(), column="text") == Reading(LINES)
         with pytest.raises(UsageError, match=r"it has id, text.*--column"):
@@ -227,23 +205,17 @@ def test_lines_and_paths_are_not_taken_for_each_other(tmp_path, monkeypatch):
 
 
 def test_one_line_for_each_record(tmp_path):
-    def lines(source, **options):
-        settings, found = TextSettings(**options), [[]]
-        for piece in Corpus(source, settings, one_line_each=True).pieces(3):
-            tokens = tokenize(piece, settings)
-            for local in tokens.ids.tolist():
-                found.append([]) if local == LINE_END else found[-1].append(tokens.words[local])
-        return found[:-1]
-
     expected = [(text or "").split() for text in TEXTS]
     for suffix in ("csv", "jsonl", "parquet"):
-        assert lines([written(tmp_path / f"a.{suffix}", {"text": TEXTS})] * 2, column="text") == expected * 2
-    assert lines(text or "" for text in TEXTS) == expected
+        assert (
+            lines_of([written(tmp_path / f"a.{suffix}", {"text": TEXTS})] * 2, column="text") == expected * 2
+        )
+    assert lines_of(text or "" for text in TEXTS) == expected
     texts = [
         write(tmp_path / str(k), text)
         for k, text in enumerate([b"a\r\n\r\n\xff\rbb\r\n\r\n", b"", b"c\r", b"\nd"])
     ]
-    assert lines(texts, errors="skip") == [["a"], [], [], ["bb"], [], ["c"], [], ["d"]]
+    assert lines_of(texts, errors="skip") == [["a"], [], [], ["bb"], [], ["c"], [], ["d"]]
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,7 @@
 """Fuzz the text reader and tokenisers with bounds checks on: python -m tools.fuzz.text [SECONDS [SEED]]
 
-Each seed compares random text with the tests' plain Python twin, and the kernels that decode with `codecs`
-and `json`. It then reads a damaged archive, encoding or JSON Lines file, and a damaged table, which must
-give tokens or one line of error.
+Each seed compares random text with the tests' plain Python twin. It then reads a damaged archive,
+encoding or JSON Lines file, and a damaged table, which must give tokens or one line of error.
 """
 
 import argparse
@@ -20,8 +19,6 @@ from xopen import xopen
 
 def check_seed(seed: int, folder: Path) -> None:
     # Numba reads its environment on import.
-    import test_decoders
-
     from glove_ooc.errors import InputError
     from glove_ooc.storage import buffers
     from tests.helpers import text_twin
@@ -32,11 +29,9 @@ def check_seed(seed: int, folder: Path) -> None:
     text_twin.check_random_corpus(rng, settings, folder)
 
     encoding = rng.choice(["utf-8", "utf-8", "utf-16", "utf-32", "cp949", "shift_jis", "latin-1", "utf-7"])
-    for _ in range(100):
-        test_decoders.check_json_field(rng)
-    settings = dataclasses.replace(settings, encoding=encoding, json_field=rng.choice([None, "text"]))
+    settings = dataclasses.replace(settings, encoding=encoding, column=rng.choice([None, "text"]))
     texts = [text_twin.random_text(rng) for _ in range(3)]
-    if settings.json_field:
+    if settings.column:
         texts = [json.dumps({"text": text}, ensure_ascii=rng.random() < 0.5) for text in texts]
     path = folder / f"damaged.{rng.choice(['txt', 'txt', 'txt', 'gz', 'bz2', 'xz', 'zst'])}"
     with xopen(path, "wb", compresslevel=1, threads=0) as file:
@@ -49,27 +44,23 @@ def check_seed(seed: int, folder: Path) -> None:
 
 
 def check_damaged_table(rng: random.Random, folder: Path) -> None:
-    import test_archives
-    import test_events
-    import test_tables
-
     from glove_ooc.corpus import Corpus, Cursor
     from glove_ooc.errors import InputError, ResourceError
     from glove_ooc.runtime.execution import Runtime
     from glove_ooc.settings import TextSettings
-    from tests.helpers import text_twin
+    from tests.helpers import corpora, text_twin
 
-    log = test_events.random_log(rng.random(), 20)
+    log = corpora.random_log(rng.random(), 20)
     log["item"] = rng.choice([log["item"], [[item, None] for item in log["item"]]])
     suffix = rng.choice(["csv", "tsv", "jsonl", "parquet", "feather", "arrow"])
-    path = test_tables.written(folder / f"table.{suffix}", log)
-    if archive := rng.choice(["", "", "", *test_archives.SUFFIXES]):
-        path = test_archives.packed(folder / f"table.{archive}", {path.name: path.read_bytes()})
+    path = corpora.written(folder / f"table.{suffix}", log)
+    if archive := rng.choice(["", "", "", *corpora.ARCHIVES]):
+        path = corpora.packed(folder / f"table.{archive}", {path.name: path.read_bytes()})
     data = bytearray(path.read_bytes())
     for _ in range(rng.choice([0, 1, 3])):
         data[rng.randrange(len(data))] = rng.choice([rng.randrange(256), *b'"\n,\t\0'])
     path.write_bytes(damaged(bytes(data), rng) if rng.random() < 0.3 else data)
-    columns = rng.choice([{"column": "item"}, {"column": "3"}, test_events.LOG])
+    columns = rng.choice([{"column": "item"}, {"column": "3"}, corpora.LOG])
     corpus = Corpus(path, TextSettings(errors=rng.choice(["strict", "replace", "skip"]), **columns))
     scratch = Path(tempfile.mkdtemp(dir=folder))
     try:

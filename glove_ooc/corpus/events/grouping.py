@@ -2,7 +2,7 @@
 
 The log is read once into sorted runs, each of which says where reading goes on. They are merged straight
 into the corpus's pieces. Groups come in the order of their hashes, which no budget changes, and in 64
-*shelves* by the first six bits. A shelf stands for a file of text: a resume starts again only at its own.
+*hash buckets* by the first six bits. A bucket stands for a file of text: a resume starts again at its own.
 
 With `--group-by user --order-by time --column item`:
 
@@ -20,40 +20,32 @@ from typing import Any
 
 import numpy as np
 
-from glove_ooc.corpus.events.keyed import KEY, Events, apart, keyed_events
-from glove_ooc.corpus.pieces import Cursor, Passage
+from glove_ooc.corpus.events.keyed import KEY, Events, Keyed, keyed_events
+from glove_ooc.corpus.events.logged import LoggedBatch
+from glove_ooc.corpus.events.sessions import event_lines
+from glove_ooc.corpus.pieces import Cursor, LeftOut, LineBatch, Passage, batch_passages
 from glove_ooc.errors import InputError
 from glove_ooc.runtime.allocator import return_freed_memory
 from glove_ooc.runtime.budget import Share
 from glove_ooc.runtime.execution import Runtime
+from glove_ooc.runtime.progress import clauses
 from glove_ooc.sort.runs import RunFolder
 from glove_ooc.storage import files
 from glove_ooc.storage.arrays import CHUNK_ITEMS, ArrayFile, write_arrays
-from glove_ooc.storage.buffers import without_first
 from glove_ooc.storage.checked_json import Format
-from glove_ooc.tabular.rows import TableRows
+from glove_ooc.tabular.rows import MISSING_ADVICE
 from glove_ooc.units import MIB
 from glove_ooc.words import NEWLINE, Words
 
 RUN_NAME = "events"
-_SHELF_BITS = 6
-SHELVES = 1 << _SHELF_BITS
-_RUN = Format("sorted events", 1)
+_BUCKET_BITS = 6
+BUCKETS = 1 << _BUCKET_BITS
+_RUN = Format("sorted events", 2)
 _END = Cursor(source=2**62)
 _LARGEST_RUN = 256 * MIB
 _BLOCK_TEXT = MIB // 2
 _MERGE_BYTES = 10 * MIB  # for each run: up to two blocks of it, and their copies while they are sorted
-_KEYING_BYTES = 8 * MIB  # for a batch of rows on its way to events
-
-
-@dataclass(frozen=True)
-class LoggedRows:
-    """A batch of the log, of which the rows from `first` on are new."""
-
-    rows: TableRows
-    first: int
-    after: Cursor  # its offset counts rows
-    position: int  # stored bytes read so far
+_EVENT_BYTES = 150  # while a block of events is sorted
 
 
 @dataclass
@@ -63,14 +55,19 @@ class _Tally:
     after: dict[str, Any] = field(default_factory=lambda: dataclasses.asdict(Cursor()))
     position: int = 0
     ungrouped: int = 0
+    missing: int = 0
+    bad: int = 0
     scales: list[str] = field(default_factory=list)
 
 
 class EventLog:
-    """The sorted runs of an event log, in a scratch folder. They keep the groups' names if it is `named`."""
+    """The sorted runs of an event log, in a scratch folder.
 
-    def __init__(self, folder: Path, named: bool) -> None:
-        self._runs, self._named = RunFolder(folder, RUN_NAME), named
+    They keep the groups' names and the labels if it is `named`. A pause of `gap` seconds ends a session.
+    """
+
+    def __init__(self, folder: Path, named: bool = False, gap: float | None = None) -> None:
+        self._runs, self._named, self._gap = RunFolder(folder, RUN_NAME), named, gap
 
     def clear(self) -> None:
         self._runs.clear()
@@ -81,7 +78,7 @@ class EventLog:
             files.remove(self._runs.path(self._runs.spans()[-1]))
 
     def sort(
-        self, read: Callable[[Cursor], Iterator[LoggedRows]], size: int | None, runtime: Runtime
+        self, read: Callable[[Cursor], Iterator[LoggedBatch]], size: int | None, runtime: Runtime
     ) -> None:
         """Carry on until the whole log is in runs that are few enough to merge at once."""
         number, tally = self._finished()
@@ -94,12 +91,23 @@ class EventLog:
             for _ in sorting.map(self._store, enumerate(loads, number), 3 * run_bytes):
                 runtime.stop.progressed = True
         return_freed_memory()
-        if ungrouped := self._finished()[1].ungrouped:
-            runtime.report.warn(f"left out {ungrouped:,} events that have no value for --group-by")
+        if any(dataclasses.astuple(left_out := self._left_out())):
+            said = clauses(
+                left_out.ungrouped
+                and f"left out {left_out.ungrouped:,} events that have no value for --group-by",
+                left_out.missing and f"left out {left_out.missing:,} events that have no value for --column",
+                (left_out.ungrouped or left_out.missing) and MISSING_ADVICE,
+                left_out.bad and f"skipped {left_out.bad:,} bad records whose group is unknown",
+            )
+            runtime.report.warn(said)
         self._merge_down(max(2, Share.EVENT_MERGE.of(runtime.room) // _MERGE_BYTES), runtime)
 
+    def _left_out(self) -> LeftOut:
+        tally = self._finished()[1]
+        return LeftOut(tally.ungrouped, tally.missing, tally.bad)
+
     def _finished(self) -> tuple[int, _Tally]:
-        """The end of the unbroken row of runs, and the tally there."""
+        """Return how many runs are finished without a gap, and the tally stored in the last."""
         if not (end := self._runs.reached()):
             return 0, _Tally()
         return end, _Tally(**ArrayFile(self._runs.path(self._runs.spans()[-1]), _RUN).header["tally"])
@@ -113,7 +121,7 @@ class EventLog:
         _write_run(self._runs.path((number, number + 1)), blocks, dataclasses.asdict(tally))
 
     def _merge_down(self, fan_in: int, runtime: Runtime) -> None:
-        """Merge the neighbours that cover least, until at most `fan_in` runs are left."""
+        """Merge the adjacent runs that cover least, until at most `fan_in` runs are left."""
         while len(spans := self._runs.spans()) > fan_in:
             size = min(fan_in, len(spans) - fan_in + 1)
             group = min(
@@ -123,7 +131,7 @@ class EventLog:
             with runtime.report.progress(
                 "grouping, merging", sum(run.length("keys") for run in runs), "events"
             ) as advance:
-                blocks = _merged([_RunReader(run, 0, SHELVES) for run in runs], advance, runtime.stop.check)
+                blocks = _merged(runs, range(BUCKETS), advance, runtime.within(Share.EVENT_ROWS))
                 _write_run(self._runs.path((group[0][0], group[-1][1])), blocks, runs[-1].header["tally"])
             runtime.stop.progressed = True
 
@@ -131,95 +139,99 @@ class EventLog:
         return [ArrayFile(self._runs.path(span), _RUN) for span in self._runs.spans()]
 
     def merge_bytes(self) -> int:
-        """The memory that `passages` takes."""
+        """Return the memory that `passages` takes, beside the room of its threads."""
         return len(self._runs.spans()) * _MERGE_BYTES
 
-    def passages(self, start: Cursor, size: int | None) -> Iterator[Passage]:
-        """The groups as text, from `start` on. Their progress adds up to `size`."""
+    def passages(self, start: Cursor, size: int | None, threads: Runtime) -> Iterator[Passage]:
+        """Yield the groups as text, from `start` on. Their progress adds up to `size`."""
         runs = self._opened()
         total = sum(run.length("keys") for run in runs)
         size = size or sum(run.length("text") for run in runs)
-        done = sum(run.header["shelves"][start.source] for run in runs)
+        done = sum(run.header["buckets"][start.source] for run in runs)
 
         def advance(events: int) -> None:
             nonlocal done
             done += events
 
-        for shelf in range(start.source, SHELVES):
-            at = start if shelf == start.source else Cursor(shelf)
-            blocks = _merged([_RunReader(run, shelf, shelf + 1) for run in runs], advance)
-            text = _documents((apart(events)[1] for events in blocks) if self._named else blocks)
-            yield Passage(
+        for bucket in range(start.source, BUCKETS):
+            yield from batch_passages(
                 "the grouped events",
-                without_first(at.offset, text),
-                at,
-                Cursor(shelf + 1),
+                self._lines(_merged(runs, range(bucket, bucket + 1), advance, threads)),
+                start if bucket == start.source else Cursor(bucket),
+                Cursor(bucket + 1),
                 lambda: size * done // max(1, total),
-                already_split=True,
+                self._left_out() if bucket == BUCKETS - 1 else LeftOut(),
             )
 
+    def _lines(self, blocks: Iterator[Events]) -> Iterator[LineBatch]:
+        return event_lines(blocks, self._named, self._gap)
+
     def names(self, runtime: Runtime) -> Iterator[Words]:
-        """The names of the groups, in the order of their lines."""
-        runs, last = self._opened(), None
+        """Yield the name of each line's group, in order."""
+        runs = self._opened()
         with runtime.report.progress("naming", sum(run.length("keys") for run in runs), "events") as advance:
-            for events in _merged([_RunReader(run, 0, SHELVES) for run in runs], advance, runtime.stop.check):
-                starts = (
-                    Events.join([last, events]).group_changes() if last else [True, *events.group_changes()]
-                )
-                yield apart(events.take(np.flatnonzero(starts)))[0]
-                last = events.take(np.array([len(events) - 1]))
+            for lines in self._lines(_merged(runs, range(BUCKETS), advance, runtime.within(Share.DECODERS))):
+                yield lines.labels[0].slice(0, len(lines.labels[0]) - int(lines.text[-1] != NEWLINE))
 
 
 def _loads(
-    batches: Iterator[LoggedRows],
+    batches: Iterator[LoggedBatch],
     named: bool,
     tally: _Tally,
     run_bytes: int,
     size: int | None,
     runtime: Runtime,
 ) -> Iterator[tuple[list[Events], _Tally]]:
-    """The events for each run, with the tally at its end."""
+    """Yield the events for each run, with the tally at its end."""
 
-    def keyed(batch: LoggedRows) -> tuple[Any, ...]:
-        return batch.after, batch.position, batch.rows.place, *keyed_events(batch.rows, batch.first, named)
+    def keyed(batch: LoggedBatch) -> tuple[Cursor, int, str, Keyed]:
+        rows = batch.rows()
+        return (
+            batch.after,
+            batch.position,
+            rows.place(0) if len(rows) else "",
+            keyed_events(rows, batch.times, named),
+        )
 
     parts, held = list[Events](), 0
     with runtime.report.progress("grouping", size, "B" if size else "events", tally.position) as advance:
-        keyed_batches = runtime.map(keyed, runtime.stop.awaited(batches), _KEYING_BYTES)
-        for after, position, place, events, ungrouped, scales in keyed_batches:
-            advance(position - tally.position if size else len(events))
-            scales = sorted({*tally.scales, *scales})
-            tally = _Tally(dataclasses.asdict(after), position, tally.ungrouped + ungrouped, scales)
+        keyed_batches = runtime.map(keyed, runtime.stop.awaited(batches), lambda each: each.batch.nbytes)
+        for after, position, place, found in keyed_batches:
+            advance(position - tally.position if size else len(found.events))
+            left_out = tally.ungrouped + found.ungrouped, tally.missing + found.missing, tally.bad + found.bad
+            tally = _Tally(
+                dataclasses.asdict(after), position, *left_out, sorted({*tally.scales, *found.scales})
+            )
             if len(tally.scales) > 1:
                 raise InputError(
-                    f"--order-by has both numbers and times, which cannot be compared, near {place(0)}"
+                    f"--order-by has both numbers and times, which cannot be compared, near {place}"
                 )
-            parts.append(events)
-            if (held := held + events.nbytes) >= run_bytes:
+            parts.append(found.events)
+            if (held := held + found.events.nbytes) >= run_bytes:
                 yield parts, tally
                 parts, held = [], 0
     yield parts, dataclasses.replace(tally, after=dataclasses.asdict(_END))
 
 
 def _write_run(path: Path, blocks: Iterable[Events], tally: dict[str, Any]) -> None:
-    shelved = np.zeros(SHELVES, np.int64)
+    bucketed = np.zeros(BUCKETS, np.int64)
     with write_arrays(path, _RUN, {"keys": KEY, "offsets": "<i8", "text": "u1"}) as writer:
         writer.append(offsets=np.zeros(1, np.int64))
         for block in blocks:
-            shelved += np.bincount(
-                (block.hashes >> np.uint64(64 - _SHELF_BITS)).astype(np.int64), minlength=SHELVES
+            bucketed += np.bincount(
+                (block.hashes >> np.uint64(64 - _BUCKET_BITS)).astype(np.int64), minlength=BUCKETS
             )
             writer.append(keys=block.keys)
             writer.append(offsets=block.tokens.offsets[1:] + writer.length("text"))
             writer.append(text=block.tokens.text)
-        writer.header = {"tally": tally, "shelves": [0, *np.cumsum(shelved).tolist()]}
+        writer.header = {"tally": tally, "buckets": [0, *np.cumsum(bucketed).tolist()]}
 
 
 class _RunReader:
-    """The events of some shelves of a run, of which the next are in `held`."""
+    """The events of some buckets of a run, of which the next are in `held`."""
 
     def __init__(self, run: ArrayFile, first: int, stop: int) -> None:
-        self._run, self._at, self._stop = run, run.header["shelves"][first], run.header["shelves"][stop]
+        self._run, self._at, self._stop = run, run.header["buckets"][first], run.header["buckets"][stop]
         self.held = Events.join([])
 
     @property
@@ -242,14 +254,27 @@ class _RunReader:
 
 
 def _merged(
-    readers: Sequence[_RunReader], advance: Callable[[int], object], check: Callable[[], None] = lambda: None
+    runs: Sequence[ArrayFile], buckets: range, advance: Callable[[int], object], threads: Runtime
 ) -> Iterator[Events]:
-    """The readers' events in order, with ties in the order of the readers.
+    """Yield the events of some buckets in order, with ties in the order of the runs."""
 
-    Each step takes all that come no later than the first event after which some reader holds nothing.
-    """
+    def in_order(parts: list[Events]) -> Events:
+        events = Events.join(parts)
+        return events.take(events.order())
+
+    def size(parts: list[Events]) -> int:
+        return sum(3 * part.tokens.nbytes + _EVENT_BYTES * len(part) for part in parts)
+
+    for events in threads.map(
+        in_order, _steps([_RunReader(run, buckets.start, buckets.stop) for run in runs]), size
+    ):
+        advance(len(events))
+        yield events
+
+
+def _steps(readers: Sequence[_RunReader]) -> Iterator[list[Events]]:
+    """Take, at each step, all events up to the first after which some reader holds nothing."""
     while True:
-        check()
         for reader in readers:
             reader.refill()
         sizes = [len(reader.held) for reader in readers]
@@ -261,22 +286,4 @@ def _merged(
             ]
         if not any(sizes):
             return
-        events = Events.join([reader.take(size) for reader, size in zip(readers, sizes, strict=True)])
-        events = events.take(events.order())
-        advance(len(events))
-        yield events
-
-
-def _documents(blocks: Iterable[Events]) -> Iterator[bytes]:
-    """Sorted events as a line for each group. The text does not depend on where the blocks end."""
-    last = None
-    for events in blocks:
-        if last:
-            yield b"\n" if Events.join([last, events.slice(0, 1)]).group_changes()[0] else b" "
-        text, offsets = events.tokens.text, events.tokens.offsets
-        text[offsets[1:-1] - 1] = np.where(events.group_changes(), NEWLINE, ord(" "))
-        for start in range(0, len(text) - 1, _BLOCK_TEXT):
-            yield text[:-1][start : start + _BLOCK_TEXT].tobytes()
-        last = events.take(np.array([len(events) - 1]))
-    if last:  # the last group has its line even if it has no token
-        yield b"\n"
+        yield [reader.take(size) for reader, size in zip(readers, sizes, strict=True)]

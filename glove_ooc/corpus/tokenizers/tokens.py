@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 
-from glove_ooc.corpus.decoding import bad_byte
 from glove_ooc.corpus.pieces import Piece
 from glove_ooc.corpus.tokenizers.folding import fold
 from glove_ooc.corpus.tokenizers.numbering import number_tokens
@@ -10,6 +9,7 @@ from glove_ooc.corpus.tokenizers.segmenters import segmenter_of
 from glove_ooc.errors import InputError
 from glove_ooc.native import Array
 from glove_ooc.settings import TextSettings
+from glove_ooc.storage.decoding import bad_byte
 from glove_ooc.words import Words
 
 # The worst text is distinct words of three letters, one a line. Each four bytes then take an entry, its

@@ -25,7 +25,7 @@ from glove_ooc.words import MISSING, Words
 
 SCRATCH_NAMES = (RunFolder.names("words"), RunFolder.names("pairs"), r"joint\.h5", *selection.SELECTION_NAMES)
 
-# What gives a count its meaning. How the bytes were stored (--encoding, --json-field) may differ.
+# What gives a count its meaning. How the bytes were stored (--encoding, --column) may differ.
 _MUST_AGREE = (
     "--unordered",
     "--window",

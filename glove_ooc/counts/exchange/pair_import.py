@@ -25,6 +25,7 @@ from glove_ooc.runtime.execution import Runtime
 from glove_ooc.sort.packed import write_run
 from glove_ooc.sort.records import Records, sort
 from glove_ooc.sort.runs import RunFolder
+from glove_ooc.tabular.rows import MISSING_ADVICE
 from glove_ooc.units import MIB
 from glove_ooc.vocabulary import selection
 from glove_ooc.vocabulary.lists import WordList
@@ -87,7 +88,8 @@ def _sort_pieces(
         kept = (rows != MISSING) & (columns != MISSING)
         if symmetric:
             rows, columns = np.maximum(rows, columns), np.minimum(rows, columns)
-        records = Records(pair_keys(rows[kept], columns[kept]), piece.extra("x")[kept].view(np.uint64))
+        values = piece.extra("x") * np.where(symmetric & (rows == columns), 2, 1)  # both directions are one
+        records = Records(pair_keys(rows[kept], columns[kept]), values[kept].view(np.uint64))
         write_run(runs.path((number, number + 1)), [add_real(sort(records))])
         return len(kept)
 
@@ -108,10 +110,10 @@ def _spool_table(table: PairTable, spool: Spool, runtime: Runtime) -> None:
 
     def pieces() -> Iterator[tuple[list[NamedPairs], dict[str, Any]]]:
         held, number = list[NamedPairs](), 0
-        for number, rows in enumerate(table.batches(), 1):
+        for number, batch in enumerate(table.batches(), 1):
             runtime.stop.check()
             if number > done:
-                held.append(table.pairs(rows))
+                held.append(table.pairs(batch.parse()))
             if sum(pairs.names.nbytes for pairs in held) >= size:
                 yield held, {"batches": number, "ended": False}
                 held = []
@@ -170,7 +172,7 @@ def _settle_names(
     runtime.stop.progressed = True
     runtime.report.say(f"read {rows:,} rows with {census.distinct:,} names, and kept {kept:,} names")
     if skipped := sum(each.bad_lines for each in summaries):
-        runtime.report.warn(f"skipped {skipped:,} rows that lack a name or are bad")
+        runtime.report.warn(f"skipped {skipped:,} rows that lack a name or are bad; {MISSING_ADVICE}")
     if table.doubtful and sum(seen.values()) == 2 * table.doubtful_rows:
         header = ",".join(table.doubtful)
         runtime.report.warn(

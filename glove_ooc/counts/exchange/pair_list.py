@@ -1,29 +1,34 @@
-"""Reading a table of pairs: rows of a name, a name and perhaps a count, as SQL or Spark writes them."""
+"""Reading a pair list: rows of a name, a name and perhaps a count, as SQL, Spark or NetworkX writes them."""
 
 import contextlib
-import math
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from glove_ooc.corpus import file_identity
+from glove_ooc.corpus.files import folder_files, with_partitions
 from glove_ooc.errors import InputError
 from glove_ooc.native import Array
-from glove_ooc.runtime.progress import Reporter
+from glove_ooc.runtime.execution import Runtime
 from glove_ooc.settings import MAX_TOKEN_BYTES, PairTableSettings, TextSettings
 from glove_ooc.storage.checked_json import digest
-from glove_ooc.tabular import TableRows, read_table, table_bytes
+from glove_ooc.storage.inputs import opened_content
+from glove_ooc.tabular import Batch, ReaderMemory, Rows, Wanted, read_table, table_batches
+from glove_ooc.tabular.arrays import each_cell, lengths_of, words_of
+from glove_ooc.tabular.cells import cells_of
+from glove_ooc.tabular.dialects import is_numeral
 from glove_ooc.tabular.formats import named_kind
-from glove_ooc.tabular.rows import SKIP_ADVICE, each_cell
+from glove_ooc.tabular.memory import PYARROW_BYTES
+from glove_ooc.tabular.table import caseless
 from glove_ooc.words import Words
 
 _SHAPE = "a table of pairs has a name, a name and perhaps a count"
 _SAMPLE_ROWS = 20
-_COUNT_TITLE = re.compile(r"n|cnt|counts?|count\(.*\)|weight|freq(uency)?", re.IGNORECASE)
-_BAD_COUNT = re.compile(r"[\W\d]*|nan|n/?a|null|none|#\w.*|.* \d+", re.IGNORECASE)  # and so no title
+_COUNT_TITLE = re.compile(r"n|cnt|counts?|count\(.*\)|weight|score|freq(uency)?", re.IGNORECASE)
 
 
 class NamedPairs(NamedTuple):
@@ -34,10 +39,21 @@ class NamedPairs(NamedTuple):
     skipped: int
 
 
+class _Top(NamedTuple):
+    """The first row of a file."""
+
+    cells: list[str]
+    is_header: bool
+
+
 def is_pair_table(path: Path, listed: bool) -> bool:
-    """Whether a file to import is a table, and not a matrix. `listed` is whether it has a word list."""
+    """Tell whether a file to import is a table, and not a matrix. `listed` is whether it has a word list."""
     suffix = path.suffix.lower()
-    if path.is_dir() or named_kind(path.name) or suffix in (".parquet", ".arrow", ".feather"):
+    if (
+        path.is_dir()
+        or named_kind(path.name)
+        or suffix in (".parquet", ".arrow", ".feather", ".edgelist", ".edges")
+    ):
         return True
     return not listed and suffix not in (".npz", ".bin")
 
@@ -45,102 +61,113 @@ def is_pair_table(path: Path, listed: bool) -> bool:
 class PairTable:
     """A file of pairs, or a folder of such files. Making it checks the first rows of each."""
 
-    def __init__(self, path: Path, settings: PairTableSettings, report: Reporter) -> None:
-        self.path, self.settings = path, settings
-        self._text = TextSettings(encoding=settings.encoding, errors=settings.errors)
-        # Spark leaves _SUCCESS and hidden checksums beside its parts.
-        parts = sorted(p for p in path.iterdir() if p.name[0] not in "._") if path.is_dir() else [path]
-        self.identity = f"{digest(' '.join(map(file_identity, parts)).encode()):016x}"
+    def __init__(self, path: Path, settings: PairTableSettings, runtime: Runtime) -> None:
+        self.path, self.settings, memory, warned = path, settings, ReaderMemory(), set[str]()
+
+        def warn(name: str, problem: str) -> None:
+            if problem not in warned:
+                warned.add(problem)
+                runtime.report.warn(f"{name} {problem}")
+
+        text = TextSettings.pick(
+            {name: getattr(settings, name) for name in ("encoding", "errors", "delimiter", "missing")}
+        )
+        self._wanted = Wanted(settings.columns, text, edge_list=True, require=memory.require, warn=warn)
+        parts = (
+            [Path(file.name) for file in folder_files(str(path), tables=True) if file.size]
+            if path.is_dir()
+            else [path]
+        )
+        identities = (
+            with_partitions(bytes.fromhex(file_identity(part)), str(part), settings.columns or ()).hex()
+            for part in parts
+        )
+        self.identity = f"{digest(' '.join(identities).encode()):016x}"
         self.size = sum(part.stat().st_size for part in parts)
-        self.doubtful: list[str] = []  # a first row that was taken for data, but may be a header
-        self.doubtful_rows = 0  # the files that start with it
-        self._columns = {part: columns for part in parts if (columns := self._columns_of(part))}
-        if not self._columns:
+        memory.begin(runtime, 0)
+        tops = {part: top for part in parts if (top := self._top_of(part))}
+        self.nbytes = PYARROW_BYTES + memory.settle()
+        if not tops:
             raise InputError(f"{path} has no rows")
+        header = next((top.cells for top in tops.values() if top.is_header), [])
+        self._columns = {
+            part: settings.columns or _columns_of(part, top, header) for part, top in tops.items()
+        }
         if len({len(columns) for columns in self._columns.values()}) > 1:
             raise InputError(f"some files of {path} have a column of counts, and some have none")
-        self.nbytes = max(table_bytes(part, columns) for part, columns in self._columns.items())
+        in_doubt = [top.cells for top in tops.values() if not header and _may_be_header(top.cells)]
+        self.doubtful = next(iter(in_doubt), [])  # a first row that was taken for data, but may be a header
+        self.doubtful_rows = in_doubt.count(self.doubtful)  # the files that start with it
         first = next(iter(self._columns.values()))
         counted = f"their counts in {first[2]}" if len(first) == 3 else "1 for each row"
-        report.say(f"reading pairs from the columns {first[0]} and {first[1]}, with {counted}")
+        runtime.report.say(f"reading pairs from the columns {first[0]} and {first[1]}, with {counted}")
 
-    def _columns_of(self, part: Path) -> Sequence[str]:
-        """The names or numbers of a file's columns. An empty file has none."""
-        with contextlib.closing(read_table(part, self.settings.columns, self._text)) as batches:
+    def _top_of(self, part: Path) -> _Top | None:
+        with contextlib.closing(read_table(part, self._wanted)) as batches:
             if (rows := next(filter(len, batches), None)) is None:
-                return ()
-            if self.settings.columns:
-                return self.settings.columns
-            columns = [rows.cells(k) for k in range(len(rows.columns))]
-        while not rows.names and len(columns) > 2 and len(columns[-1].text) == len(rows):
-            columns.pop()  # it comes from a delimiter at the end of each line
-        sample = [[cell.strip() for cell in each_cell(column.slice(0, _SAMPLE_ROWS))] for column in columns]
-        first = list(rows.names or (cells[0].decode() for cells in sample))
-        if len(first) == 1:
+                return None
+        if self.settings.columns:
+            return _Top(list(self.settings.columns), True)
+        sample = [each_cell(cells_of(column).text[:_SAMPLE_ROWS]) for column in rows.columns]
+        first = list(rows.names or (cells[0].decode(errors="replace").strip() for cells in sample))
+        while len(first) > 2 and not first[-1] and not any(sample[len(first) - 1]):
+            first.pop()  # it comes from a delimiter at the end of each line
+        if (
+            len(first) == 2
+            and all(b" " in cell.strip() for cell in sample[0])
+            and all(map(is_numeral, sample[1]))
+        ):
             raise InputError(
-                f"{part} has one column: {_SHAPE}, with commas, semicolons or tabs between them;"
-                " if other lines stand above its header, name the columns with --columns"
+                f"{part} starts with {rows.shown(0, 0)} and {rows.shown(1, 0)}: if those are two words and"
+                " their count, give --delimiter ' '; if they are two names, give"
+                f" --columns {','.join(rows.names or '12')}"
             )
-        headed = bool(rows.names) or _has_header(sample, part)
-        count_for_name = headed and any(map(_COUNT_TITLE.fullmatch, first[:2]))
-        if len(first) > 3 or count_for_name or not first[0]:
-            shown = ", ".join(map(repr, first[:_SAMPLE_ROWS]))
-            raise InputError(f"{part} has the columns {shown}: {_SHAPE}, so pick those with --columns")
-        if headed:
-            return first
-        if len(first) == 2 and all(math.isnan(_number(cells[0])) for cells in sample):
-            self.doubtful = self.doubtful or first
-            self.doubtful_rows += first == self.doubtful
-        return [str(k + 1) for k in range(len(first))]
+        return _Top(first, rows.names is not None)
 
-    def batches(self) -> Iterator[TableRows]:
+    def batches(self) -> Iterator[Batch]:
         for part, columns in self._columns.items():
-            yield from read_table(part, columns, self._text)
+            with opened_content(part) as content:
+                yield from table_batches(content, replace(self._wanted, columns=columns))
 
-    def pairs(self, rows: TableRows) -> NamedPairs:
-        """A row without a name, such as SQL's NULL, is skipped. Any other fault is refused."""
-        if rows.listed:
-            raise InputError(f"{rows.place(0)} holds a list: {_SHAPE}")
-        names, size = Words.join([rows.tokens(0), rows.tokens(1)]), len(rows)
-        lengths = (np.diff(names.offsets) - 1).reshape(2, size)
-        named = (names.text[names.offsets[:-1]].reshape(2, size) > 0).all(axis=0) & (lengths > 0).all(axis=0)
-        cells = each_cell(rows.cells(2)) if len(rows.columns) == 3 else []
-        values = np.fromiter(map(_number, cells), np.float64, size) if cells else np.ones(size)
-        long, counted = lengths.max(axis=0) > MAX_TOKEN_BYTES, np.isfinite(values) & (values >= 0)
-        for row in np.flatnonzero(named & (long | ~counted))[: self.settings.errors == "strict"].tolist():
-            fault = (
-                f"a name can have at most {MAX_TOKEN_BYTES:,} bytes"
-                if long[row]
-                else f"the count {cells[row][:40].decode(errors='replace')!r} is not a number of 0 or more,"
-                " such as 1200 or 0.5; --columns says where the names and the count are"
-            )
-            raise InputError(f"{rows.place(row)}: {fault}; {SKIP_ADVICE}")
-        good = named & counted & ~long
+    def pairs(self, rows: Rows) -> NamedPairs:
+        """Take the pairs of some rows. One without a name is skipped, and any other fault is a bad record."""
+        rows.reject(
+            cells_of(rows.columns[0]).lists | cells_of(rows.columns[1]).lists,
+            lambda _: f"holds a list: {_SHAPE}",
+        )
+        tokens = [rows.tokens(0), rows.tokens(1)]
+        lengths = np.stack(list(map(lengths_of, tokens)))
+        named, values = lengths.all(axis=0), rows.numbers(2) if len(rows.columns) == 3 else np.ones(len(rows))
+        rows.reject(
+            named & (lengths.max(axis=0) > MAX_TOKEN_BYTES),
+            lambda _: f"has a name of over {MAX_TOKEN_BYTES:,} bytes",
+        )
+        rows.reject(
+            named & ~(np.isfinite(values) & (values >= 0)),
+            lambda row: (
+                f"has the count {rows.shown(2, row)}, which is not plainly a number of 0 or more, such as"
+                " 1200 or 0.5; --columns says where the names and the count are"
+            ),
+        )
+        good = named & ~rows.bad
         kept = np.flatnonzero(good & (values > 0))
-        both = np.stack([kept, size + kept], axis=1).ravel()
-        return NamedPairs(names.take(both), values[kept], size - int(good.sum()))
+        names = Words.join([words_of(each) for each in tokens])
+        both = np.stack([kept, len(rows) + kept], axis=1).ravel()
+        return NamedPairs(names.take(both), values[kept], len(rows) - int(good.sum()))
 
 
-def _has_header(sample: list[list[bytes]], part: Path) -> bool:
-    """Whether the first row has a title where a count belongs, or else text above ids that are numbers."""
-    if len(sample) > 2:
-        top = sample[-1][0]
-        return math.isnan(_number(top)) and not _BAD_COUNT.fullmatch(top.decode())
-    for cells in sample:
-        texts = [row for row, cell in enumerate(cells) if cell and math.isnan(_number(cell))]
-        ids = [row for row, cell in enumerate(cells) if cell and row not in texts]
-        if texts and ids and texts[-1] < ids[0]:
-            if texts[-1]:
-                raise InputError(
-                    f"{part} has rows of text above its numbers: give --columns the names in its header,"
-                    " or 1,2 if it has none"
-                )
-            return True
-    return False
+def _columns_of(part: Path, top: _Top, header: Sequence[str]) -> Sequence[str]:
+    """Choose a file's columns: by the names in the first `header` of its folder, or else by their numbers."""
+    if len(top.cells) == 1:
+        raise InputError(f"{part} has one column: {_SHAPE}; --delimiter says what stands between them")
+    named = top.is_header or (bool(header) and set(map(caseless, top.cells)) == set(map(caseless, header)))
+    if len(top.cells) > 3 or not top.cells[0] or (named and any(map(_COUNT_TITLE.fullmatch, header[:2]))):
+        shown = ", ".join(map(repr, top.cells[:_SAMPLE_ROWS]))
+        raise InputError(f"{part} has the columns {shown}: {_SHAPE}, so pick those with --columns")
+    if named and len(top.cells) == len(header):
+        return header
+    return top.cells if named else [str(k + 1) for k in range(len(top.cells))]
 
 
-def _number(cell: bytes) -> float:
-    try:
-        return float(cell)
-    except ValueError:
-        return math.nan
+def _may_be_header(cells: Sequence[str]) -> bool:
+    return len(cells) == 2 and not any(is_numeral(cell.encode()) for cell in cells)

@@ -120,7 +120,7 @@ class ImportingPairList(_MakingCounts):
         if vocab and job.choices.given.keys() & {"min_count", "max_vocab"}:
             raise UsageError("--vocab is taken whole: leave out --min-count and --max-vocab")
         job.reads(source, vocab)
-        self._table = table = PairTable(source, settings, runtime.report)
+        self._table = table = PairTable(source, settings, runtime)
         runtime.require(table.nbytes + pair_import.READING_BYTES, f"reading {source}")
         self._listed = WordList(Path(vocab), runtime.less(table.nbytes), TextSettings()) if vocab else None
         recipe = settings.recipe() | job.settings(PresetSettings).recipe()

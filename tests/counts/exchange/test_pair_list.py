@@ -10,6 +10,7 @@ import pytest
 
 import glove_ooc
 from tests.helpers.common import pairs_of, room, words_of, write_lines
+from tests.helpers.corpora import write
 
 ROWS = [("007", "whole milk", 3), ("7", "007", 0.5), ("007", "whole milk", 1)]
 PAIRS = {("007", "whole_milk"): 4, ("7", "007"): 0.5}
@@ -28,7 +29,7 @@ def write_rows(path, rows):
 
 @pytest.fixture
 def small_pieces(monkeypatch, any_budget):
-    monkeypatch.setattr("glove_ooc.tabular.rows.BATCH_BYTES", 500)
+    monkeypatch.setattr("glove_ooc.tabular.table.BATCH_BYTES", 500)
     monkeypatch.setattr("glove_ooc.counts.exchange.pair_import.piece_bytes", lambda *_: 1000)
 
 
@@ -39,7 +40,7 @@ def test_pairs_and_names_match_a_naive_sum(seed, tmp_path, small_pieces):
     for a, b, x in (row for row in rows if row[2]):
         totals[a] += math.ceil(x)
         totals[b] += math.ceil(x)
-        for pair in {(a, b), (b, a)} if symmetric else {(a, b)}:
+        for pair in [(a, b), (b, a)] if symmetric else [(a, b)]:
             entries[pair].append(x)
     kept = dict(sorted(totals.items(), key=lambda item: (-item[1], item[0].encode()))[:most])
     table = write_rows(tmp_path / "pairs.csv", rows)
@@ -72,6 +73,12 @@ def test_an_import_that_stops_after_every_step_gives_the_same_bytes(tmp_path, re
         ("p.csv", ",n,b,a\n0,4,whole milk,007\n1,0.5,007,7\n", "a,b,n"),
         ("p.csv", "a,b,n,\n007,whole milk,4,\n7,007,0.5,\n", None),
         ("p.csv", "4,007,whole milk\n0.5,7,007\n", [2, 3, 1]),
+        ("p.csv", "# Exported 2024-05-01\na,b,n\n007,whole milk,4\n7.0,007,0.5\nNA,7,1\n", None),
+        ("p.csv", "Pairs of May,,\n\na,b,n\n007,whole milk,4\n7,007,0.5\n", None),
+        ("p.csv", "007;whole milk;4,0\n7;007;0,5\n", None),
+        ("p.csv", "0,1,2\n007,whole milk,4\n7,007,0.5\n", None),
+        ("p.edgelist", "#A graph of two edges\n007  whole_milk 4\n# more, below\n 7\t007 0.5 \n", None),
+        ("p.txt", '% konect\n007 "whole milk" 4\n7 007 0.5\n', None),
         ("p.jsonl", "".join(json.dumps(dict(zip("abn", row, strict=True))) + "\n" for row in ROWS), None),
     ],
 )
@@ -101,13 +108,66 @@ def test_two_columns_count_one_for_each_row(tmp_path, capsys):
     assert "if it is a header, give --columns source,target" in capsys.readouterr().err
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "0 1\n0 1\n1 2\n",
+        "0,1\n0,1\n1,2\n",
+        "# A small graph, undirected\n# Nodes: 3, edges: 3\n0,1\n0,1\n1,2\n",
+        "# A small graph\n# From\tTo\n0\t1\n0\t1\n1\t2\n",
+        "#From To\n0 1\n0 1\n1 2\n",
+        "Report,\nsource,target\n0,1\n0,1\n1,2\n",
+        "0,1,2\n0,1,2\n1,2,1\n",
+    ],
+)
+@pytest.mark.filterwarnings("ignore::glove_ooc.GloveWarning")
+def test_edge_lists_need_no_option(text, tmp_path):
+    (tmp_path / "edges").write_text(text)
+    assert pairs_of(glove_ooc.import_counts(tmp_path / "edges", tmp_path / "c.h5")) == {
+        ("0", "1"): 2,
+        ("1", "2"): 1,
+    }
+
+
+def test_hashtags_are_names_and_bigrams_take_a_delimiter(tmp_path):
+    tags = write_lines(tmp_path / "tags.txt", ["#tea #milk\t1,200", "#tea null\t1,000,000"])
+    counts = glove_ooc.import_counts(tags, tmp_path / "c.h5", delimiter=" ", missing="")
+    assert pairs_of(counts) == {("#tea", "#milk"): 1200, ("#tea", "null"): 1e6}
+
+
+def test_the_files_of_a_folder_are_matched_by_their_columns_names(tmp_path):
+    write(tmp_path / "pairs/day=1/1.csv", "item,other,score\n1,2,500\n")
+    write(tmp_path / "pairs/day=2/2.csv", "Score,item,other\n500,1,2\n")
+    write(tmp_path / "pairs/_temporary/2.csv", "score,item,other\n500,1,2\n")
+    assert pairs_of(glove_ooc.import_counts(tmp_path / "pairs", tmp_path / "a.h5")) == {("1", "2"): 1000}
+    by_day = glove_ooc.import_counts(tmp_path / "pairs", tmp_path / "b.h5", columns="day,other")
+    assert pairs_of(by_day) == {("1", "2"): 1, ("2", "2"): 1}
+    write(tmp_path / "pairs/other.csv", "other,thing,score\n2,1,500\n")
+    with pytest.raises(glove_ooc.InputError, match=r"other\.csv has no column 'item'"):
+        glove_ooc.import_counts(tmp_path / "pairs", tmp_path / "c.h5")
+
+
+def test_json_whose_first_record_lacks_the_count_is_refused(tmp_path):
+    path = write_lines(tmp_path / "p.jsonl", ['{"a": "x", "b": "y"}', '{"a": "x", "b": "z", "n": 5}'])
+    with pytest.raises(glove_ooc.InputError, match="line 1 has the count ''"):
+        glove_ooc.import_counts(path, tmp_path / "c.h5")
+
+
+def test_a_name_paired_with_itself_counts_in_both_directions(tmp_path):
+    path = write_lines(tmp_path / "p.csv", ["x,x,3", "x,y,1"])
+    found = pairs_of(glove_ooc.import_counts(path, tmp_path / "c.h5", symmetric=True))
+    assert found == {("x", "x"): 6, ("x", "y"): 1, ("y", "x"): 1}
+
+
 def test_a_list_a_preset_and_merging(tmp_path):
     table, listed = write_rows(tmp_path / "pairs.csv", ROWS), write_lines(tmp_path / "list", ["7", "007"])
     one_way = glove_ooc.import_counts(table, tmp_path / "a.h5", vocab=listed, preset="baskets")
     assert pairs_of(one_way) == {("7", "007"): 0.5}
     assert glove_ooc.info(one_way)["settings"]["preset"] == "baskets"
     both_ways = glove_ooc.import_counts(table, tmp_path / "b.h5", vocab=listed, symmetric=True)
-    assert pairs_of(glove_ooc.merge([both_ways] * 2, tmp_path / "c.h5")) == {("7", "007"): 1, ("007", "7"): 1}
+    more = write_rows(tmp_path / "more.csv", [("007", "7", 2)])
+    parts = [both_ways, glove_ooc.import_counts(more, tmp_path / "more.h5", vocab=listed, symmetric=True)]
+    assert pairs_of(glove_ooc.merge(parts, tmp_path / "c.h5")) == {("7", "007"): 2.5, ("007", "7"): 2.5}
     with pytest.raises(glove_ooc.InputError, match="only one of them is symmetric"):
         glove_ooc.merge([one_way, both_ways], tmp_path / "d.h5")
 
@@ -116,21 +176,21 @@ def test_a_list_a_preset_and_merging(tmp_path):
     ("text", "message"),
     [
         ("", "has no rows"),
-        ("a,b,n\n", "has no pairs"),
-        ("a b 3\n", "has one column"),
+        ("a,b,n\n", "has no rows"),
+        ("a:b:3\n", "has one column.*`delimiter`"),
+        ("warm bread\t12\nwarm tea\t7\n", "two words and their count, give `delimiter` ' '.*`columns` 1,2"),
         (",a,b\n0,x,y\n", "pick those with"),
-        ("a,b,c,d\n", "has the columns 'a', 'b', 'c', 'd'"),
+        ("a,b,c,d\n1,2,3,4\n", "has the columns 'a', 'b', 'c', 'd'"),
         ("other,n\njam,2\n", "has the columns 'other', 'n'"),
         ("count,a,b\n3,1,2\n", "has the columns 'count', 'a', 'b'"),
-        ("Report,\nsource,target\n1,2\n", "has rows of text above its numbers"),
-        ("a,b,#DIV/0!\na,b,1\n", "line 1: the count '#DIV/0!'"),
+        ("a,b,#DIV/0!\na,b,1\n", "line 1 has the count '#DIV/0!'"),
         ("a,b,0\n", "has no pairs with a count"),
-        ("a;b;1\na;b;1,5\n", "line 2: the count '1,5' is not a number"),
-        ("a,b,1\na,b,-1\n", "line 2: the count '-1'"),
-        ("a,b,1\na,b,\n", "line 2: the count ''"),
-        ("a,b,\na,b,1\n", "line 1: the count ''"),
-        ("a,b,nan\na,b,1\n", "line 1: the count 'nan'"),
-        (f"a,{'b' * 1001},1\n", "line 1: a name can have at most 1,000 bytes"),
+        ("a;b;1\na;b;1,500\n", "line 2 has the count '1,500', which is not plainly a number"),
+        ("a,b,1\na,b,-1\n", "line 2 has the count '-1'"),
+        ("a,b,1\na,b,\n", "line 2 has the count ''"),
+        ("a,b,\na,b,1\n", "line 1 has the count ''"),
+        ("a,b,nan\na,b,1\n", "line 1 has the count 'nan'"),
+        (f"a,{'b' * 1001},1\n", "line 1 has a name of over 1,000 bytes"),
     ],
 )
 def test_bad_tables_are_refused(text, message, tmp_path):

@@ -1,4 +1,4 @@
-"""Reading, writing and checking UTF-8 in kernels."""
+"""Reading and checking UTF-8 in kernels."""
 
 import numpy as np
 
@@ -9,13 +9,15 @@ from glove_ooc.native.wide import load8
 _LOW_BITS, _HIGH_BITS = np.uint64(0x0101010101010101), np.uint64(0x8080808080808080)
 
 
-def is_text(data: bytes) -> bool:
-    """Whether this is UTF-8 without a NUL."""
-    return _is_text(np.frombuffer(data, np.uint8))
+def first_bad(text: bytes | bytearray | Array) -> int | None:
+    """Return the place of the first NUL or undecodable byte, if there is one."""
+    raw = np.frombuffer(text, np.uint8)
+    raw.flags.writeable = False  # so that one compiled kernel serves all
+    return at if (at := _good_bytes(raw)) < len(raw) else None
 
 
 @kernel
-def _is_text(raw: Array) -> bool:
+def _good_bytes(raw: Array) -> int:
     at = 0
     while at < len(raw):
         if 0 < raw[np.uint64(at)] < 0x80:
@@ -25,14 +27,14 @@ def _is_text(raw: Array) -> bool:
             continue
         code, width = code_at(raw, at)
         if code == 0:
-            return False
+            break
         at += width
-    return True
+    return at
 
 
 @inline
 def code_at(raw: Array, at: int) -> tuple[int, int]:
-    """The code point of several bytes at `at`, and their number; (0, 1) if there is none."""
+    """Return the code point of several bytes at `at`, and their number; (0, 1) if there is none."""
     lead = int(raw[np.uint64(at)])
     width = 2 if lead < 0xE0 else 3 if lead < 0xF0 else 4
     if lead < 0xC2 or lead > 0xF4 or at + width > len(raw):
@@ -47,14 +49,3 @@ def code_at(raw: Array, at: int) -> tuple[int, int]:
     if overlong or code > 0x10FFFF or 0xD800 <= code < 0xE000:
         return 0, 1
     return code, width
-
-
-@inline
-def put_code(out: Array, at: int, code: int) -> int:
-    """Write a code point at `at`, and return the place after it."""
-    width = 1 if code < 0x80 else 2 if code < 0x800 else 3 if code < 0x10000 else 4
-    for k in range(width - 1, 0, -1):
-        out[np.uint64(at + k)] = 0x80 | code & 0x3F
-        code >>= 6
-    out[np.uint64(at)] = code if width == 1 else (0xF00 >> width) & 0xFF | code
-    return at + width

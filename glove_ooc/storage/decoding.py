@@ -43,7 +43,7 @@ def _reads_utf8(settings: TextSettings) -> bool:
 
 
 def bad_byte(place: str, text: bytes | bytearray, at: int, settings: TextSettings) -> str:
-    """The message for the NUL or undecodable byte `text[at]`."""
+    """Write the message for the NUL or undecodable byte `text[at]`."""
     before = ANY_LINE_END.split(text[max(0, at - 30) : at])[-1].decode(errors="ignore")
     where = f"after '{printable(before)}'" if before else "at its start"
     if text[at] == 0:
@@ -58,20 +58,8 @@ def bad_byte(place: str, text: bytes | bytearray, at: int, settings: TextSetting
     )
 
 
-def first_bad(text: bytes) -> int | None:
-    """The place of the first NUL or undecodable byte."""
-    nul = text.find(0)
-    if nul < 0 and text.isascii():
-        return None
-    try:
-        (text if nul < 0 else text[:nul]).decode()
-    except UnicodeDecodeError as error:
-        return error.start
-    return None if nul < 0 else nul
-
-
-def decoded(blocks: Iterable[bytes], encoding: str, errors: str) -> Iterator[str]:
-    """The blocks' text, in slices: a decoder shrinks each result in place, and glibc strands large ones."""
+def _decoded(blocks: Iterable[bytes], encoding: str, errors: str) -> Iterator[str]:
+    """Decode the blocks in slices: a decoder shrinks each result in place, and glibc strands large ones."""
     slices = (block[at : at + _SLICE_BYTES] for block in blocks for at in range(0, len(block), _SLICE_BYTES))
     return codecs.iterdecode(slices, encoding, errors)
 
@@ -81,12 +69,12 @@ def needs_transcoding(content: Content, settings: TextSettings) -> bool:
 
 
 def utf8_blocks(content: Content, settings: TextSettings) -> Iterator[bytes]:
-    """A file's text as UTF-8, in which whatever could not be decoded is a bad byte."""
+    """Yield a file's text as UTF-8, in which whatever could not be decoded is a bad byte."""
     if not needs_transcoding(content, settings):
         yield from content.blocks()
         return
     try:
-        yield from blocks_of(file_of(map(to_utf8, decoded(content.blocks(), settings.encoding, _KEEP_BAD))))
+        yield from blocks_of(file_of(map(to_utf8, _decoded(content.blocks(), settings.encoding, _KEEP_BAD))))
     except UnicodeError as error:
         raise InputError(
             f"cannot read {content.name} as {settings.encoding} ({error}): name its exact --encoding,"
