@@ -1,7 +1,7 @@
 """Kill `fit` with SIGKILL at seeded random moments, and check that it always ends with the same bytes.
 
 Each case is about the smallest job that spills sorted runs and swaps partitions under the smallest budget.
-Each attempt draws its threads and its --state-io.
+Each attempt draws its threads and its --state-io. That budget allows 32 threads, so one case has more room.
 """
 
 import argparse
@@ -24,6 +24,7 @@ CASES = {  # tokens, words and further options
     "half": (6_000_000, 24_000, "--dim 600 --precision half"),
     "preset": (2_000_000, 24_000, "--dim 300 --preset words --subwords --phrases 3 --phrase-threshold 0.05"),
     "vocabulary": (1_500_000, 900_000, "--dim 16 --precision half --subsample 1e-3"),  # which stays on disk
+    "threads": (2_000_000, 24_000, "--dim 600 --preset words --subwords --memory 384M"),  # room for 64
 }
 MOST_KILLS_A_RUN = 6
 
@@ -73,7 +74,7 @@ def soak(folder: Path, kills: int, seed: int, case: str = "plain") -> collection
                 *map(os.fspath, fit),
                 "--quiet",
                 "--threads",
-                str(chance.choice([1, 2, 3])),
+                str(chance.choice([1, 2, 3, 64])),
                 "--state-io",
                 chance.choice(["direct", "mapped"]),
             ]

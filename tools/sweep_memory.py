@@ -6,6 +6,7 @@ The cases follow from the seed. A command may refuse a budget that is too small,
 import argparse
 import collections
 import contextlib
+import itertools
 import json
 import os
 import random
@@ -63,6 +64,14 @@ COMMANDS = [
     "merge {in}/counts.h5 {in}/counts.h5 -o c.h5",
 ]
 
+# These also run on 64 threads: under the least budget that allows so many, and one where all have work.
+MANY_THREADS = [
+    "count {in}/corpus.txt -o c.h5 --min-count 1 {window} --subsample 1e-3",
+    "vocab {in}/corpus.txt -o words.txt --min-count 1 --phrases 2",
+    "train {in}/counts.h5 -o m --dim 32 --epochs 1",
+    "export {in}/model -o v.txt --whiten 0.5 --subwords --smooth --counts {in}/counts.h5",
+]
+
 
 class Case(NamedTuple):
     number: int
@@ -82,6 +91,8 @@ def cases(count: int, seed: int) -> Iterator[Case]:
         (budget,) = chance.choices(list(BUDGETS), list(BUDGETS.values()))
         command, shape = COMMANDS[number % len(COMMANDS)], shapes[number % len(shapes)]
         yield Case(number, command, shape, chance.choice(THREADS), budget, number % 7 == 0)
+    for number, (command, budget) in enumerate(itertools.product(MANY_THREADS, (384, 768)), count):
+        yield Case(number, command, "zipf", 64, budget, False)
 
 
 def write_shape(path: Path, shape: str) -> None:
