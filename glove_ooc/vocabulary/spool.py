@@ -58,7 +58,7 @@ class PieceSummary:
 
 
 def loaded_bytes(ids: int | Array, dictionary_bytes: int | Array) -> Array:
-    """The most memory that pieces of these sizes take while they are loaded."""
+    """Return the most memory that pieces of these sizes take while they are loaded."""
     return np.asarray(7 * ids + 5 * dictionary_bytes)
 
 
@@ -76,22 +76,22 @@ class SpooledPiece:
         return ids
 
     def dictionary(self) -> tuple[Vocabulary, Array]:
-        """The piece's words, and the local id of each."""
+        """Read the piece's words, and the local id of each."""
         return dictionary.from_records(self._run.between(0, None)), self._file.read("local_ids")
 
     def extra(self, name: str) -> Array:
-        """A further array that was stored with the piece."""
+        """Read a further array that was stored with the piece."""
         return self._file.read(name)
 
     def word_ids(self, find: Find, before: int) -> Array:
-        """The id of each of the piece's words, by its local id. Earlier pieces list `before` words."""
+        """Find the id of each of the piece's words, by its local id. Earlier pieces list `before` words."""
         stored, local_ids = self.dictionary()
         word_ids = np.empty(len(local_ids), np.int32)
         word_ids[local_ids] = find(stored.words, before)
         return word_ids
 
     def tokens(self) -> Tokens:
-        """The piece as it was stored."""
+        """Read the piece as it was stored."""
         stored, local_ids = self.dictionary()
         places = np.empty(len(local_ids), np.int64)
         places[local_ids] = np.arange(len(places))
@@ -108,7 +108,7 @@ class SpooledPiece:
 
 @dataclass(frozen=True)
 class Spool:
-    """A row of pieces in a scratch folder: the corpus as it was read, or with phrases joined."""
+    """The pieces in a scratch folder: the corpus as it was read, or with phrases joined."""
 
     folder: Path
     name: str = "piece"
@@ -117,11 +117,11 @@ class Spool:
         return RunFolder(self.folder, self.name).path((number, number + 1))
 
     def runs(self, kind: str) -> RunFolder:
-        """Sorted runs that are made from these pieces. `kind` is one of RUN_KINDS."""
+        """Name the sorted runs that are made from these pieces. `kind` is one of RUN_KINDS."""
         return RunFolder(self.folder, f"{kind}-{self.name}")
 
     def summaries(self) -> list[PieceSummary]:
-        """The unbroken row of pieces from the first. Any that a thread finished beyond a gap are removed."""
+        """Read the summaries of the pieces up to the first gap. Any pieces beyond it are removed."""
         pieces = RunFolder(self.folder, self.name).reached()
         return [SpooledPiece(self.path(number)).summary for number in range(pieces)]
 
@@ -132,18 +132,18 @@ class Spool:
         return _write(self.path(number), summary, records, arrays | extras)
 
     def read(self, summaries: list[PieceSummary], first: int, runtime: Runtime) -> Iterator[Tokens]:
-        """The pieces from number `first` on."""
+        """Yield the pieces from number `first` on."""
         paths = map(self.path, range(first, len(summaries)))
         bytes_each = max(summary.nbytes for summary in summaries)
         return runtime.map(lambda path: SpooledPiece(path).tokens(), paths, bytes_each)
 
     def words(self, pieces: int, bytes_each: int, runtime: Runtime) -> Iterator[Words]:
-        """Each piece's words, in the order in which `SpooledPiece.word_ids` asks for them."""
+        """Yield each piece's words, in the order in which `SpooledPiece.word_ids` asks for them."""
         paths = map(self.path, range(pieces))
         return runtime.map(lambda path: SpooledPiece(path).dictionary()[0].words, paths, bytes_each)
 
     def totals(self, pieces: int, runtime: Runtime) -> Iterator[Vocabulary]:
-        """Every distinct token of the pieces with its count, in no useful order."""
+        """Yield every distinct token of the pieces with its count, in no useful order."""
         sources = [self.path(number) for number in range(pieces)]
         for batch in self.runs("words").merged(dictionary.add_counts, runtime, "vocabulary", sources):
             total = dictionary.from_records(batch)  # a word may have gone into phrases everywhere
@@ -175,9 +175,12 @@ def pass_progress(
 
 
 def piece_bytes(runtime: Runtime, corpus_bytes: int | None) -> int:
-    """Large enough that dictionaries repeat little, and small enough that every thread has some."""
+    """Choose the largest size that leaves a piece for every thread.
+
+    Dictionaries then repeat little, and few files are written and opened, which takes the GIL.
+    """
     share = runtime.room // (runtime.threads + 2) // _PEAK_BYTES_PER_BYTE
-    spread = (corpus_bytes or 2**62) // (4 * runtime.threads)
+    spread = (corpus_bytes or 2**62) // runtime.threads
     return max(1, min(Share.PIECE.of(runtime.room), LARGEST_PIECE, max(MIB, min(share, spread))))
 
 
