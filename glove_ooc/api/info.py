@@ -16,18 +16,19 @@ from glove_ooc.settings import PathName
 from glove_ooc.storage.arrays import is_foreign
 from glove_ooc.vectors.formats.names import projector_tensor
 from glove_ooc.vectors.formats.recognition import recognise
-from glove_ooc.vectors.gvt.reader import TABLE, Table, is_table
+from glove_ooc.vectors.gvt.reader import GVT, is_gvt, read_gvt
+from glove_ooc.vectors.store import VectorStore
 
 
 def info(path: PathName) -> dict[str, Any]:
-    """Describe counts, a model, a work folder, a table or a vector file, as `glove-ooc info --json` does."""
+    """Describe counts, a model, a work folder or any vectors, as `glove-ooc info --json` does."""
     path = Path(path)
     if path.is_dir():
         if tensor := projector_tensor(path):
             return _vector_file_info(tensor)
         return _model_info(path) if (path / MANIFEST_NAME).exists() else _work_info(path)
-    if is_table(path):
-        return _table_info(Table.open(path, 0))
+    if is_gvt(path):
+        return _store_info(read_gvt(path))
     if path.is_file() and path.suffix != ".h5" and not h5py.is_hdf5(path):
         return _vector_file_info(path)
     if is_foreign(path):
@@ -103,22 +104,24 @@ def _vector_file_info(path: Path) -> dict[str, Any]:
     try:
         file = recognise(path)
     except InputError as error:
-        raise InputError(f"{path} is not counts, a table or a vector file ({error.message})") from error
+        raise InputError(
+            f"{path} is not counts, a vector store or a vector file ({error.message})"
+        ) from error
     return {"kind": "vectors", "words": file.rows, "dim": file.dim, "file_bytes": path.stat().st_size}
 
 
-def _table_info(table: Table) -> dict[str, Any]:
-    made = table.header["made"]
+def _store_info(store: VectorStore) -> dict[str, Any]:
+    made = store.header["made"]
     return {
-        "kind": TABLE.kind,
-        "format_version": table.header["version"],
-        "words": len(table),
-        "dim": table.dim,
-        "dtype": str(table.vectors.dtype),
-        "tokens": table.tokens,
-        "phrases": len(table.phrases()),
-        "subwords": table.header.get("subwords"),
-        "file_bytes": table.path.stat().st_size,
+        "kind": GVT.kind,
+        "format_version": store.header["version"],
+        "words": len(store),
+        "dim": store.dim,
+        "dtype": str(store.vectors.dtype),
+        "tokens": store.tokens,
+        "phrases": len(store.phrases()),
+        "subwords": store.header.get("subwords"),
+        "file_bytes": store.path.stat().st_size,
         "epochs_done": made.get("epochs_done"),
         "export_settings": _options(made.get("export", {})),
         "conversion": _options(made.get("conversion", {})),

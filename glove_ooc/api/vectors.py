@@ -1,24 +1,27 @@
-"""`Vectors`, which answers questions about a table, a model or a vector file."""
+"""`Vectors`, which answers questions about a vector store, a model or a vector file.
+
+A look-up or a single question to a `.gvt` takes less time than loading Numba. So a method that needs kernels
+imports its stage itself.
+"""
 
 import contextlib
-from collections.abc import Iterable, Iterator, Sequence
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from glove_ooc.api.evaluate import score_models
-from glove_ooc.api.kept import Kept
 from glove_ooc.api.public import public, takes
-from glove_ooc.embedding.task import embed_texts
 from glove_ooc.errors import UnknownWordError, UsageError
 from glove_ooc.jobs.call import Call, checked_options
-from glove_ooc.model.reader import open_model
 from glove_ooc.native import Array
-from glove_ooc.plots.pictures import plot_history, plot_map
-from glove_ooc.runtime.budget import Share
-from glove_ooc.scoring.evaluation import Score
-from glove_ooc.search.similar import Neighbour, Term
+from glove_ooc.runtime.execution import Runtime
+from glove_ooc.search.exact import excluding_own
+from glove_ooc.search.keys import unit_rows
+from glove_ooc.search.similar import Neighbour, Ranker, Term
 from glove_ooc.settings import (
     DocumentOptions,
     Metric,
@@ -31,14 +34,16 @@ from glove_ooc.settings import (
 )
 from glove_ooc.storage import files
 from glove_ooc.storage.devices import is_device
-from glove_ooc.vectors.arithmetic import scale_to_unit
-from glove_ooc.vectors.lookup import find, normalised, rows_of, settled
-from glove_ooc.vectors.open import is_model
-from glove_ooc.vectors.source import Source, counted_rows
+from glove_ooc.storage.following import Followed
+from glove_ooc.vectors.gvt.reader import is_gvt
+from glove_ooc.vectors.lookup import look_up, settled
+from glove_ooc.vectors.open import changing_file, is_model, open_source, open_store
 from glove_ooc.words import MISSING
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+    from glove_ooc.scoring.evaluation import Score
 
 
 def _words(words: str | Iterable[str]) -> list[str]:
@@ -54,7 +59,7 @@ def _is_vector(term: object) -> bool:
 
 
 def _terms(terms: Term | Iterable[Term], dim: int) -> list[Term]:
-    """Words and vectors, from one of them or from several."""
+    """Check one word or vector, or several, and return them as a list."""
     several = isinstance(terms, Iterable) and not isinstance(terms, str) and not _is_vector(terms)
     listed: list[Any] = list(terms) if several else [terms]
     for term in listed:
@@ -67,129 +72,156 @@ def _terms(terms: Term | Iterable[Term], dim: int) -> list[Term]:
     return listed
 
 
-@public
-class Vectors:
-    """A table, a model folder or a vector file, as a mapping from words to vectors, within the budget.
+def _dim_of(path: Path, call: Call) -> int:
+    with call.reading(), open_source(path) as source:
+        settled(source, call.settings(VectorsOptions).unknown)
+        return source.dim
 
-    A table is read in place. A model or a file is kept from the first question on if it fits, and is
-    otherwise streamed for each question.
+
+def _ranker_of(path: Path, call: Call) -> Ranker:
+    options = call.settings(VectorsOptions)
+    with call.reading() as runtime:
+        return Ranker(open_store(path, runtime, options.errors), runtime, options.unknown)
+
+
+@public
+class Vectors(Mapping[str, Array]):
+    """A `.gvt` file, a model folder or a vector file, as a mapping from words to vectors, within the budget.
+
+    A `.gvt` is read in place. A model or a vector file is indexed at the first question. A new checkpoint,
+    or a new file under the same name, takes the place of the old one.
     """
+
+    __eq__, __hash__ = object.__eq__, object.__hash__  # a `Mapping` would compare all its items
 
     @takes(VectorsOptions)
     def __init__(self, path: PathName, **options: Any) -> None:
-        self._call, self._path = Call(options, VectorsOptions), Path(path)
-        settings = self._call.choices.settings(VectorsOptions)
-        self._kept, self._unknown = Kept(self._path, self._call, settings.errors), settings.unknown
-        with self._source() as source:
-            self.dim: int = source.dim
-            settled(source, self._unknown)
+        self._call, self._name, self._path = (
+            Call(options, VectorsOptions),
+            str(Path(path)),
+            Path(path).absolute(),
+        )
+        self._options, watched = self._call.settings(VectorsOptions), changing_file(self._path)
+        self._dim = Followed(watched, partial(_dim_of, self._path, self._call))
+        self._ranker = Followed(watched, partial(_ranker_of, self._path, self._call))
+        self._dim.get()
+        if is_gvt(self._path):
+            self._ranker.get()
+
+    @property
+    def dim(self) -> int:
+        return self._dim.get()
 
     @contextlib.contextmanager
-    def _source(self) -> Iterator[Source]:
-        with self._call.reading(), self._kept.source() as source:
-            yield source
+    def _asking(self) -> Iterator[Ranker]:
+        with self._call.reading():
+            yield self._ranker.get()
+
+    def _runtime_left(self) -> Runtime:
+        return ranker.runtime if (ranker := self._ranker.held()) else self._call.runtime
 
     def __repr__(self) -> str:
-        return f"<Vectors of {self.dim} dimensions in {str(self._path)!r}>"
+        return f"<Vectors of {self.dim} dimensions in {self._name!r}>"
 
     def __bool__(self) -> bool:
         return True
 
     def __len__(self) -> int:
-        if (table := self._kept.table()) is not None:
-            return len(table)
-        with self._source() as source:
-            return counted_rows(source, self._call.runtime)
+        return len(self._ranker.get().store)
 
     def __iter__(self) -> Iterator[str]:
-        """The words in their stored order."""
-        if (table := self._kept.table()) is not None:
-            yield from (word for span in table.spans() for word in table.words_between(*span))
-        else:
-            yield from (word for words, _ in self.batches() for word in words)
+        """Yield the words in their stored order."""
+        store = self._ranker.get().store
+        return (word for rows in store.ranges() for word in store.words_between(*rows))
 
-    def __contains__(self, word: str) -> bool:
-        """Whether the word has a vector of its own, which one from its spelling is not."""
-        return bool(self.rows([word])[0] != MISSING)
+    def __contains__(self, word: object) -> bool:
+        """Tell whether the word has a row of its own, which one that is only spelled has not."""
+        return isinstance(word, str) and self._ranker.get().store.row_of(word) != MISSING
 
     def __getitem__(self, words: str | Iterable[str]) -> Array:
-        """Like `lookup`, but an unknown word fails at once, without a search for close spellings."""
-        return self._lookup(words, self._unknown, advise=False)
+        """Do as `lookup`, but fail at once on an unknown word, without a search for close spellings."""
+        return self._look_up(words, self._options.unknown, advise=False)
+
+    def get(self, word: str, default: Any = None) -> Any:
+        """Return the vector of a word that is `in` these vectors, or else `default`."""
+        return self.lookup(word) if word in self else default
 
     def batches(self) -> Iterator[tuple[list[str], Array]]:
-        """All the words in their stored order, with a float32 row for each."""
-        with self._kept.source() as source:
-            for batch in source.batches():
+        """Yield all the words in their stored order, with a float32 row for each."""
+        ranker = self._ranker.held()  # a single pass is no reason to index a file
+        with (
+            contextlib.nullcontext(ranker.store)
+            if ranker
+            else open_source(self._path, self._options.errors) as source
+        ):
+            for batch in source.batches(self._runtime_left()):
                 yield list(batch.words), batch.values
 
     def rows(self, words: Iterable[str]) -> Array:
-        """Each word's place in the stored order as int64, or -1."""
-        if (table := self._kept.table()) is not None:
-            return rows_of(table, normalised(table, _words(words)))
-        with self._source() as source:
-            return find(source, normalised(source, _words(words)), self._call.runtime, "zeros").rows
+        """Return each word's place in the stored order as int64, or -1."""
+        return self._ranker.get().store.rows_of(_words(words))
 
     def lookup(self, words: str | Iterable[str], unknown: Unknown | None = None) -> Array:
-        """A word's vector, or a row for each of several words. `unknown` overrides the object's option."""
+        """Return a word's vector, or a row for each of several. `unknown` overrides the object's option."""
         if unknown is not None:
             one_of("unknown", unknown, Unknown)
-        return self._lookup(words, unknown or self._unknown, advise=True)
+        return self._look_up(words, unknown or self._options.unknown, advise=True)
 
-    def _lookup(self, words: str | Iterable[str], unknown: Unknown | None, advise: bool) -> Array:
-        table = self._kept.table()
-        if isinstance(words, str) and table is not None and unknown != "spelling":
-            row = table.row(normalised(table, [words])[0])
-            if row != MISSING:  # the usual case, in a few microseconds
-                return table.take(slice(row, row + 1)).reshape(-1)
-        with self._source() as source:
-            names, unknown = normalised(source, _words(words)), settled(source, unknown)
-            plain = unknown == "error" and not advise
-            _, rows, vectors = find(source, names, self._call.runtime, "zeros" if plain else unknown)
-        if plain and MISSING in rows:
-            raise UnknownWordError(f"{names[rows.argmin()]!r} is not in {self._path}")
+    def _look_up(self, words: str | Iterable[str], unknown: Unknown | None, advise: bool) -> Array:
+        store = self._ranker.get().store
+        unknown = settled(store, unknown)
+        if isinstance(words, str) and (row := store.row_of(words)) != MISSING:
+            return store.take(slice(row, row + 1)).reshape(-1)  # the usual case, in a few microseconds
+        names, fails_at_once = _words(words), unknown == "error" and not advise
+        with self._call.reading():
+            rows, vectors = look_up(store, names, "zeros" if fails_at_once else unknown)
+        if fails_at_once and MISSING in rows:
+            raise UnknownWordError(f"{names[rows.argmin()]!r} is not in {store.path}")
         return vectors.reshape(-1) if isinstance(words, str) else vectors
 
     def tokenize(self, text: str) -> list[str]:
         """Cut text as the corpus was cut, and join its phrases. A vector file splits at whitespace."""
+        from glove_ooc.corpus import LINE_END
+
         if not isinstance(text, str):
             raise UsageError(f"give the text as one string, not {text!r:.60}")
-        return self._kept.tokenize(text)
+        with self._asking() as ranker:
+            store = ranker.store
+            tokens = store.tokenize(re.split("[\r\n]", text), store.text_settings({}), ranker.runtime)
+        return [tokens.words[k] for k in tokens.ids.tolist() if k != LINE_END]
 
     def similarity(self, first: Term, second: Term) -> float:
-        """The cosine between two words or vectors. It is 0 if either is all zeros."""
-        with self._kept.ranker() as ranker:
-            _, pair = ranker.vectors(_terms([first, second], self.dim), settled(ranker.source, self._unknown))
-        scale_to_unit(pair)
+        """Return the cosine between two words or vectors. It is 0 if either is all zeros."""
+        with self._asking() as ranker:
+            pair = unit_rows(ranker.vectors(_terms([first, second], ranker.store.dim))[1])
         return float((pair[0] * pair[1]).sum().clip(-1, 1))
 
     def similar(
         self, words: Term | Sequence[Term], minus: Term | Sequence[Term] = (), n: int = 10
     ) -> list[Neighbour]:
-        """The `n` words nearest to the sum of `words`, less those of `minus`. Any may be a vector."""
-        added, subtracted = _terms(words, self.dim), _terms(minus, self.dim)
-        with self._kept.ranker() as ranker:
-            return ranker.similar(added, subtracted, n, settled(ranker.source, self._unknown))
+        """Find the `n` words nearest to the sum of `words`, less those of `minus`. Any may be a vector."""
+        with self._asking() as ranker:
+            return ranker.similar(_terms(words, ranker.store.dim), _terms(minus, ranker.store.dim), n)
 
     def neighbours(
         self, words: Iterable[Term], n: int = 10, metric: Metric = "cosine"
     ) -> list[list[Neighbour]]:
-        """A list of the `n` nearest other words for each word, vector, or row of a matrix."""
+        """List the `n` nearest other words for each word, vector, or row of a matrix."""
         one_of("metric", metric, Metric)
-        terms, n = _terms(words, self.dim), whole_number("n", n, 1)
-        with self._kept.ranker() as ranker:
-            names, vectors = ranker.vectors(terms, settled(ranker.source, self._unknown))
-            return ranker.nearest(vectors, [{name} for name in names], n, metric)
+        with self._asking() as ranker:
+            rows, vectors = ranker.vectors(_terms(words, ranker.store.dim))
+            return ranker.nearest(vectors, excluding_own(rows), whole_number("n", n, 1), metric)
 
     def embed(self, texts: str | Iterable[str] | Iterable[Iterable[str]], **options: Any) -> Array:
-        """The vector of a text, or a row for each of several texts or lists of tokens, as `embed` gives.
+        """Return a text's vector, or a row for each of several texts or lists of tokens, as `embed` does.
 
         The options are `word_weights`, `unknown`, `unit_length`, and those that say how text is read.
         """
+        from glove_ooc.embedding.task import embed_texts
+
         given, one = checked_options(options, DocumentOptions), isinstance(texts, str)
-        with self._call.reading():
-            table = self._kept.any_table()
-            runtime = self._call.runtime.less(table.nbytes).beside(Share.SKETCH)
-            rows = embed_texts(table, [texts] if one else texts, given, runtime)
+        with self._asking() as ranker:
+            rows = embed_texts(ranker.store, [texts] if one else texts, given, ranker.runtime)
         return rows.reshape(-1) if one else rows
 
     def evaluate(
@@ -198,16 +230,23 @@ class Vectors:
         restrict_vocab: int | None = None,
         compare: PathName | Sequence[PathName] = (),
         **options: Any,
-    ) -> list[Score]:
+    ) -> "list[Score]":
         """Score analogies, rated pairs of words or of sentences, and held-out sessions.
 
         The scores of the models in `compare` follow, with their differences. The options are those of
         `eval`: `columns`, `kind`, `unknown`, `recall_at`, `resamples`, `seed`, `tokenizer` and `lowercase`.
         """
+        from glove_ooc.scoring.evaluation import score_vectors
+
         settings = ScoreSettings.pick(
             checked_options({"restrict_vocab": restrict_vocab, **options}, ScoreSettings)
         )
-        return score_models(self._call, self._source, compare, sets, settings)
+        others = [Path(name) for name in ([compare] if isinstance(compare, str | os.PathLike) else compare)]
+        paths, names = [self._path, *others], [self._name, *map(str, others)]
+        with self._call.reading():
+            return score_vectors(
+                paths, names, list(map(Path, sets)), settings, self._options.errors, self._runtime_left()
+            )
 
     def plot(
         self,
@@ -217,15 +256,19 @@ class Vectors:
         font: PathName | None = None,
     ) -> "Figure":
         """Draw a map of `words`, each with its `n` nearest neighbours. Needs the `plot` extra."""
+        from glove_ooc.plots.pictures import plot_map
+
         picture, face = self._picture(output), Path(font) if font else None
-        with self._kept.ranker() as ranker:
-            unknown = settled(ranker.source, self._unknown)
-            return plot_map(ranker, _words(words), picture, n, face, self._call.runtime, unknown)
+        with self._asking() as ranker:
+            return plot_map(ranker, _words(words), picture, n, face)
 
     def plot_history(self, output: PathName | None = None) -> "Figure":
         """Draw a model's cost, throughput and disk wait by epoch. Needs the `plot` extra."""
+        from glove_ooc.model.reader import open_model
+        from glove_ooc.plots.pictures import plot_history
+
         if not is_model(self._path):
-            raise UsageError(f"only a model folder has a history, and {self._path} holds finished vectors")
+            raise UsageError(f"only a model folder has a history, and {self._name} holds finished vectors")
         picture = self._picture(output)
         with self._call.reading(), open_model(self._path) as model:
             return plot_history(model, picture)

@@ -10,10 +10,10 @@ one thread. On any thread, `tokenize` then cleans a piece and gives its tokens l
 from glove_ooc.corpus.corpus import Corpus, file_identity
 from glove_ooc.corpus.iterables import CorpusSource
 from glove_ooc.corpus.pieces import Cursor, Piece
-from glove_ooc.corpus.tokenizers.folding import normalize_word
 from glove_ooc.corpus.tokenizers.numbering import LINE_END
 from glove_ooc.corpus.tokenizers.segmenters import tokenizer_versions
 from glove_ooc.corpus.tokenizers.tokens import PEAK_BYTES_PER_BYTE, Tokens, tokenize
+from glove_ooc.words import normalize_word
 
 __all__ = [
     "LINE_END",

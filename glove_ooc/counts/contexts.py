@@ -6,13 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from glove_ooc.corpus import normalize_word
 from glove_ooc.counts.file import CountsFile, Pairs
 from glove_ooc.errors import InputError
 from glove_ooc.native import Array
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.settings import TextSettings
-from glove_ooc.words import MISSING, Words
+from glove_ooc.words import MISSING, Words, normalize_word
 
 _CONTEXT_BYTES = 600  # a `Context` with its tuples and numbers
 _BYTES_PER_LETTER = 4  # in a Python string, at the most

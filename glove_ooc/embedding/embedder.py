@@ -5,7 +5,6 @@ import threading
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -18,14 +17,13 @@ from glove_ooc.runtime.execution import Runtime
 from glove_ooc.settings import EmbedSettings, TextSettings
 from glove_ooc.units import KIB, MIB
 from glove_ooc.vectors.arithmetic import scale_to_unit
-from glove_ooc.vectors.gvt.reader import Table
-from glove_ooc.vocabulary.phrases import Phrases
-from glove_ooc.words import MISSING, Words
+from glove_ooc.vectors.store import VectorStore
+from glove_ooc.words import MISSING
 
 _LARGEST_PIECE = MIB  # a piece's words then stay in the processor's cache
 _SMALL_PIECE = 64 * KIB  # below this, fewer threads with larger pieces do better
 _LOOK_UP_BYTES = 80  # for each byte of a piece, while its words are Python objects
-_READING_BYTES = 6 * MIB  # the rows of the table, or of its n-grams, that one thread reads at once
+_READING_BYTES = 6 * MIB  # the rows of the store, or of its n-grams, that one thread reads at once
 _EXAMPLES = 5
 
 
@@ -70,26 +68,20 @@ class _Pooled(NamedTuple):
     found: Embedded
 
 
-def require_phrases(phrases: Words, path: Path, runtime: Runtime) -> None:
-    """Refuse a budget that cannot hold the phrases of the vectors at `path`, which join a text's words."""
-    runtime.require(Share.PHRASES.room_for(Phrases.room_needed(phrases)), f"the phrases of {path}")
-
-
 class Embedder:
     """Turns pieces into rows. The bytes depend neither on where the pieces are cut nor on the threads."""
 
-    def __init__(self, table: Table, text: TextSettings, settings: EmbedSettings, runtime: Runtime) -> None:
-        """`runtime` has the room that the table leaves."""
-        self._table, self._text, self._settings = table, text, settings
-        self._frequencies = Frequencies(len(table), table.tokens)
+    def __init__(
+        self, store: VectorStore, text: TextSettings, settings: EmbedSettings, runtime: Runtime
+    ) -> None:
+        """Prepare to embed within `runtime`, which has the room that the store leaves."""
+        self._store, self._text, self._settings = store, text, settings
+        self._frequencies = Frequencies(len(store), store.tokens)
         self._spells = settings.unknown == "spelling"
-        self._phrases, self._held = None, 0
-        if len(phrases := table.phrases()):
-            require_phrases(phrases, table.path, runtime)
-            self._phrases = Phrases(phrases, runtime)
-            self._held = self._phrases.nbytes
+        self._phrases = phrases if len((phrases := store.phrase_index(runtime)).words) else None
+        self._held = phrases.nbytes
         # At worst each byte is a document, or each three are a word whose vector is held three times.
-        self._bytes_per_byte = PEAK_BYTES_PER_BYTE + _LOOK_UP_BYTES + 4 * table.dim
+        self._bytes_per_byte = PEAK_BYTES_PER_BYTE + _LOOK_UP_BYTES + 4 * store.dim
 
     def piece_bytes(self, runtime: Runtime) -> int:
         room = self._pooling(runtime).room
@@ -105,7 +97,7 @@ class Embedder:
     def rows(
         self, pieces: Iterable[Piece], at: Bookmark, runtime: Runtime
     ) -> Generator[tuple[Array, Bookmark]]:
-        """The rows of the documents that end in each piece. Pieces have `piece_bytes`, and start `at`."""
+        """Yield the rows of the documents that end in each piece of `piece_bytes`, starting `at`."""
         size, cores = self.piece_bytes(runtime), threading.Semaphore(runtime.threads)
         places = deque[tuple[Cursor, int]]()  # of the pieces on their way
 
@@ -127,7 +119,7 @@ class Embedder:
         joined: Iterator[tuple[Tokens, int]] = ((some, 0) for some in tokens)
         if self._phrases:
             joined = self._phrases.join_pieces(tokens, early, each, at.taken)
-        running = np.array(at.running or [0.0] * (self._table.dim + 1))
+        running = np.array(at.running or [0.0] * (self._store.dim + 1))
         each = size * self._bytes_per_byte + _READING_BYTES
         for pooled, taken in self._pooling(runtime).map(pool, joined, each):
             first = self._finished(line_means(pooled.head, pooled.vectors, pooled.weights, running))
@@ -140,13 +132,13 @@ class Embedder:
             del pooled
 
     def _pool(self, tokens: Tokens) -> _Pooled:
-        table, rows = self._table, self._table.find(tokens.words)
+        store, rows = self._store, self._store.find(tokens.words)
         known = np.flatnonzero(rows != MISSING)
         unknown = np.flatnonzero((rows == MISSING) & (tokens.counts > 0))
-        vectors, counts = np.zeros((len(rows), table.dim), np.float32), np.zeros(len(rows), np.int64)
-        vectors[known], counts[known] = table.take(rows[known]), table.counts[rows[known]]
+        vectors, counts = np.zeros((len(rows), store.dim), np.float32), np.zeros(len(rows), np.int64)
+        vectors[known], counts[known] = store.take(rows[known]), store.counts[rows[known]]
         if self._spells and len(unknown):
-            vectors[unknown] = table.spelled(tokens.words.take(unknown))
+            vectors[unknown] = store.spelled(tokens.words.take(unknown))
         weights = np.asarray(vectors.any(axis=1), np.float64)
         spelled = int(tokens.counts[unknown] @ weights[unknown])
         if self._settings.word_weights == "frequency":
@@ -155,7 +147,7 @@ class Embedder:
         ends = tokens.ids == LINE_END
         head = tokens.ids[: int(ends.argmax()) + 1 if ends.any() else None]
         # The first row is only a place for the first line's, which must wait for the pieces before.
-        running = np.zeros(table.dim + 1)
+        running = np.zeros(store.dim + 1)
         means = self._finished(line_means(tokens.ids[len(head) - ends.any() :], vectors, weights, running))
         found = Embedded(
             documents=len(means[1:]),

@@ -26,7 +26,7 @@ class Frequencies:
     tokens: int  # 0 if the vectors came without counts
 
     def weights(self, rows: Array, counts: Array) -> Array:
-        """The weight of each word, where a MISSING one counts as never seen.
+        """Return the weight of each word, where a MISSING one counts as never seen.
 
         Without counts, the rows are taken to be in order of frequency, and to follow Zipf's law.
         """
@@ -39,7 +39,7 @@ class Frequencies:
 
 
 def line_means(ids: Array, vectors: Array, weights: Array, running: Array) -> Array:
-    """The weighted mean for each line that ends in `ids`, or zeros if nothing in it has a weight.
+    """Return the weighted mean for each line that ends in `ids`, or zeros if nothing in it has a weight.
 
     `running` is float64 [dim + 1]: the sums of the unfinished line, and then their weight. It starts the
     first line and is left with the rest, so that a line cut anywhere gives the same bytes.

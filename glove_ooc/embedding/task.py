@@ -1,7 +1,6 @@
 """The task of `embed`, which gives each document of a corpus a vector."""
 
 import contextlib
-import json
 import time
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, replace
@@ -10,31 +9,30 @@ from typing import Any
 
 import numpy as np
 
-from glove_ooc.corpus import Corpus, CorpusSource, file_identity, tokenizer_versions
-from glove_ooc.corpus.events.grouping import RUN_NAME
-from glove_ooc.embedding.embedder import Bookmark, Embedded, Embedder, require_phrases
-from glove_ooc.errors import Stopped, UsageError
+from glove_ooc.corpus import Corpus, CorpusSource, Cursor, tokenizer_versions
+from glove_ooc.corpus.events.grouping import RUN_NAME, EventLog
+from glove_ooc.embedding.embedder import Bookmark, Embedded, Embedder
+from glove_ooc.errors import InputError, Stopped, UsageError
 from glove_ooc.jobs.job import Job, Plan
 from glove_ooc.jobs.scratch import Scratch
-from glove_ooc.model.reader import model_files
 from glove_ooc.native import Array
-from glove_ooc.runtime.budget import Share
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.runtime.progress import clauses
 from glove_ooc.settings import EmbedSettings, TextSettings
 from glove_ooc.sort.runs import RunFolder
-from glove_ooc.storage.checked_json import digest, parsed
+from glove_ooc.storage import files
+from glove_ooc.storage.checked_json import parsed
 from glove_ooc.storage.devices import names_file
-from glove_ooc.storage.growing import GROWING_NAMES, GrowingMatrix, growing_matrix
+from glove_ooc.storage.growing import GROWING_NAMES, GrowingMatrix, growing_matrix, rewind_matrix
 from glove_ooc.storage.inputs import plain_name
 from glove_ooc.storage.outputs import compressor_bytes, writing
 from glove_ooc.units import show_size
 from glove_ooc.vectors.formats.names import word_list_path
-from glove_ooc.vectors.gvt.reader import Table
+from glove_ooc.vectors.indexing import copy_bytes, indexed
 from glove_ooc.vectors.lookup import settled
-from glove_ooc.vectors.open import copy_bytes, open_source, open_table
+from glove_ooc.vectors.open import open_source, vector_files
 from glove_ooc.vectors.source import Source
-from glove_ooc.vectors.transforms import ModelSource
+from glove_ooc.vectors.store import VectorStore
 
 _STORE_SECONDS = 10.0  # the most work that a kill can cost
 _MANY_UNKNOWN = 0.2  # of the tokens: the text is then likely to be read otherwise than the model's was
@@ -44,37 +42,38 @@ class Embedding:
     """Embed a corpus into a `.npy` file, storing progress so that it can resume."""
 
     def __init__(self, job: Job, vectors: Path, corpus: CorpusSource) -> None:
-        self._job, self._vectors, self._work = job, vectors, job.work_folder()
-        self._errors = job.settings(TextSettings).errors
-        outputs = _outputs(job.output, bool(job.settings(TextSettings).group_by))
-        job.reads(vectors, word_list_path(vectors))
+        self._job, self._work, text = job, job.work_folder(), job.settings(TextSettings)
+        outputs = _outputs(job.output, bool(text.group_by))
+        job.reads(*vector_files(vectors))
         job.writes(*outputs)
-        self._source = source = job.hold(open_source(vectors, job.runtime, self._errors))
+        self._source = source = job.hold(open_source(vectors, text.errors))
         self._corpus = Corpus(
-            corpus, _text_settings(source, job.choices.given), job.written, one_line_each=True
+            corpus, source.text_settings(job.choices.given), job.written, one_line_each=True
         )
         self._settings = _checked(job.settings(EmbedSettings), source)
-        self._mapped = source.nbytes if isinstance(source, Table) else 0
-        self._runtime = self._corpus.prepare(job.runtime.less(self._mapped + compressor_bytes(outputs[:1])))
-        require_phrases(source.phrases(), source.path, self._runtime)
+        self._runtime = self._corpus.prepare(job.runtime.less(compressor_bytes(outputs[:1])))
         recipe = _recipe(source, self._corpus) | self._settings.recipe()
-        self._scratch = Scratch(self._work / "embedding", [*GROWING_NAMES, RunFolder.names(RUN_NAME)], recipe)
+        names, inputs = [*GROWING_NAMES, RunFolder.names(RUN_NAME)], self._corpus.input_files(self._rewind)
+        self._scratch = Scratch(self._work / "embedding", names, recipe, inputs)
+
+    def _rewind(self, sources: int) -> None:
+        folder, grouped = self._scratch.folder, bool(self._corpus.settings.group_by)
+        # Each row of an event log draws on all the files.
+        rewind_matrix(folder, lambda note: not grouped and Cursor(**note["cursor"]).is_within(sources))
+        if grouped:
+            EventLog(folder).rewind(sources)
 
     def plan(self) -> Plan:
-        source = self._source
-        copied = not isinstance(source, Table) and copy_bytes(source) > Share.TABLE.of(self._runtime.room)
-        line = f"disk needed {show_size(4_000_000 * source.dim)} a million documents"
-        return Plan([line], [{self._work: copy_bytes(source)}] if copied else [], self._scratch)
+        line = f"disk needed {show_size(4_000_000 * self._source.dim)} a million documents"
+        return Plan([line], [{self._work: copy_bytes(self._source, self._runtime)}], self._scratch)
 
     def run(self) -> Embedded:
-        table = self._source
-        if not isinstance(table, Table):
-            table = self._job.hold(open_table(self._vectors, self._work, self._runtime, self._errors))
-        runtime = self._runtime.less(table.nbytes - self._mapped)
-        embedder = Embedder(table, self._corpus.settings, self._settings, runtime)
-        found = _Filling(embedder, self._corpus, table.dim).run(
-            self._scratch.folder, self._job.output, runtime
+        store = indexed(self._source, self._runtime, self._work)
+        runtime = self._runtime.less(store.nbytes)
+        filling = _Filling(
+            Embedder(store, self._corpus.settings, self._settings, runtime), self._corpus, store.dim
         )
+        found = filling.run(self._scratch.folder, self._job.output, runtime)
         if found.unknown_tokens > _MANY_UNKNOWN * found.tokens:
             examples = ", ".join(repr(word[:40]) for word in found.unknown_examples)
             runtime.report.warn(
@@ -93,22 +92,24 @@ class Embedding:
         )
 
 
-def embed_texts(table: Table, texts: Iterable[Any], options: Mapping[str, Any], runtime: Runtime) -> Array:
-    """The rows of `embed` for some strings or lists of tokens, in memory."""
+def embed_texts(
+    store: VectorStore, texts: Iterable[Any], options: Mapping[str, Any], runtime: Runtime
+) -> Array:
+    """Return the rows of `embed` for some strings or lists of tokens, in memory."""
     if "group_by" in options:
         raise UsageError("rows in memory have no names, so --group-by needs glove_ooc.embed and a file")
     # A list of strings is texts here, even if one of them is also the name of a file.
     documents = Corpus(
         iter(texts) if isinstance(texts, list | tuple) else texts,
-        _text_settings(table, options),
+        store.text_settings(options),
         one_line_each=True,
     )
     runtime = documents.prepare(runtime)
-    embedder = Embedder(table, documents.settings, _checked(EmbedSettings.pick(options), table), runtime)
+    embedder = Embedder(store, documents.settings, _checked(EmbedSettings.pick(options), store), runtime)
     values = bytearray()  # it grows without being copied
     for rows, _ in embedder.rows(documents.pieces(embedder.piece_bytes(runtime)), Bookmark(), runtime):
         values += rows.reshape(-1).data
-    return np.frombuffer(values, np.float32).reshape(-1, table.dim)
+    return np.frombuffer(values, np.float32).reshape(-1, store.dim)
 
 
 def _outputs(path: Path | None, grouped: bool) -> list[Path]:
@@ -116,40 +117,26 @@ def _outputs(path: Path | None, grouped: bool) -> list[Path]:
         raise UsageError("with --group-by the rows' names go to a second file: give -o a name")
     if names_file(path) and not plain_name(path).endswith(".npy"):
         raise UsageError(f"embed writes NumPy's format, so -o must end in .npy, not {path.name}")
-    return [path, word_list_path(path)][: 1 + grouped] if path else []
-
-
-def _text_settings(source: Source, options: Mapping[str, Any]) -> TextSettings:
-    """Tokens are made as the source's were, but the encoding and the columns are this corpus's own."""
-    own = source.text or TextSettings()
-    return TextSettings.pick(
-        {"tokenizer": own.tokenizer, "lowercase": own.lowercase, "unicode": own.unicode, **options}
-    )
+    if names_file(path) and (grouped or word_list_path(path).is_file()):  # an earlier list is removed
+        return [path, word_list_path(path)]
+    return [path] if path else []
 
 
 def _recipe(source: Source, corpus: Corpus) -> dict[str, Any]:
-    """What the rows depend on. A stream needs no identity, since it is never carried on."""
+    """Return what the rows depend on. A stream needs no identity, since it is never carried on."""
     recipe = corpus.settings.recipe() | tokenizer_versions(corpus.settings)
-    if isinstance(source, Table):  # its header has a digest of its arrays
-        recipe["vectors"] = f"{digest(json.dumps(source.header).encode()):016x}"
-    else:
-        paths = (
-            model_files(source.path)[:2]
-            if isinstance(source, ModelSource)
-            else [source.path, word_list_path(source.path)]
-        )
-        recipe["vectors"] = [file_identity(path) for path in paths if path.is_file()]
+    recipe["vectors"] = source.identity()
     return recipe | {"corpus": corpus.identity() if corpus.rereadable else "a stream"}
 
 
 def _checked(settings: EmbedSettings, source: Source) -> EmbedSettings:
-    """The settings, with what becomes of unknown words decided."""
+    """Decide in the settings what becomes of unknown words."""
     spells = settings.unknown != "skip" and settled(source, settings.unknown) == "spelling"
     return replace(settings, unknown="spelling" if spells else "skip")
 
 
 class _Filling:
-    """One corpus on its way to one matrix."""
+    """Append a corpus's rows to a growing matrix, and publish that."""
 
     def __init__(self, embedder: Embedder, corpus: Corpus, dim: int) -> None:
         self._embedder, self._corpus, self._dim = embedder, corpus, dim
@@ -166,6 +153,9 @@ class _Filling:
                     with writing([word_list_path(output)]) as (write,):
                         for names in self._corpus.group_names(folder, runtime):
                             write(names.text)
+                elif names_file(output) and word_list_path(output).is_file():
+                    runtime.report.say(f"removing {word_list_path(output)}, which named the earlier rows")
+                    files.remove(word_list_path(output))
                 matrix.publish(output, runtime)
         return at.found
 
@@ -179,6 +169,8 @@ class _Filling:
         try:
             with contextlib.closing(cut), contextlib.closing(batches), progress as advance:
                 for rows, after in batches:
+                    if at.cursor.is_within(after.cursor.source):  # they reach into a further file
+                        matrix.mark(asdict(at))
                     matrix.append(rows)
                     advance(after.consumed - at.consumed)
                     at, runtime.stop.progressed = after, True
@@ -186,8 +178,8 @@ class _Filling:
                     if time.monotonic() >= due + _STORE_SECONDS:
                         matrix.store(asdict(at))
                         due = time.monotonic()
-        except Stopped:
-            if not corpus.rereadable:
+        except (Stopped, InputError) as error:
+            if isinstance(error, Stopped) and not corpus.rereadable:
                 runtime.report.warn("stopped within a stream, which the next run must read from its start")
             matrix.store(asdict(at))
             raise

@@ -3,18 +3,23 @@
 import contextlib
 from pathlib import Path
 
+import numpy as np
+
 from glove_ooc.counts.file import CountsFile
 from glove_ooc.errors import GloveError, InputError, UsageError
 from glove_ooc.exporting.borrowing.run import Borrowing
-from glove_ooc.exporting.writing import write_vectors
+from glove_ooc.exporting.transforms import centring, require_transforms, scaling
+from glove_ooc.exporting.writing import Written, write_vectors
 from glove_ooc.jobs.job import Job, Plan
-from glove_ooc.model.manifest import Manifest
+from glove_ooc.model.manifest import DONOR, Manifest
 from glove_ooc.model.reader import model_files, open_model
+from glove_ooc.model.unpaired import unpaired_in
+from glove_ooc.runtime.progress import clauses
 from glove_ooc.settings import ExportOptions, ExportSettings, OutputOptions
 from glove_ooc.storage.outputs import compressor_bytes
 from glove_ooc.units import show_size
 from glove_ooc.vectors.formats.names import export_bytes, export_paths, serves_unknown_words
-from glove_ooc.vectors.transforms import require_transforms
+from glove_ooc.vectors.model_source import ModelSource
 
 
 def exporting_model(job: Job, model: Path) -> "Exporting":
@@ -27,7 +32,7 @@ def exporting_model(job: Job, model: Path) -> "Exporting":
 
 
 def _counts_of(model: Path, manifest: Manifest, job: Job) -> CountsFile | None:
-    """The counts that trained a model, if --smooth needs them: those named, or else those beside it."""
+    """Find the counts that trained a model, if --smooth needs them: those named, or else those beside it."""
     if not job.settings(ExportSettings).smooth:
         return None
     if named := job.settings(ExportOptions).counts:
@@ -54,8 +59,8 @@ class Exporter:
             job.settings(OutputOptions).biases,
         )
         self.biases = Path(biases) if biases else None
-        self._paths = [*export_paths(job.output, self.settings), *filter(None, [self.biases])]
-        job.writes(*self._paths)
+        self.paths = [*export_paths(job.output, self.settings), *filter(None, [self.biases])]
+        job.writes(*self.paths)
         job.note_preset(job.choices.chosen(ExportSettings))
         self.borrowing = Borrowing(self.settings, serves_unknown_words(job.output, self.settings))
         self.scratch_folder = job.work_folder() / "borrowing" if self.borrowing else None
@@ -63,7 +68,7 @@ class Exporter:
     def needs(self, words: int, dim: int) -> dict[Path, int]:
         """Return the disk that the export of such a model takes. A budget that is too small is refused."""
         runtime, output, needs = self.job.runtime, self.job.output, {}
-        require_transforms(dim, self.settings, compressor_bytes(self._paths), runtime)
+        require_transforms(dim, self.settings, compressor_bytes(self.paths), runtime)
         self.borrowing.require(words, dim, runtime)
         if self.scratch_folder:
             needs[self.scratch_folder] = self.borrowing.scratch_bytes(words, dim)
@@ -90,15 +95,31 @@ class Exporting:
         scratch = exporter.borrowing.scratch(model, folder) if folder else None
         return Plan([f"disk needed up to {show_size(sum(needs.values()))}"], [needs], scratch)
 
-    def run(self) -> int:
-        exporter, model, runtime, folder = (
-            self._exporter,
-            self._model,
-            self._job.runtime,
-            self._exporter.scratch_folder,
-        )
-        borrowed = exporter.borrowing.run(model, self._counts, folder, runtime) if folder else None
-        return write_vectors(model, self._job.output, exporter.settings, runtime, exporter.biases, borrowed)
+    def run(self) -> Written:
+        exporter, model, settings = self._exporter, self._model, self._exporter.settings
+        runtime = self._job.runtime.less(compressor_bytes(exporter.paths))
+        self._find_unpaired()
+        source, transforms = ModelSource(model, settings), scaling(settings)
+        if folder := exporter.scratch_folder:
+            borrowed = exporter.borrowing.run(model, self._counts, folder, self._job.runtime)
+            source = borrowed.source(model, settings, bool(exporter.biases))
+        if not (settings.smooth or settings.subwords):  # what they leave is centred already
+            transforms = centring(ModelSource.whole(model, settings), settings, runtime) + transforms
+        return write_vectors(source, transforms, self._job.output, settings, runtime, exporter.biases)
 
-    def summary(self, result: int) -> str:
-        return f"wrote {result:,} vectors to {self._job.output or 'standard output'}"
+    def _find_unpaired(self) -> None:
+        """Ask the counts which words are in no pair, if the model may be too old to say.
+
+        Only --unseen-weight moves such words, which hides them. --init-from may have given them vectors.
+        """
+        manifest = self._model.manifest
+        hidden = manifest.settings.unseen_weight and not manifest.recipe[DONOR]
+        if self._counts and hidden and self._model.unpaired_bits is None:
+            alone = unpaired_in(self._counts, self._job.runtime)
+            self._model.unpaired_bits = np.packbits(alone) if alone.any() else None
+
+    def summary(self, result: Written) -> str:
+        return clauses(
+            f"wrote {result.rows:,} vectors to {self._job.output or 'standard output'}",
+            result.zeros and f"{result.zeros:,} are zeros, for words that are in no pair",
+        )

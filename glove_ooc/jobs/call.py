@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from glove_ooc.errors import GloveError, ResourceError, UsageError
-from glove_ooc.native.jit import on_compile
+from glove_ooc.native import on_compile
 from glove_ooc.runtime.allowance import Allowance, fitting_stacks
 from glove_ooc.runtime.budget import RESERVE, SMALLEST_ROOM
 from glove_ooc.runtime.execution import Runtime

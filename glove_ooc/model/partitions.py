@@ -3,13 +3,12 @@
 Both parts are padded to whole pages. The manifest holds the digest of the second part.
 """
 
+import contextlib
 import mmap
 import os
 import re
-import threading
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO
 
 import numpy as np
 
@@ -20,6 +19,7 @@ from glove_ooc.storage.checked_json import digest
 from glove_ooc.storage.checksums import CheckedBytes, block_digests
 from glove_ooc.storage.direct import allocate, transfer
 from glove_ooc.storage.files import explained
+from glove_ooc.storage.positioned import read_at
 
 FILE_NAMES = re.compile(r"partition-\d+\.\d+\.bin")
 
@@ -133,7 +133,7 @@ class PartitionReader:
 
     def __init__(self, path: Path, expected: int, partition: Partition, hold: bool) -> None:
         require_whole(path, partition)
-        self._path, self._partition, self._lock = path, partition, threading.Lock()
+        self._path, self._partition = path, partition
         with explained("read", path):
             self._held = path.open("rb") if hold else None
         try:
@@ -155,14 +155,6 @@ class PartitionReader:
         return rows.reshape(-1, 2, self._partition.shape.width)
 
     def _fill(self, offset: int, data: Array) -> None:
-        def fill(file: BinaryIO) -> None:
-            file.seek(offset)
-            file.readinto(data)  # type: ignore[attr-defined]  # a short read fails the checksum
-
-        with explained("read", self._path):
-            if self._held:
-                with self._lock:
-                    fill(self._held)
-            else:
-                with self._path.open("rb") as file:
-                    fill(file)
+        opening = contextlib.nullcontext(self._held) if self._held else None
+        with explained("read", self._path), opening or self._path.open("rb") as file:
+            read_at(file, offset, data)  # a short read fails the checksum

@@ -13,6 +13,7 @@ from glove_ooc.model.partitioning import CHECKED_BYTES
 from glove_ooc.model.partitions import PartitionReader, partition_files
 from glove_ooc.model.shape import Shape
 from glove_ooc.model.start import start_rows
+from glove_ooc.model.unpaired import UNPAIRED
 from glove_ooc.native import Array
 from glove_ooc.runtime.limits import open_file_limit
 from glove_ooc.settings import TextSettings
@@ -66,7 +67,10 @@ class Model:
         self.path, self.manifest, self.history = path, manifest, manifest.history
         self.words, self.dim, self.partitions = plan.words, plan.shape.dim, plan.partitions
         self.text = TextSettings.of_counts(manifest.counts_recipe)
-        self.vocabulary = stored_vocabulary(path, manifest).read
+        self.stored_vocabulary = stored_vocabulary(path, manifest)
+        self.vocabulary, self.phrases = self.stored_vocabulary.read, self.stored_vocabulary.phrases
+        stored = self.stored_vocabulary.file
+        self.unpaired_bits = stored.read(UNPAIRED) if UNPAIRED in stored else None
         self.bytes_per_row = 2 * plan.shape.word_bytes + 8 * plan.shape.padded * plan.shape.half
         self.read_slack = 2 * CHECKED_BYTES + 2 * plan.shape.word_bytes
         self._readers = {}
@@ -99,6 +103,26 @@ class Model:
     def dealt_rows(self, ids: range) -> Rows:
         """The rows of a range that `dealt` gave, or of a slice of one."""
         return Rows.of(self._dealt_state(ids), self.manifest.plan.shape)
+
+    def unpaired(self, ids: range) -> Array:
+        """Tell which of some words are known to be in no pair."""
+        if self.unpaired_bits is None:
+            return np.zeros(len(ids), bool)
+        places = np.arange(ids.start, ids.stop, ids.step)
+        return np.asarray(self.unpaired_bits[places >> 3] >> (7 - (places & 7)) & 1, bool)
+
+    def untrained(self, ids: range, rows: Rows) -> Array:
+        """Tell which of some words' rows are noise.
+
+        A model from before `unpaired` was stored shows it where an epoch has left a word as it started.
+        """
+        unmoved = (rows.word_bias == 0) & (rows.context_bias == 0) & (np.abs(rows.word[:, 0]) * self.dim <= 1)
+        if not (self.history and unmoved.any()) or self.unpaired_bits is not None:
+            return self.unpaired(ids)
+        shape = self.manifest.plan.shape
+        start_rows(state := np.empty((len(ids), 2, shape.width), np.float32), ids, self.manifest.settings)
+        start = Rows.of(state, shape)
+        return np.asarray(unmoved & (rows.word == start.word).all(1) & (rows.context == start.context).all(1))
 
     def _dealt_state(self, ids: range) -> Array:
         plan = self.manifest.plan

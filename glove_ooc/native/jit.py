@@ -1,16 +1,15 @@
 """How kernels are compiled."""
 
-import contextlib
 import functools
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
 from numba.core import event
 
-from glove_ooc.native import cache
+from glove_ooc.native import announce_compiling, cache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -64,16 +63,12 @@ def inline(function: Function) -> Function:
 signed = cast(Callable[[Any], int], np.int64)
 
 
-@contextlib.contextmanager
-def on_compile(notify: Callable[[], None]) -> Iterator[None]:
-    """Call `notify` whenever a kernel is not in the cache."""
+class _Announcer(event.Listener):  # type: ignore[misc]
+    def on_start(self, _: object) -> None:
+        announce_compiling()
 
-    class Listener(event.Listener):  # type: ignore[misc]
-        def on_start(self, _: object) -> None:
-            notify()
+    def on_end(self, _: object) -> None:
+        pass
 
-        def on_end(self, _: object) -> None:
-            pass
 
-    with event.install_listener("numba:compile", Listener()):
-        yield
+event.register("numba:compile", _Announcer())

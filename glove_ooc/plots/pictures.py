@@ -9,14 +9,14 @@ import numpy as np
 from glove_ooc.errors import InputError, UsageError
 from glove_ooc.model.reader import Model
 from glove_ooc.plots.placement import flatten
-from glove_ooc.runtime.execution import Runtime
 from glove_ooc.runtime.extras import require_extra
 from glove_ooc.runtime.streams import printable
+from glove_ooc.search.exact import excluding
+from glove_ooc.search.keys import unit_rows
 from glove_ooc.search.similar import Ranker
-from glove_ooc.settings import Unknown, whole_number
+from glove_ooc.settings import whole_number
 from glove_ooc.storage.files import publishing
-from glove_ooc.vectors.arithmetic import one_blas_thread, scale_to_unit
-from glove_ooc.vectors.lookup import find, normalised
+from glove_ooc.vectors.blas import one_blas_thread
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -27,7 +27,7 @@ _LONGEST_LABEL = 40
 
 
 def plot_history(model: Model, output: Path | None) -> "Figure":
-    """Cost, throughput and disk wait by epoch."""
+    """Draw cost, throughput and disk wait by epoch."""
     _check_picture(output)
     if not model.history:
         raise InputError(f"{model.path} has no history yet: plot it once an epoch has finished")
@@ -37,19 +37,13 @@ def plot_history(model: Model, output: Path | None) -> "Figure":
 
 
 def plot_map(
-    ranker: Ranker,
-    words: Sequence[str],
-    output: Path | None,
-    n: int,
-    font: Path | None,
-    runtime: Runtime,
-    unknown: Unknown = "error",
+    ranker: Ranker, words: Sequence[str], output: Path | None, n: int, font: Path | None
 ) -> "Figure":
-    """A labelled map of `words`, each with its `n` nearest neighbours."""
+    """Draw a labelled map of `words`, each with its `n` nearest neighbours."""
     _check_picture(output)
     if not 0 < (count := len(words) * (whole_number("n", n, 0) + 1)) <= _MOST_LABELS:
         raise UsageError(f"a map holds 1 to {_MOST_LABELS} labels, not {count:,}: change the words or -n")
-    anchors = _gather(ranker, words, n, runtime, unknown)
+    anchors = _gather(ranker, words, n)
     from glove_ooc.plots.drawing import Label, draw_map
     from glove_ooc.plots.fonts import FONT_ADVICE, choose_fonts, default_font
 
@@ -61,11 +55,12 @@ def plot_map(
         elif anchor == k:
             raise InputError(f"no font here has the letters of {text!r}: {FONT_ADVICE}")
         else:
-            runtime.report.warn(f"the neighbour {text!r} is drawn as the codes of its letters: {FONT_ADVICE}")
+            ranker.runtime.report.warn(
+                f"the neighbour {text!r} is drawn as the codes of its letters: {FONT_ADVICE}"
+            )
             labels.append(Label(ascii(text)[1:-1], default_font(), anchor))
 
-    units = find(ranker.source, list(anchors), runtime, unknown).vectors
-    scale_to_unit(units)
+    units = unit_rows(ranker.vectors(list(anchors))[1])
     with one_blas_thread():
         return _saved(draw_map(labels, flatten(units)), output)
 
@@ -79,14 +74,13 @@ def _saved(figure: "Figure", output: Path | None) -> "Figure":
     return figure
 
 
-def _gather(
-    ranker: Ranker, words: Sequence[str], n: int, runtime: Runtime, unknown: Unknown
-) -> dict[str, int]:
-    """The words of a map, the chosen ones first, each with the number of the chosen word nearest to it."""
-    names, _, vectors = find(ranker.source, normalised(ranker.source, words), runtime, unknown)
+def _gather(ranker: Ranker, words: Sequence[str], n: int) -> dict[str, int]:
+    """Choose a map's words, the given ones first, each with the number of the given word nearest to it."""
+    names = ranker.store.spellings(words, ranker.vectors(words)[0])
     anchors = {name: k for k, name in enumerate(dict.fromkeys(names))}
-    targets = np.array([vectors[names.index(name)] for name in anchors])
-    lists = ranker.nearest(targets, [anchors] * len(anchors), n) if n else []
+    rows, targets = ranker.vectors(list(anchors))
+    given = excluding(np.arange(len(rows)).repeat(len(rows)), np.tile(rows, len(rows)))
+    lists = ranker.nearest(targets, given, n) if n else []
     for _, k, word in sorted((-near.similarity, k, near.word) for k, own in enumerate(lists) for near in own):
         anchors.setdefault(word, k)
     return anchors

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 import numpy as np
 
@@ -9,9 +10,10 @@ from glove_ooc.native import Array
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.scoring import bootstrap
 from glove_ooc.scoring.bootstrap import Interval, Statistic
-from glove_ooc.scoring.sets import EvaluationSet
+from glove_ooc.scoring.sets import EvaluationSet, read_set
 from glove_ooc.scoring.trials import Trial, run_trials
-from glove_ooc.settings import ScoreSettings, SetKind, UnknownWords
+from glove_ooc.settings import Errors, ScoreSettings, SetKind, UnknownWords
+from glove_ooc.vectors.open import open_source
 from glove_ooc.vectors.source import Source
 
 
@@ -49,17 +51,17 @@ class Evaluation:
         self._sets, self._settings = sets, settings
         self._first: list[Trial] | None = None
 
-    def scores(self, source: Source, runtime: Runtime) -> list[Score]:
-        """A score for each set."""
-        trials = run_trials(source, self._sets, self._settings, runtime)
+    def scores(self, source: Source, runtime: Runtime, folder: Path | None = None) -> list[Score]:
+        """Score each set. Vectors that must be copied and do not fit in memory wait in `folder`."""
+        trials = run_trials(source, self._sets, self._settings, runtime, folder)
         return [self._score(*pair, source, runtime) for pair in zip(self._sets, trials, strict=True)]
 
-    def compared(self, source: Source, runtime: Runtime) -> list[Score]:
-        """A score for each set, with its difference from that of the source that came here first."""
-        trials = run_trials(source, self._sets, self._settings, runtime)
+    def compared(self, source: Source, name: str, runtime: Runtime) -> list[Score]:
+        """Score each set, with its difference from that of the source that came here first."""
+        trials = run_trials(source, self._sets, self._settings, runtime, None)
         self._first, scores = self._first or trials, []
         for content, trial, first in zip(self._sets, trials, self._first, strict=True):
-            score = replace(self._score(content, trial, source, runtime), vectors=str(source.path))
+            score = replace(self._score(content, trial, source, runtime), vectors=name)
             if trial is not first:
                 both = trial.scored & first.scored
                 gain = _difference(*(_statistic(content, each.values, both) for each in (trial, first)))
@@ -103,6 +105,29 @@ class Evaluation:
             unknown_examples=trial.unknown_examples,
             baseline=None if trial.baseline is None else mean(trial.baseline, trial.scored),
         )
+
+
+def score_vectors(
+    paths: Sequence[Path],
+    names: Sequence[str],
+    sets: Sequence[Path],
+    settings: ScoreSettings,
+    errors: Errors,
+    runtime: Runtime,
+) -> list[Score]:
+    """Score the vectors at each path on each set. Several are compared with the first, by `names`."""
+    evaluation, scores = Evaluation([read_set(path, runtime, settings) for path in sets], settings), []
+    for path in paths[1:]:
+        with open_source(path, errors):
+            pass  # a mistyped name is refused before the work
+    for path, name in zip(paths, names, strict=True):
+        with open_source(path, errors) as source:
+            scores += (
+                evaluation.compared(source, name, runtime)
+                if paths[1:]
+                else evaluation.scores(source, runtime)
+            )
+    return scores
 
 
 def _statistic(content: EvaluationSet, values: Array, items: Array) -> Statistic:

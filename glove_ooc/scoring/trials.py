@@ -2,28 +2,27 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 import numpy as np
 
-from glove_ooc.corpus import LINE_END, Corpus, Tokens, tokenize
+from glove_ooc.corpus import LINE_END
 from glove_ooc.embedding.pooling import line_means
 from glove_ooc.errors import InputError
 from glove_ooc.native import Array
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.scoring.sets import EvaluationSet
 from glove_ooc.scoring.words import SetWords
-from glove_ooc.settings import ScoreSettings, TextSettings, UnknownWords
-from glove_ooc.units import MIB
+from glove_ooc.settings import ScoreSettings, UnknownWords
 from glove_ooc.vectors.arithmetic import scale_to_unit
-from glove_ooc.vectors.gvt.reader import Table
+from glove_ooc.vectors.indexing import indexed
 from glove_ooc.vectors.source import Source
-from glove_ooc.vocabulary.phrases import Phrases
+from glove_ooc.vectors.store import VectorStore
 
 RESTRICT_VOCAB = 300_000
 _TAIL_COUNT = 10  # an item that occurs at most this often is in the tail
 _EXAMPLES = 5
 _PAIRS_AT_ONCE = 64
-_ANY_TEXT = TextSettings(tokenizer="words", lowercase=True)  # for vectors that do not say how theirs was read
 
 
 @dataclass(frozen=True)
@@ -35,43 +34,53 @@ class Trial:
     unknown: UnknownWords  # what became of the others
     unknown_words: int
     unknown_examples: tuple[str, ...]
-    restricted: int | None  # the number of words that took part, if the source may have more
+    restricted: int | None  # the number of words that took part, if the source has more
     sections: dict[str, Array] = field(default_factory=dict)  # which items belong to each
     baseline: Array | None = None  # the values that a guess without vectors gets
 
     @property
     def scored(self) -> Array:
-        """Which items enter the score."""
+        """Tell which items enter the score."""
         return self.covered | (self.unknown != "skip")
 
 
 def run_trials(
-    source: Source, sets: Sequence[EvaluationSet], settings: ScoreSettings, runtime: Runtime
+    source: Source,
+    sets: Sequence[EvaluationSet],
+    settings: ScoreSettings,
+    runtime: Runtime,
+    folder: Path | None,
 ) -> list[Trial]:
-    """A trial for each set. All sets of words share two passes over the source."""
-    examiner = _Examiner(source, settings, runtime)
+    """Run a trial for each set. Vectors that must be copied and do not fit in memory wait in `folder`."""
+    word_sets = [each for each in sets if each.kind not in ("sentences", "sessions")]
+    limit = _limit(settings, settings.unknown or "skip", folded=len(word_sets) == len(sets))
+    store = indexed(source, runtime, folder, limit and limit + 1)  # one more tells whether it has more
+    examiner = _Examiner(store, settings, runtime.less(store.nbytes))
     others = {"sentences": examiner.sentences, "sessions": examiner.sessions}
-    word_sets = [each for each in sets if each.kind not in others]
     of_words = iter(examiner.words(word_sets) if word_sets else [])
     return [others[each.kind](each) if each.kind in others else next(of_words) for each in sets]
 
 
+def _limit(settings: ScoreSettings, unknown: UnknownWords, *, folded: bool) -> int | None:
+    """Return how many words take part, or None for all."""
+    return settings.restrict_vocab or (RESTRICT_VOCAB if folded and unknown == "skip" else None)
+
+
 class _Examiner:
-    def __init__(self, source: Source, settings: ScoreSettings, runtime: Runtime) -> None:
-        self._source, self._settings, self._runtime = source, settings, runtime
-        self._speller = source if isinstance(source, Table) and source.subwords else None
-        if settings.unknown == "spelling" and not self._speller:
-            runtime.report.warn(f"{source.path} has no n-grams to spell with: export a .gvt with --subwords")
+    def __init__(self, store: VectorStore, settings: ScoreSettings, runtime: Runtime) -> None:
+        self._store, self._settings, self._runtime = store, settings, runtime
+        if settings.unknown == "spelling" and not store.ngrams:
+            runtime.report.warn(f"{store.path} has no n-grams to spell with: export a .gvt with --subwords")
 
     def _unknown(self, usual: UnknownWords) -> UnknownWords:
         wanted = self._settings.unknown or usual
-        return "zeros" if wanted == "spelling" and not self._speller else wanted
+        return "zeros" if wanted == "spelling" and not self._store.ngrams else wanted
 
     def _look_up(self, words: Iterator[str], unknown: UnknownWords, *, folded: bool) -> SetWords:
-        limit = self._settings.restrict_vocab or (RESTRICT_VOCAB if folded and unknown == "skip" else None)
-        known = SetWords(words, self._source, limit, self._runtime, folded=folded)
-        if unknown == "spelling" and self._speller:
-            known.spell(self._speller)
+        limit = _limit(self._settings, unknown, folded=folded)
+        known = SetWords(words, self._store, limit, self._runtime, folded=folded)
+        if unknown == "spelling":
+            known.spell()
         return known
 
     def _trial(
@@ -79,15 +88,11 @@ class _Examiner:
     ) -> Trial:
         missing = list(dict.fromkeys(ids[~known.found[ids]].tolist()))
         examples = tuple(known.spellings[k] for k in missing[:_EXAMPLES])
-        words = known.frequencies.words
-        restricted = words in (self._settings.restrict_vocab, RESTRICT_VOCAB) and words != self._source.rows
-        return Trial(values, covered, unknown, len(missing), examples, words if restricted else None)
+        return Trial(values, covered, unknown, len(missing), examples, known.restricted)
 
     def words(self, sets: Sequence[EvaluationSet]) -> list[Trial]:
         unknown = self._unknown("skip")
         texts = [[word for item in each.items for word in item.words] for each in sets]
-        if any(" " in word for words in texts for word in words) and len(self._source.phrases()):
-            texts = [[word.replace(" ", "_") for word in words] for words in texts]
         known = self._look_up((word for words in texts for word in words), unknown, folded=True)
         scale_to_unit(known.vectors)
         tables = [
@@ -99,7 +104,7 @@ class _Examiner:
         questions = np.vstack(
             [np.empty((0, 4), np.int64), *(t[a] for t, a in zip(tables, asked, strict=True) if a.any())]
         )
-        right = known.answers(questions) == questions[:, 3]
+        right = known.answers_rightly(questions)
         trials = []
         for each, table, own in zip(sets, tables, asked, strict=True):
             values = np.zeros(len(table)) if each.kind == "analogy" else known.cosines(table)
@@ -117,7 +122,7 @@ class _Examiner:
         pairs = known.ids(items).reshape(-1, 2)
         asked = known.has_vector()[pairs[:, 0]] & known.found[pairs[:, 1]]
         right = np.zeros(len(pairs))
-        right[asked] = known.ranks(pairs[asked]) < top
+        right[asked] = known.are_near(pairs[asked], top)
         last, wanted = known.rows[pairs].T
         popular = (wanted >= 0) & (wanted - ((last >= 0) & (last < wanted)) < top)
         tail = {"tail": known.counts[pairs[:, 0]] <= _TAIL_COUNT} if known.frequencies.tokens else {}
@@ -127,11 +132,13 @@ class _Examiner:
     def sentences(self, content: EvaluationSet) -> Trial:
         """Give sentences the vectors that `embed` does. A pair is covered if both have a known word."""
         unknown, starts = self._unknown("spelling"), range(0, len(content.items), _PAIRS_AT_ONCE)
-        phrases = Phrases(self._source.phrases(), self._runtime)
+        cut = self._store.text_settings(
+            {"tokenizer": self._settings.tokenizer, "lowercase": self._settings.lowercase}
+        )
         texts = (
             [text for item in content.items[k : k + _PAIRS_AT_ONCE] for text in item.words] for k in starts
         )
-        parts = [phrases.join(self._tokens(some)) for some in texts]
+        parts = [self._store.tokenize(some, cut, self._runtime) for some in texts]
         if not any(len(part.words) for part in parts):
             raise InputError(f"{content.path}: its sentences have no tokens; --tokenizer says what one is")
         known = self._look_up((word for part in parts for word in part.words), unknown, folded=False)
@@ -139,7 +146,7 @@ class _Examiner:
         cosines, covered, used = [], [], []
         for part in parts:
             ids, ends = known.ids(part.words), part.ids == LINE_END
-            means = line_means(part.ids, known.vectors[ids], weights[ids], np.zeros(self._source.dim + 1))
+            means = line_means(part.ids, known.vectors[ids], weights[ids], np.zeros(self._store.dim + 1))
             scale_to_unit(means)
             cosines.append((means[::2] * means[1::2]).sum(axis=1))
             used.append(ids[part.ids[~ends]])
@@ -148,16 +155,6 @@ class _Examiner:
         return self._trial(
             np.concatenate(cosines), np.concatenate(covered), unknown, known, np.concatenate(used)
         )
-
-    def _tokens(self, sentences: list[str]) -> Tokens:
-        own, given = self._source.text or _ANY_TEXT, self._settings
-        lowercase = own.lowercase if given.lowercase is None else given.lowercase
-        text = TextSettings(
-            tokenizer=given.tokenizer or own.tokenizer, lowercase=lowercase, unicode=own.unicode
-        )
-        corpus = Corpus(iter(sentences), text, one_line_each=True)
-        (piece,) = corpus.pieces(MIB + 4 * sum(map(len, sentences)))
-        return tokenize(piece, text)
 
 
 def _sections(content: EvaluationSet) -> dict[str, Array]:

@@ -1,114 +1,101 @@
-"""Exact search of a table for the rows that score highest with some targets.
+"""Exact search of a matrix for the rows that score highest with some targets.
 
 BLAS multiplies a tile of targets with a tile of rows. Its rounding depends on the tiles' shapes, so its
-products only sift: a row that might enter a target's list is scored again, by a sum in one fixed order.
-Results therefore depend on neither the budget nor the threads.
-
-A score and its row are one int64, the *key*, which is greater for a higher score and then for an earlier
-row. Each target's list is a heap of keys, with the worst at its root.
+products only sift: a row that might enter a target's list is scored again, as `keys` says. Results therefore
+depend on neither the budget nor the threads. A row of zeros is in no list, and a target of zeros has none.
 """
 
 import itertools
 import threading
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator
 from contextlib import closing
 from functools import reduce
-from typing import NamedTuple
 
 import numpy as np
 
 from glove_ooc.native import Array
-from glove_ooc.native.jit import inline, kernel, signed
 from glove_ooc.runtime.execution import Runtime
+from glove_ooc.search.keys import NO_KEY, Found, best_of, improved, prepared
 from glove_ooc.settings import Metric
 from glove_ooc.storage.lazy import REUSED_BYTES, AnyArray
 from glove_ooc.units import MIB, ceil_div
-from glove_ooc.vectors.arithmetic import one_blas_thread
-from glove_ooc.vectors.gvt.reader import Table
+from glove_ooc.vectors.blas import one_blas_thread
 
 Advance = Callable[[int], object]
+# For a range of targets, the rows that they must not get: `target << 32 | row`, rising, with the range's
+# first target as 0.
+Excluded = Callable[[int, int], Array]
 
-NO_KEY = -(2**31 - 2**23 + 1) << 32  # the score is minus infinity, and the row is -1
 _TILE_TARGETS, _TILE_PRODUCTS = 512, 1 << 18  # the products stay in a core's own cache
 _TILE_BYTES = 2 * MIB  # of the rows
 _WORKING_BYTES = 3 * _TILE_BYTES + 3 * MIB  # a tile as read and as converted, its products, and BLAS's copies
-_JOB_TARGETS, _JOB_VALUES = 4096, 1 << 38  # enough to pay for reading the table; and seconds of work
+_JOB_TARGETS, _JOB_VALUES = 4096, 1 << 38  # enough to pay for reading the rows; and seconds of work
 _THREAD_VALUES = 1 << 23  # fewer are not worth a thread
-_FEW_TARGETS = 16  # with no more, reading a table that is not mapped takes longer than the products
-_SIFTED = 64  # products that are compared at once
+_FEW_TARGETS = 16  # with no more, reading a tile takes longer than its products
+_SMALL_ROOM = 256 * MIB  # under which a large tile takes fresh pages each time
+_TINY_ROOM, _TINY_WORKING_BYTES = 32 * MIB, 2 * MIB  # with small tiles, as beside a model in training
 
 
-class Found(NamedTuple):
-    """For each target its best rows, the best first. A list that is short ends in rows of -1."""
-
-    rows: Array  # int32 [targets, n]
-    scores: Array  # float32 [targets, n]
-
-    @staticmethod
-    def of(keys: Array) -> "Found":
-        bits = (keys >> 32).astype(np.int32)
-        return Found(~keys.astype(np.int32), (bits ^ (bits >> 31 & 0x7FFFFFFF)).view(np.float32))
+def excluding(targets: Array, rows: Array) -> Excluded:
+    """Keep `rows[k]` from the list of target number `targets[k]`. A row of -1 is ignored."""
+    pairs = np.unique((targets.astype(np.int64) << 32 | rows)[rows >= 0])
+    return lambda start, stop: pairs[slice(*pairs.searchsorted([start << 32, stop << 32]))] - (start << 32)
 
 
-def keys_of(scores: Array, rows: Array) -> Array:
-    bits = scores.view(np.int32).astype(np.int64)
-    return np.asarray((bits ^ (bits >> 31 & 0x7FFFFFFF)) << 32 | (~rows & 0xFFFFFFFF))
+def excluding_own(rows: AnyArray) -> Excluded:
+    """Keep `rows[k]` from the list of target k. They are read as they are needed."""
+
+    def pairs(start: int, stop: int) -> Array:
+        own = rows[start:stop]
+        return np.asarray((np.arange(len(own)) << 32 | own)[own >= 0])
+
+    return pairs
 
 
-def best_of(keys: Sequence[Array], n: int) -> Array:
-    """Merge several lists for the same targets, which have no row in common."""
-    return np.sort(np.hstack(keys), axis=1)[:, : -n - 1 : -1]
-
-
-def inverse_lengths(values: Array) -> Array:
-    """One over each row's length, as float32; 0 for a row of zeros."""
-    scales = np.empty(len(values), np.float32)
-    _inverse_lengths(_read_only(values), scales)
-    return scales
-
-
-def _read_only(values: Array) -> Array:
-    """Mapped arrays are read-only, and kernels would be compiled again for the others."""
-    view = np.ascontiguousarray(values, np.float32).view()
-    view.flags.writeable = False
-    return view
+def job_bytes(dim: int, targets: int, n: int) -> int:
+    """Return the most memory that one thread takes to search for so many targets."""
+    return _WORKING_BYTES + targets * _target_bytes(dim, n)
 
 
 def _target_bytes(dim: int, n: int) -> int:
     return 16 * dim + 32 * n
 
 
-def job_bytes(dim: int, targets: int, n: int) -> int:
-    """The memory that one thread takes to search for so many targets."""
-    return _WORKING_BYTES + targets * _target_bytes(dim, n)
-
-
 class ExactSearch:
-    """Searches of one table, in the room that it leaves."""
+    """Searches of the first `rows` of some vectors, or of all. `runtime` has the room that these leave."""
 
-    def __init__(self, table: Table, runtime: Runtime) -> None:
-        self.table, self._budget, self.runtime = table, runtime, runtime.less(table.nbytes)
+    def __init__(self, vectors: AnyArray, runtime: Runtime, rows: int | None = None) -> None:
+        self._vectors, self.runtime, self.dim = vectors, runtime, vectors.shape[1]
+        self.rows = min(len(vectors), rows or len(vectors))
 
-    def _tile_rows(self, targets: int) -> int:
-        size = _TILE_BYTES if self.table.nbytes or targets > _FEW_TARGETS else REUSED_BYTES
-        return max(1, min(size // (4 * self.table.dim), _TILE_PRODUCTS // min(targets, _TILE_TARGETS)))
+    def found(
+        self, targets: AnyArray, excluded: Excluded, n: int, metric: Metric, label: str = "finding neighbours"
+    ) -> Found:
+        """Find each target's `n` best rows, on threads and with progress. The caller pays for the result."""
+        with self.runtime.report.progress(label, len(targets) * self.rows, "pairs") as advance:
+            keys = list(self.best(targets, excluded, n, metric, advance))
+        return Found.of(np.vstack([np.empty((0, n), np.int64), *keys]))
 
     def best(
-        self, targets: AnyArray, own: AnyArray, n: int, metric: Metric, advance: Advance
+        self, targets: AnyArray, excluded: Excluded, n: int, metric: Metric, advance: Advance = int
     ) -> Generator[Array]:
-        """The keys of each target's `n` best rows but its `own`, for some targets at a time and in order.
+        """Yield the keys of each target's `n` best rows, for some targets at a time and in order.
 
         Threads share the targets; and, if those are few, the rows. `advance` is told of each pair tried.
         """
-        runtime, rows, dim = self.runtime, len(self.table), self.table.dim
-        self._budget.require(self.table.nbytes + job_bytes(dim, 1, n), f"-n {n}")
-        fitting = (runtime.room // (runtime.threads + 1) - _WORKING_BYTES) // _target_bytes(dim, n)
-        least = min(_TILE_TARGETS, max(1, (runtime.room // 2 - _WORKING_BYTES) // _target_bytes(dim, n)))
+        runtime, rows, dim = self.runtime, self.rows, self.dim
+        working, each = (
+            _TINY_WORKING_BYTES if runtime.room < _TINY_ROOM else _WORKING_BYTES,
+            _target_bytes(dim, n),
+        )
+        runtime.require(working + each, f"finding {n:,} neighbours")
+        fitting = (runtime.room // (runtime.threads + 1) - working) // each
+        least = min(_TILE_TARGETS, max(1, (runtime.room - working) // (2 * each)))
         even = ceil_div(len(targets), runtime.threads)
         size = max(least, min(_JOB_TARGETS, _JOB_VALUES // max(rows * dim, 1), fitting, even))
         starts, work = range(0, len(targets), size), min(size, len(targets)) * rows * dim
         parts = max(1, min(runtime.threads // max(len(starts), 1), work // _THREAD_VALUES))
-        bytes_each, reporting = job_bytes(dim, min(size, len(targets)), n), threading.Lock()
+        bytes_each, reporting = working + each * min(size, len(targets)), threading.Lock()
 
         def report(pairs: int) -> None:
             with reporting:
@@ -116,132 +103,86 @@ class ExactSearch:
 
         def job(place: tuple[int, int]) -> Array:
             start, part = place
-            some = slice(start, start + size)
-            stretch = range(rows * part // parts, rows * (part + 1) // parts)
-            return self._scan(targets[some], own[some], stretch, n, metric, report)
+            stop, among = (
+                min(start + size, len(targets)),
+                range(rows * part // parts, rows * (part + 1) // parts),
+            )
+            return self.scan(targets[start:stop], excluded(start, stop), n, metric, among, report)
 
         jobs = runtime.map(job, itertools.product(starts, range(parts)), bytes_each)
         with one_blas_thread(), closing(jobs):
             for _ in starts:
                 yield reduce(lambda *keys: best_of(keys, n), itertools.islice(jobs, parts))
 
-    def _scan(
-        self, targets: Array, own: Array, rows: range, n: int, metric: Metric, advance: Advance
+    def scan(
+        self,
+        targets: Array,
+        excluded: Array,
+        n: int,
+        metric: Metric,
+        among: range | None = None,
+        advance: Advance = int,
     ) -> Array:
-        targets, own = prepared(targets, metric), own.astype(np.int64)
-        heaps, step = np.full((len(targets), n), NO_KEY), self._tile_rows(len(targets))
+        """Return the keys of each target's `n` best rows. This takes `job_bytes`, and the calling thread.
+
+        `excluded` is what an `Excluded` gives for these targets. Call it within `one_blas_thread`.
+        """
+        targets, among = prepared(targets, metric), range(self.rows) if among is None else among
+        small = self.runtime.room < (_SMALL_ROOM if len(targets) <= _FEW_TARGETS else _TINY_ROOM)
+        size = REUSED_BYTES if small else _TILE_BYTES
+        step = max(1, min(size // (4 * self.dim), _TILE_PRODUCTS // max(1, min(len(targets), _TILE_TARGETS))))
         # A float32 sum of `dim` products is off by less than this, for each unit of a row's length.
-        slack = (self.table.dim + 4) * 2.0**-23 * np.linalg.norm(targets.astype(np.float64), axis=1)
-        slack[slack == 0] = np.nan  # nothing passes this, so a target of zeros has no neighbours
-        space = np.empty(_TILE_PRODUCTS, np.float32)
-        for first in range(rows.start, rows.stop, step):
-            self.runtime.stop.check()
-            tile = slice(first, min(first + step, rows.stop))
-            values = _read_only(self.table.vectors[tile])
-            scales = inverse_lengths(values)
-            errors = slack
-            if metric == "dot":
-                errors, scales = slack / scales.min(initial=np.inf, where=scales > 0), np.ones_like(scales)
-            for start in range(0, len(targets), _TILE_TARGETS):
-                some = slice(start, start + _TILE_TARGETS)
-                products = space[: len(heaps[some]) * len(values)].reshape(-1, len(values))
-                with np.errstate(over="ignore"):  # an infinite product passes, to be scored in float64
-                    np.matmul(targets[some], values.T, out=products)
-                _sift(products, errors[some], targets[some], values, scales, first, own[some], heaps[some])
-            advance(len(targets) * len(values))
-        return best_of([heaps], n)
+        slack = (self.dim + 4) * 2.0**-23 * np.linalg.norm(targets.astype(np.float64), axis=1)
+        slack[slack == 0] = np.nan  # nothing passes this
+        lists = _Lists(self._vectors, targets, slack, excluded, n, metric)
+        consider = lists.consider_for_one if len(targets) == 1 else lists.consider
+        with np.errstate(all="ignore"):  # an infinite product passes, to be scored in float64
+            for first in range(among.start, among.stop, step):
+                self.runtime.stop.check()
+                consider(first, stop := min(first + step, among.stop))
+                advance(len(targets) * (stop - first))
+        return best_of([lists.keys], n)
 
 
-def prepared(targets: Array, metric: Metric) -> Array:
-    """A copy of the targets, of length 1 if the scores are cosines."""
-    return targets * (inverse_lengths(targets)[:, None] if metric == "cosine" else np.float32(1))
+class _Lists:
+    """Some targets' best rows among the tiles that they have considered."""
 
+    def __init__(
+        self, vectors: AnyArray, targets: Array, slack: Array, excluded: Array, n: int, metric: Metric
+    ) -> None:
+        self._vectors, self._targets, self._slack = vectors, targets, slack
+        self._excluded, self._metric = excluded, metric
+        self._products, self.keys = np.empty(_TILE_PRODUCTS, np.float32), np.full((len(targets), n), NO_KEY)
 
-def offer(heaps: Array, targets: Array, owners: Array, rows: Array, values: Array, metric: Metric) -> None:
-    """Score each of `rows`, whose vectors are `values`, for the list of its owner among the targets."""
-    scales = inverse_lengths(values) if metric == "cosine" else np.ones(len(values), np.float32)
-    _offer_all(heaps, targets, owners, rows, _read_only(values), scales)
+    def consider(self, first: int, stop: int) -> None:
+        from glove_ooc.search import sifting  # a single question is answered sooner than Numba loads
 
+        values = sifting.read_only(self._vectors[first:stop])
+        inverse, errors = sifting.inverse_lengths(values), self._slack
+        scales = sifting.scales_for(self._metric, inverse)
+        if self._metric == "dot":
+            errors = errors / inverse.min(initial=np.inf, where=inverse > 0)
+        for start in range(0, len(self._targets), _TILE_TARGETS):
+            some = self._targets[start : start + _TILE_TARGETS]
+            products = self._products[: len(some) * len(values)].reshape(len(some), -1)
+            np.matmul(some, values.T, out=products)
+            sifting.sift(
+                products, errors, self._targets, start, values, scales, first, self._excluded, self.keys
+            )
 
-@inline
-def _dot(left: Array, i: int, right: Array, j: int) -> float:
-    """The product of two rows in float64. Four sums run side by side, since each addition takes a while."""
-    a = b = c = d = 0.0
-    width = left.shape[1]
-    for k in range(0, width - 3, 4):
-        a += np.float64(left[i, k]) * right[j, k]
-        b += np.float64(left[i, k + 1]) * right[j, k + 1]
-        c += np.float64(left[i, k + 2]) * right[j, k + 2]
-        d += np.float64(left[i, k + 3]) * right[j, k + 3]
-    for k in range(width - width % 4, width):
-        a += np.float64(left[i, k]) * right[j, k]
-    return (a + b) + (c + d)
-
-
-@kernel
-def _inverse_lengths(values: Array, scales: Array) -> None:
-    for row in range(len(values)):
-        squares = _dot(values, row, values, row)
-        scales[row] = min(1 / np.sqrt(squares), 3e38) if squares else 0.0
-
-
-@inline
-def _ordered(bits: int) -> int:
-    """Turn a float32's bits into an integer that sorts as the float does, or back."""
-    return bits ^ (bits >> 31 & 0x7FFFFFFF)
-
-
-@inline
-def _offer(heaps: Array, target: int, score: float, row: int) -> None:
-    """Put a row in a target's list in place of the worst, if it is better."""
-    key = _ordered(signed(np.float32(score).view(np.int32))) << 32 | (0xFFFFFFFF - row)
-    if key > heaps[target, 0]:
-        at, size = 0, heaps.shape[1]
-        while 2 * at + 1 < size:
-            child = 2 * at + 1
-            if child + 1 < size and heaps[target, child + 1] < heaps[target, child]:
-                child += 1
-            if heaps[target, child] >= key:
-                break
-            heaps[target, at], at = heaps[target, child], child
-        heaps[target, at] = key
-
-
-@kernel
-def _offer_all(
-    heaps: Array, targets: Array, owners: Array, rows: Array, values: Array, scales: Array
-) -> None:
-    for k in range(len(rows)):
-        _offer(heaps, owners[k], _dot(targets, owners[k], values, k) * scales[k], rows[k])
-
-
-@inline
-def _floor(heaps: Array, target: int, error: float) -> np.float32:
-    """The product below which a row cannot enter a target's list."""
-    return np.float32(np.int32(_ordered(heaps[target, 0] >> 32)).view(np.float32) - error)
-
-
-@kernel
-def _sift(
-    products: Array,
-    errors: Array,
-    targets: Array,
-    values: Array,
-    scales: Array,
-    first: int,
-    own: Array,
-    heaps: Array,
-) -> None:
-    for target in range(len(products)):
-        floor, line = _floor(heaps, target, errors[target]), products[target]
-        for start in range(0, len(line), _SIFTED):
-            if start + _SIFTED <= len(line):
-                above = False
-                for k in range(_SIFTED):  # without a branch, so that it takes whole registers
-                    above |= line[np.uint64(start + k)] * scales[np.uint64(start + k)] > floor
-                if not above:
-                    continue
-            for k in range(start, min(start + _SIFTED, len(line))):
-                if line[k] * scales[k] > floor and first + k != own[target]:
-                    _offer(heaps, target, _dot(targets, target, values, k) * scales[k], first + k)
-                    floor = _floor(heaps, target, errors[target])
+    def consider_for_one(self, first: int, stop: int) -> None:
+        """Do the same for a single target, without a kernel."""
+        (target,), (slack,), n = self._targets, 2 * self._slack, self.keys.shape[1]  # lengths are off too
+        if np.isnan(slack):
+            return
+        values = np.asarray(self._vectors[first:stop], np.float32)
+        scores, lengths = values @ target, np.sqrt(np.einsum("ij,ij->i", values, values))
+        scores, errors = (scores / lengths, slack) if self._metric == "cosine" else (scores, slack * lengths)
+        bounded = (lengths > 1e-15) & (lengths < 1e18) & np.isfinite(scores)  # float32 could hold the sums
+        allowed = np.ones(len(values), bool)
+        allowed[self._excluded[slice(*self._excluded.searchsorted([first, stop]))] - first] = False
+        floor = Found.of(self.keys).scores[0, -1]
+        if floor == -np.inf and len(lows := (scores - errors)[bounded & allowed]) >= n:
+            floor = np.partition(lows, -n)[-n]
+        rows = first + np.flatnonzero(allowed & (~bounded | (scores + errors >= floor)))
+        self.keys = improved(self.keys, self._vectors, rows, target, self._metric)

@@ -1,8 +1,8 @@
-"""Approximate search by faiss, for a table of any size.
+"""Approximate search by faiss, for a store of any size.
 
 Rows are dealt round-robin to *shards* of about 12 MiB, each a faiss index of its own: inverted lists of
 codes, with four bits for two numbers. Shards are stored, and come into memory in turn unless all fit. They
-only name candidates, which are then scored exactly from the table.
+only name candidates, which are then scored exactly from the store.
 
 Shards and blocks of targets have fixed sizes, and faiss runs each call on one thread. So results depend on
 neither the budget nor the threads.
@@ -22,12 +22,15 @@ from glove_ooc.native import Array
 from glove_ooc.runtime.budget import Share
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.runtime.extras import require_extra
-from glove_ooc.search.exact import NO_KEY, Advance, ExactSearch, Found, best_of, keys_of, offer, prepared
+from glove_ooc.search.exact import Advance, Excluded
+from glove_ooc.search.keys import NO_KEY, Found, best_of, keys_of, prepared
+from glove_ooc.search.sifting import inverse_lengths, offer
 from glove_ooc.settings import Metric
 from glove_ooc.storage.arrays import ArrayFile, write_arrays
 from glove_ooc.storage.checked_json import Format
 from glove_ooc.storage.lazy import REUSED_BYTES, AnyArray
 from glove_ooc.units import MIB, ceil_div, round_up
+from glove_ooc.vectors.store import VectorStore
 
 SHARD_NAMES = r"shard-\d+\.h5"
 FAISS_BYTES = 16 * MIB  # the library
@@ -53,7 +56,7 @@ class Effort(NamedTuple):
         return self.candidates * max(n, 5)
 
     def pays(self, rows: int, n: int) -> bool:
-        """Whether this is less work than scoring all the rows. A code costs about as much as a row."""
+        """Tell whether this is less work than scoring all the rows. A code costs about as much as a row."""
         return self.lists * rows + _CANDIDATE_ROWS * self.kept(n) < rows
 
 
@@ -78,7 +81,7 @@ def faiss() -> Any:
 
 
 def _one_thread_faiss() -> Any:
-    """OpenMP has a setting for each thread, so call this only on our own."""
+    """Limit faiss to the calling thread, which must be our own: OpenMP has a setting for each."""
     faiss().omp_set_num_threads(1)
     return faiss()
 
@@ -96,7 +99,7 @@ def _block_bytes(dim: int, n: int, effort: Effort) -> int:
 
 
 def approximate_room(dim: int, n: int) -> int:
-    """The least room beside the table and the library."""
+    """Return the least room beside the store and the library."""
     return _BUILDING_BYTES + _block_bytes(dim, n, EFFORTS[-1])
 
 
@@ -104,12 +107,16 @@ def approximate_disk(rows: int, dim: int) -> int:
     return shard_count(rows, dim) * _LOADED_BYTES
 
 
-class Shards:
-    """The faiss indexes of a table, in a scratch folder. Making the object builds those that are missing."""
+def _after(first: int, excluded: Excluded) -> Excluded:
+    return lambda start, stop: excluded(first + start, first + stop)
 
-    def __init__(self, search: ExactSearch, metric: Metric, folder: Path) -> None:
-        self._table, self._runtime, self._metric = search.table, search.runtime, metric
-        count, runtime = shard_count(len(search.table), search.table.dim), search.runtime
+
+class Shards:
+    """The faiss indexes of a store, in a scratch folder. Making the object builds those that are missing."""
+
+    def __init__(self, store: VectorStore, metric: Metric, folder: Path, runtime: Runtime) -> None:
+        self._store, self._runtime, self._metric = store, runtime, metric
+        count = shard_count(len(store), store.dim)
         self._paths = [folder / f"shard-{number}.h5" for number in range(count)]
         missing = [number for number, path in enumerate(self._paths) if not path.exists()]
         with runtime.report.progress(
@@ -123,12 +130,14 @@ class Shards:
         self._runtime = runtime.less((count + 1 if self._keeps else 2) * _LOADED_BYTES)
 
     def _coded(self, values: Array) -> Array:
-        """Vectors as faiss gets them: with an even number of dimensions."""
-        return np.pad(prepared(values, self._metric), ((0, 0), (0, values.shape[1] % 2)))
+        """Return vectors as faiss gets them: with an even number of dimensions."""
+        if self._metric == "cosine":
+            values = values * np.nan_to_num(inverse_lengths(values))[:, None]
+        return np.pad(values, ((0, 0), (0, values.shape[1] % 2)))
 
     def _build(self, number: int) -> None:
-        library, table, width = _one_thread_faiss(), self._table, round_up(self._table.dim, 2)
-        rows = range(number, len(table), len(self._paths))
+        library, store, width = _one_thread_faiss(), self._store, round_up(self._store.dim, 2)
+        rows = range(number, len(store), len(self._paths))
         trained = min(len(rows), _TRAINING_BYTES // (4 * width))
         lists = max(1, min(int(2 * math.sqrt(len(rows))), trained // _TRAINING_ROWS))
         # Between unit vectors, distance ranks as the cosine does, and suffers less from the codes' errors.
@@ -137,10 +146,12 @@ class Shards:
         index.cp.min_points_per_centroid = index.pq.cp.min_points_per_centroid = 1  # or it prints warnings
         index.cp.spherical = True  # or the short centroids of loose clusters would draw every target
         sample = rows.start + rows.step * (np.arange(max(trained, 16)) * len(rows) // max(trained, 16))
-        index.train(self._coded(table.take(sample)))
-        for start in range(0, len(rows), table.rows_at_once):
+        index.train(self._coded(store.take(sample)))
+        for start in range(0, len(rows), store.rows_at_once):
             self._runtime.stop.check()
-            index.add(self._coded(table.take(np.array(rows[start : start + table.rows_at_once]))))
+            values = store.take(np.array(rows[start : start + store.rows_at_once]))
+            places = np.flatnonzero(values.any(axis=1))  # rows of zeros would crowd out true neighbours
+            index.add_with_ids(self._coded(values[places]), start + places)
         data = io.BytesIO()  # an error of the disk could not pass through faiss
         library.write_index(index, library.PyCallbackIOWriter(data.write))
         del index
@@ -156,21 +167,21 @@ class Shards:
         self._loaded[number].nprobe = math.ceil(effort.lists * self._loaded[number].nlist)
 
     def best(
-        self, targets: AnyArray, own: AnyArray, n: int, effort: Effort, advance: Advance
+        self, targets: AnyArray, excluded: Excluded, n: int, effort: Effort, advance: Advance
     ) -> Generator[Array]:
-        """Like `ExactSearch.best`, but some of the best rows may be missed."""
-        runtime, dim = self._runtime, self._table.dim
+        """Search like `ExactSearch.best`, but some of the best rows may be missed."""
+        runtime, dim = self._runtime, self._store.dim
         threads = max(1, min(runtime.threads, runtime.room // (2 * _BLOCK_BYTES)))
         fitting = (runtime.room - threads * _BLOCK_BYTES) // _block_bytes(dim, n, effort)
         wave = _block_targets(dim, n) * max(1, min(_WAVE_BLOCKS * threads, fitting))
         for start in range(0, len(targets), wave):
-            some = slice(start, start + wave)
-            keys = self._wave(targets[some], own[some], n, effort, replace(runtime, threads=threads))
-            advance(len(keys) * len(self._table))
+            some = targets[start : start + wave]
+            keys = self._wave(some, _after(start, excluded), n, effort, replace(runtime, threads=threads))
+            advance(len(keys) * len(self._store))
             yield keys
 
-    def _wave(self, targets: Array, own: Array, n: int, effort: Effort, runtime: Runtime) -> Array:
-        shards, kept, block = len(self._paths), effort.kept(n), _block_targets(self._table.dim, n)
+    def _wave(self, targets: Array, excluded: Excluded, n: int, effort: Effort, runtime: Runtime) -> Array:
+        shards, kept, block = len(self._paths), effort.kept(n), _block_targets(self._store.dim, n)
         candidates = np.full((len(targets), kept), NO_KEY)
 
         def look(number: int, start: int) -> None:
@@ -184,19 +195,22 @@ class Shards:
             self._load(number, effort)
             runtime.each(partial(look, number), range(0, len(targets), block))
         step = ceil_div(len(targets), runtime.threads)
-        parts = [slice(start, start + step) for start in range(0, len(targets), step)]
-        return np.vstack(
-            list(runtime.map(lambda p: self._rescored(targets[p], own[p], candidates[p], n), parts))
-        )
 
-    def _rescored(self, targets: Array, own: Array, candidates: Array, n: int) -> Array:
-        """The best of the candidates by their true scores. The table is read in rising order."""
+        def rescore(start: int) -> Array:
+            stop = min(start + step, len(targets))
+            return self._rescored(targets[start:stop], excluded(start, stop), candidates[start:stop], n)
+
+        return np.vstack(list(runtime.map(rescore, range(0, len(targets), step))))
+
+    def _rescored(self, targets: Array, excluded: Array, candidates: Array, n: int) -> Array:
+        """Find the best of the candidates by their true scores. The store is read in rising order."""
         rows = Found.of(candidates).rows
         pairs = rows.astype(np.int64) << 32 | np.arange(len(rows))[:, None]
-        pairs = pairs[(rows >= 0) & (rows != own[:, None]) & targets.any(axis=1, keepdims=True)]
+        pairs = pairs[(rows >= 0) & targets.any(axis=1, keepdims=True)]
+        pairs = pairs[~np.isin(pairs, (excluded & 0xFFFFFFFF) << 32 | excluded >> 32)]
         pairs.sort()
         targets, heaps = prepared(targets, self._metric), np.full((len(rows), n), NO_KEY)
-        step = max(1, REUSED_BYTES // (4 * self._table.dim))
+        step = max(1, REUSED_BYTES // (4 * self._store.dim))
         for some in (pairs[start : start + step] for start in range(0, len(pairs), step)):
-            offer(heaps, targets, some & 0xFFFFFFFF, some >> 32, self._table.take(some >> 32), self._metric)
+            offer(heaps, targets, some & 0xFFFFFFFF, some >> 32, self._store.take(some >> 32), self._metric)
         return best_of([heaps], n)

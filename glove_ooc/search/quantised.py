@@ -1,8 +1,8 @@
-"""A table's directions at a byte a number, for one question after another.
+"""A store's directions at a byte a number, for one question after another.
 
-One target gives BLAS no use for a row but to read it, so a search takes as long as memory does. The sketch is
+One target gives BLAS no use for a row but to read it, so a search takes as long as memory does. The copy is
 a quarter as much to read. Each row's rounding error is known, so it rules rows out for certain: if the tenth
-best is at least 0.70, a row whose sketch gives 0.68, to within 0.01, is not among the ten.
+best is at least 0.70, a row whose copy gives 0.68, to within 0.01, is not among the ten.
 """
 
 import numpy as np
@@ -12,7 +12,7 @@ from glove_ooc.native.jit import kernel
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.units import MIB, ceil_div, round_up
 from glove_ooc.vectors.arithmetic import scale_to_unit
-from glove_ooc.vectors.gvt.reader import Table
+from glove_ooc.vectors.store import VectorStore
 
 _LANES = 32  # rows are padded to whole registers
 _ROW_STEPS, _TARGET_STEPS = 127, 2**15 - 1
@@ -20,29 +20,29 @@ _GROUP = 64  # rows that are judged by their best
 _THREAD_BYTES = 16 * MIB  # fewer are not worth a thread
 
 
-class Sketch:
+class Quantised:
     """Row k's direction is `codes[k] * steps[k]`, but for a vector of length `errors[k]`."""
 
     @staticmethod
-    def room_needed(table: Table) -> int:
-        return len(table) * (round_up(table.dim, _LANES) + 20)
+    def room_needed(store: VectorStore) -> int:
+        return len(store) * (round_up(store.dim, _LANES) + 20)
 
-    def __init__(self, table: Table, runtime: Runtime) -> None:
+    def __init__(self, store: VectorStore, runtime: Runtime) -> None:
         self._runtime = runtime
-        self._codes = np.zeros((len(table), round_up(table.dim, _LANES)), np.int8)
-        self._steps, self._errors = np.empty((2, len(table)), np.float32)
+        self._codes = np.zeros((len(store), round_up(store.dim, _LANES)), np.int8)
+        self._steps, self._errors = np.empty((2, len(store)), np.float32)
 
-        def fill(span: tuple[int, int]) -> int:
-            scale_to_unit(units := table.take(rows := slice(*span)))
+        def fill(bounds: tuple[int, int]) -> int:
+            scale_to_unit(units := store.take(rows := slice(*bounds)))
             _round(units, self._codes[rows], self._steps[rows], self._errors[rows])
             return len(units)
 
-        with runtime.report.progress("preparing for questions", len(table), "words") as advance:
-            for done in runtime.map(fill, table.spans(), 4 * MIB):
+        with runtime.report.progress("preparing for questions", len(store), "words") as advance:
+            for done in runtime.map(fill, store.ranges(), 4 * MIB):
                 advance(done)
 
     def shortlist(self, target: Array, n: int) -> Array:
-        """Rows, in rising order, among which are the `n` with the highest cosine to a unit vector."""
+        """Return rows, in rising order, among which are the `n` with the highest cosine to a unit vector."""
         rows, width = self._codes.shape
         # No sum can overflow: it is at most the product of the two lengths.
         scale = min(_TARGET_STEPS, 2**30 / (_ROW_STEPS * width**0.5))
@@ -74,7 +74,7 @@ def _round(units: Array, codes: Array, steps: Array, errors: Array) -> None:
         for k in range(units.shape[1]):
             codes[row, k] = code = np.rint(units[row, k] / step)
             squares += (units[row, k] - np.float64(code) * step) ** 2
-        errors[row] = np.sqrt(squares)
+        errors[row] = np.sqrt(squares) if largest > np.float32(1e-9) else np.nan  # zeros pass no test
 
 
 @kernel
@@ -88,4 +88,5 @@ def _bound(
             total = np.int32(total + np.int32(codes[row, k]) * np.int32(code[k]))
         cosine = total * step * steps[row]
         highs[row] = cosine + errors[row]
-        lows[row // _GROUP] = max(lows[row // _GROUP], cosine - errors[row])
+        if cosine - errors[row] > lows[row // _GROUP]:
+            lows[row // _GROUP] = cosine - errors[row]

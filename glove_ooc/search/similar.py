@@ -1,7 +1,8 @@
 """The words nearest to a few targets, as a notebook or `similar` asks for them."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -9,19 +10,19 @@ from glove_ooc.errors import InputError, UsageError
 from glove_ooc.native import Array
 from glove_ooc.runtime.budget import Share
 from glove_ooc.runtime.execution import Runtime
-from glove_ooc.search.exact import ExactSearch, Found
-from glove_ooc.search.quantised import Sketch
+from glove_ooc.search.exact import ExactSearch, Excluded, excluding
+from glove_ooc.search.keys import NO_KEY, Found, improved, unit_rows
 from glove_ooc.settings import Metric, Unknown, whole_number
-from glove_ooc.vectors.arithmetic import scale_to_unit
-from glove_ooc.vectors.gvt.reader import Table
-from glove_ooc.vectors.lookup import find, normalised
-from glove_ooc.vectors.source import Batch, Source, scan
+from glove_ooc.vectors.lookup import look_up
+from glove_ooc.vectors.store import VectorStore
 from glove_ooc.words import MISSING
+
+if TYPE_CHECKING:
+    from glove_ooc.search.quantised import Quantised
 
 Term = str | Array  # a word, or a vector that stands where a word could
 
 _NEIGHBOUR_BYTES = 400
-_SPARE = 4  # rows beyond those wanted, since the last ranking rounds otherwise than the search
 
 
 @dataclass(frozen=True)
@@ -33,99 +34,62 @@ class Neighbour:
 
 
 class Ranker:
-    """Ranks a source's words by their nearness to targets. Of equally near ones, the earlier comes first.
+    """Ranks a store's words by their nearness to targets. Of equally near ones, the earlier comes first."""
 
-    Any source can be ranked in a pass. A table gives a shortlist first, which is ranked by the same sums.
-    """
+    def __init__(self, store: VectorStore, runtime: Runtime, unknown: Unknown | None = None) -> None:
+        self.store, self._unknown = store, unknown
+        self.runtime = runtime.less(store.nbytes)  # what is left beside all that is kept here
+        self._quantised: Quantised | None = None
+        self._questions = 0
 
-    def __init__(self, source: Source, runtime: Runtime) -> None:
-        self.source, self._runtime = source, runtime
-        self._sketch: Sketch | None = None
-        self._asked = False
+    def vectors(self, terms: Sequence[Term]) -> tuple[Array, Array]:
+        """Return each term's row, which is MISSING for all but the store's words, and its vector."""
+        rows, vectors = np.full(len(terms), MISSING), np.empty((len(terms), self.store.dim), np.float32)
+        words = {k: term for k, term in enumerate(terms) if isinstance(term, str)}
+        rows[list(words)], vectors[list(words)] = look_up(self.store, list(words.values()), self._unknown)
+        for k in set(range(len(terms))) - words.keys():
+            vectors[k] = terms[k]
+        return rows, vectors
 
-    def vectors(self, terms: Sequence[Term], unknown: Unknown) -> tuple[list[str | None], Array]:
-        """Each term's word as the source spells it, if it is a word; and the terms' vectors."""
-        words = normalised(self.source, [term for term in terms if isinstance(term, str)])
-        found = find(self.source, words, self._runtime, unknown).vectors if words else ()
-        pairs = zip(words, found, strict=True)
-        listed = [next(pairs) if isinstance(term, str) else (None, term) for term in terms]
-        vectors = np.array([vector for _, vector in listed], np.float32).reshape(-1, self.source.dim)
-        return [name for name, _ in listed], vectors
-
-    def similar(
-        self, terms: Sequence[Term], minus: Sequence[Term], n: int, unknown: Unknown = "error"
-    ) -> list[Neighbour]:
-        """The `n` other words nearest to the sum of the unit vectors of `terms`, less those of `minus`."""
+    def similar(self, terms: Sequence[Term], minus: Sequence[Term], n: int) -> list[Neighbour]:
+        """Find the `n` other words nearest to the sum of `terms` less `minus`, all taken at length 1."""
         whole_number("n", n, 1)
         if not terms and not minus:
             raise UsageError("give at least one word to find the neighbours of")
-        names, vectors = self.vectors([*terms, *minus], unknown)
-        scale_to_unit(vectors)
-        target = vectors[: len(terms)].sum(axis=0) - vectors[len(terms) :].sum(axis=0)
+        rows, vectors = self.vectors(asked := [*terms, *minus])
+        units = unit_rows(vectors)
+        target = units[: len(terms)].sum(axis=0) - units[len(terms) :].sum(axis=0)
         if not target.any():
-            shown = ", ".join("a vector" if name is None else repr(name) for name in names)
-            raise InputError(f"the vectors of {shown} add up to zero: choose other words")
-        return self.nearest(target[None], [set(names)], n)[0]
+            shown = ", ".join(repr(term) if isinstance(term, str) else "a vector" for term in asked)
+            cause = "add up to zero" if units.any() else "are zeros, as for a word that had no pair"
+            raise InputError(f"the vectors of {shown} {cause}: choose other words")
+        return self.nearest(target[None], excluding(np.zeros_like(rows), rows), n)[0]
 
     def nearest(
-        self, targets: Array, excluded: Sequence[Collection[str | None]], n: int, metric: Metric = "cosine"
+        self, targets: Array, excluded: Excluded, n: int, metric: Metric = "cosine"
     ) -> list[list[Neighbour]]:
-        """For each target the `n` nearest words, but those excluded for it. A target of zeros has none."""
-        source, targets = self.source, targets.copy()
-        self._runtime.require(4 * min(n, source.rows or n) * _NEIGHBOUR_BYTES, f"-n {n}")
-        if metric == "cosine":
-            scale_to_unit(targets)
-        lists = [_List(target, words, n, metric) for target, words in zip(targets, excluded, strict=True)]
-        if isinstance(source, Table):
-            wanted = max(1, min(len(source), n + max(map(len, excluded), default=0) + _SPARE))
-            for each, rows in zip(lists, self._shortlists(source, targets, wanted, metric), strict=True):
-                for start in range(0, len(rows), source.rows_at_once):
-                    some = rows[start : start + source.rows_at_once]
-                    each.consider(_scaled(Batch(source.words_at(some), source.take(some)), metric))
+        """Find the `n` nearest words for each target. A target of zeros has none."""
+        self.runtime.require(4 * min(n, len(self.store)) * _NEIGHBOUR_BYTES, f"-n {n}")
+        n = max(1, min(n, len(self.store)))
+        if len(targets) == 1 and metric == "cosine" and targets.any() and (quantised := self._quantise()):
+            (target,), left_out = unit_rows(targets), excluded(0, 1)
+            rows = np.setdiff1d(quantised.shortlist(target, n + len(left_out)), left_out, assume_unique=True)
+            found = Found.of(improved(np.full((1, n), NO_KEY), self.store.vectors, rows, target, metric))
         else:
-            for batch in scan(source, "finding neighbours", self._runtime):
-                _scaled(batch, metric)
-                for each in lists:
-                    each.consider(batch)
-        return [each.best if each.target.any() else [] for each in lists]
+            found = ExactSearch(self.store.vectors, self.runtime).found(targets, excluded, n, metric)
+        scores = found.scores.clip(-1, 1) if metric == "cosine" else found.scores
+        return [
+            list(map(Neighbour, self.store.words_at(rows[rows >= 0].astype(np.int64)), own.tolist()))
+            for rows, own in zip(found.rows, scores, strict=True)
+        ]
 
-    def _shortlists(self, table: Table, targets: Array, n: int, metric: Metric) -> Iterator[Array]:
-        """For each target, rows in rising order that include its `n` best."""
-        runtime, size = self._runtime, Sketch.room_needed(table)
-        if len(targets) == 1 and metric == "cosine" and targets.any():
-            if self._asked and not self._sketch and size <= Share.SKETCH.of(runtime.room - table.nbytes):
-                self._sketch = Sketch(table, runtime.less(table.nbytes + size))  # one question would not pay
-            self._asked = True
-            if self._sketch:
-                yield self._sketch.shortlist(targets[0], n)
-                return
-        search = ExactSearch(table, runtime.less(size if self._sketch else 0))
-        with runtime.report.progress("finding neighbours", len(targets) * len(table), "pairs") as advance:
-            for keys in search.best(targets, np.full(len(targets), MISSING), n, metric, advance):
-                yield from (rows[rows != MISSING] for rows in np.sort(Found.of(keys).rows.astype(np.int64)))
+    def _quantise(self) -> "Quantised | None":
+        """Make the quantised copy at the second question, if it fits. For one question it would not pay."""
+        self._questions += 1
+        if self._questions == 2:
+            from glove_ooc.search.quantised import Quantised
 
-
-def _scaled(batch: Batch, metric: Metric) -> Batch:
-    if metric == "cosine":
-        scale_to_unit(batch.values)
-    return batch
-
-
-class _List:
-    """One target's nearest words among those considered so far."""
-
-    def __init__(self, target: Array, excluded: Collection[str | None], n: int, metric: Metric) -> None:
-        self.target, self._excluded, self._n, self._metric = target, excluded, n, metric
-        self.best: list[Neighbour] = []
-
-    def consider(self, batch: Batch) -> None:
-        best, n = self.best, self._n
-        scores = np.einsum("nd,d->n", batch.values, self.target)  # unlike @, on one thread
-        if self._metric == "cosine":
-            scores = scores.clip(-1, 1)
-        rows = np.flatnonzero(scores > (best[-1].similarity if len(best) == n else -np.inf))
-        for row in rows[np.argsort(-scores[rows], kind="stable")[: n + len(self._excluded)]].tolist():
-            if (word := batch.words[row]) not in self._excluded:
-                best.append(Neighbour(word, float(scores[row])))
-        best.sort(key=lambda neighbour: -neighbour.similarity)
-        del best[n:]
+            if (size := Quantised.room_needed(self.store)) <= Share.QUANTISED.of(self.runtime.room):
+                self.runtime = self.runtime.less(size)
+                self._quantised = Quantised(self.store, self.runtime)
+        return self._quantised

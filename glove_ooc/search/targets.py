@@ -1,4 +1,4 @@
-"""The words whose neighbours are wanted: all those of a table, or those of a list."""
+"""The words whose neighbours are wanted: all those of a store, or those of a list."""
 
 import itertools
 import re
@@ -7,17 +7,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import xxhash
 
 from glove_ooc.errors import InputError
 from glove_ooc.native import Array
 from glove_ooc.runtime.execution import Runtime
-from glove_ooc.storage.lazy import LazyArray
+from glove_ooc.storage.inputs import reading
+from glove_ooc.storage.lazy import AnyArray, LazyArray
 from glove_ooc.storage.spills import Spill
-from glove_ooc.vectors.gvt.reader import Table
-from glove_ooc.vectors.lookup import normalised, rows_of
+from glove_ooc.vectors.store import VectorStore, as_words
 from glove_ooc.vocabulary.lists import lines_of, refuse_table
-from glove_ooc.words import MISSING, Words
+from glove_ooc.words import MISSING, Words, unescaped
 
 _WITH_COUNT = re.compile(r"[ \t]+[0-9]+$")  # as `vocab` writes a word
 _BATCH = 4096
@@ -25,34 +24,31 @@ _BATCH = 4096
 
 @dataclass(frozen=True)
 class Targets:
-    """Words with their vectors and their rows in the table. One that is only spelled has the row MISSING."""
+    """Words with their vectors and their rows in the store. One that is only spelled has the row MISSING."""
 
     words: Callable[[int, int], Words]  # those from one place to another
-    rows: LazyArray
+    rows: AnyArray
     vectors: LazyArray
-    identity: str
 
     def __len__(self) -> int:
         return len(self.rows)
 
 
-def all_targets(table: Table) -> Targets:
-    vectors = LazyArray(table.vectors.shape, np.float32, lambda start, stop: table.take(slice(start, stop)))
-    return Targets(table.words_between, LazyArray((len(table),), np.int64, np.arange), vectors, "all")
+def all_targets(store: VectorStore) -> Targets:
+    vectors = LazyArray(store.vectors.shape, np.float32, lambda start, stop: store.take(slice(start, stop)))
+    return Targets(store.words_between, LazyArray((len(store),), np.int64, np.arange), vectors)
 
 
 def listed_targets(
-    table: Table, listed: Iterable[str], name: str, folder: Path | None, runtime: Runtime
+    store: VectorStore, listed: Iterable[str], name: str, folder: Path | None, runtime: Runtime
 ) -> Targets:
-    """The targets of a list, in its order. A long one waits on disk, in `folder`."""
+    """Return the targets of a list, in its order. A long one waits on disk, in `folder`."""
     text, offsets, rows = (Spill(kind, folder) for kind in (np.uint8, np.int64, np.int64))
-    digest = xxhash.xxh3_64()
     offsets.append(np.zeros(1))
-    for some, their_rows in _usable(table, iter(listed), name, runtime):
+    for some, their_rows in _usable(store, iter(listed), name, runtime):
         offsets.append(some.offsets[1:] + text.length)
         text.append(some.text)
         rows.append(their_rows)
-        digest.update(some.text.data)
 
     def words(start: int, stop: int) -> Words:
         ends = offsets.read(start, stop + 1)
@@ -60,36 +56,34 @@ def listed_targets(
 
     def vectors(start: int, stop: int) -> Array:
         wanted = rows.read(start, stop)
-        values, absent = table.take(np.maximum(wanted, 0)), np.flatnonzero(wanted == MISSING)
-        values[absent] = table.spelled(words(start, stop).take(absent))
+        values, absent = store.take(np.maximum(wanted, 0)), np.flatnonzero(wanted == MISSING)
+        values[absent] = store.spelled(words(start, stop).take(absent))
         return values
 
-    return Targets(
-        words, rows.array(), LazyArray((rows.length, table.dim), np.float32, vectors), digest.hexdigest()
-    )
+    return Targets(words, rows.array(), LazyArray((rows.length, store.dim), np.float32, vectors))
 
 
 def _usable(
-    table: Table, listed: Iterator[str], name: str, runtime: Runtime
+    store: VectorStore, listed: Iterator[str], name: str, runtime: Runtime
 ) -> Iterator[tuple[Words, Array]]:
-    """A list's words with their rows, in batches. One that can get no vector is left out, with a warning."""
+    """Yield a list's words with their rows, in batches. One that can get no vector is left out."""
     read, skipped, examples = 0, 0, list[str]()
     with runtime.report.progress("finding words", None, "words") as advance:
-        while batch := normalised(table, list(itertools.islice(listed, _BATCH))):
+        while batch := list(itertools.islice(listed, _BATCH)):
             runtime.stop.check()
-            rows = rows_of(table, batch)
+            rows = store.rows_of(batch)
             absent = np.flatnonzero(rows == MISSING).tolist()
             for k in absent:
-                batch[k] = _WITH_COUNT.sub("", batch[k])
-            rows[absent] = rows_of(table, [batch[k] for k in absent])
-            usable = (rows != MISSING) | [bool(table.subwords) and word.isprintable() for word in batch]
+                batch[k] = _WITH_COUNT.sub("", unescaped(batch[k]))
+            rows[absent] = store.rows_of([batch[k] for k in absent])
+            usable = (rows != MISSING) | [bool(store.ngrams) and word.isprintable() for word in batch]
             unknown = list(itertools.compress(batch, ~usable))
             read, skipped, examples = read + len(batch), skipped + len(unknown), (examples + unknown)[:3]
-            yield Words.of(itertools.compress(batch, usable)), rows[usable]
+            yield as_words(store.spellings(batch, rows)).take(np.flatnonzero(usable)), rows[usable]
             advance(len(batch))
     shown = ", ".join(repr(word[:40]) for word in examples)
     if skipped == read:
-        problem = f"has no word of {table.path}, only such as {shown}" if skipped else "holds no words"
+        problem = f"has no word of {store.path}, only such as {shown}" if skipped else "holds no words"
         raise InputError(f"{name} {problem}: list a word on each line")
     if skipped:
         runtime.report.warn(
@@ -98,6 +92,12 @@ def _usable(
 
 
 def words_in(path: Path) -> Iterator[str]:
-    """The words of a file that has one on each line."""
+    """Yield the words of a file that has one on each line."""
+    with reading(path) as stream:
+        if stream.read(8).startswith((np.lib.format.MAGIC_PREFIX, b"\x89HDF")):
+            raise InputError(
+                f"{path} holds a matrix of vectors or of counts, and --of takes a list of words:"
+                " for the nearest words to any vectors, call Vectors.neighbours from Python"
+            )
     refuse_table(path, "a word on each line")
     return (line for _, line in lines_of(path))

@@ -127,7 +127,9 @@ class NeighbourOptions(RunOptions, NeighbourSettings, VectorFileOptions, stage="
         shown="all",
         parse=file_or_words,
     )
-    escape_formulas: bool = option(False, "Put ' before words that a spreadsheet would compute.")
+    escape_formulas: bool = option(
+        True, "In TSV, put ' before words that a spreadsheet would compute.", negatable=True
+    )
 
 
 class DocumentOptions(EmbedSettings, TextSettings):

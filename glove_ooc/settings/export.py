@@ -66,7 +66,7 @@ class ExportSettings(_BorrowingSettings, stage="Exporting"):
     format: VectorFormat | None = option(
         None, "The file format.", shown="by suffix: .bin, .npy, .gvt, else word2vec"
     )
-    dtype: Literal["float32", "float16"] = option("float32", "The type of the numbers in a table.")
+    dtype: Literal["float32", "float16"] = option("float32", "The type of the numbers in a .gvt.")
     combine: Literal["mean", "sum", "word", "context", "concat"] = option(
         "mean", "How a word's two vectors become one."
     )
@@ -89,3 +89,7 @@ class ExportSettings(_BorrowingSettings, stage="Exporting"):
     )
     top: int | None = option(None, "Write only this many words, the most frequent.")
     unk: bool = option(False, "Add a row <unk>, the mean of the 100 rarest words.")
+
+    def vector_dim(self, dim: int) -> int:
+        """Return the dimension that --combine gives a model of this dimension."""
+        return 2 * dim if self.combine == "concat" else dim

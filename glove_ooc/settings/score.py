@@ -53,7 +53,9 @@ class ScoreSettings(SetSettings, stage="Scoring"):
     recall_at: int = option(20, "A session is right if its next item is among this many nearest.")
     resamples: int = option(1000, "For the bootstrap interval; 0 gives none.", least=0, most=1_000_000)
     seed: int = option(1, "Seeds the bootstrap.", least=0)
-    tokenizer: Tokenizer | None = option(None, "How to split sentences.", shown="the model's, else words")
+    tokenizer: Tokenizer | None = option(
+        None, "How to split sentences.", shown="the model's, else whitespace"
+    )
     lowercase: bool | None = option(
-        None, "Lower-case sentences.", shown="as the model did, else yes", negatable=True
+        None, "Lower-case sentences.", shown="as the model did, else no", negatable=True
     )

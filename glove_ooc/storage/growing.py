@@ -1,11 +1,12 @@
 """A matrix of float32 that grows in a scratch folder, row after row, and ends as a `.npy` file.
 
 `rows.npy` has space for NumPy's header, and then the rows. `rows.json` says how many of them are on disk for
-certain, with their digest and a note of the writer's. A resume drops whatever lies beyond those.
+certain, with their digest and a note of the writer's. A resume drops whatever lies beyond those. It also
+lists some earlier such *marks*, to which the matrix can be taken back.
 """
 
 import contextlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -28,13 +29,19 @@ GROWING_NAMES = (r"rows\.npy", r"rows\.json")
 _STORED = Format("stored rows", 1)
 _HEADER_BYTES = 128  # NumPy pads its header so that any number of rows fits
 _BLOCK_BYTES = MIB
+_MARKS = 64  # the latest, which are kept
 
 
 @dataclass(frozen=True)
-class _StoredRows:
+class _Mark:
     rows: int
     digest: str
     note: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class _StoredRows(_Mark):
+    marks: tuple[_Mark, ...] = ()
 
 
 class GrowingMatrix:
@@ -44,11 +51,12 @@ class GrowingMatrix:
         self._file, self._path, self._record, self._dim = file, path, path.with_suffix(".json"), dim
         self._rows, self._digest = 0, xxhash.xxh3_64()
         self.note: dict[str, Any] | None = None
+        self._marks: tuple[_Mark, ...] = ()
 
     def resume(self, runtime: Runtime) -> None:
         if self._record.exists():
             stored = parsed(_StoredRows, read_record(self._record, _STORED), self._record)
-            self._rows, self.note = stored.rows, stored.note
+            self._rows, self.note, self._marks = stored.rows, stored.note, stored.marks
             for block in self._blocks("checking", runtime):
                 self._digest.update(block)
             if self._digest.hexdigest() != stored.digest:
@@ -71,11 +79,17 @@ class GrowingMatrix:
         self._digest.update(data)
         self._rows += len(rows)
 
+    def mark(self, note: Mapping[str, Any]) -> None:
+        """Remember the rows so far for `rewind_matrix`, from the next `store` on."""
+        self._marks = (*self._marks, _Mark(self._rows, self._digest.hexdigest(), dict(note)))[-_MARKS:]
+
     def store(self, note: Mapping[str, Any]) -> None:
         """Make the rows so far survive a kill or a power cut."""
         self._file.sync()
         write_record(
-            self._record, _STORED, asdict(_StoredRows(self._rows, self._digest.hexdigest(), dict(note)))
+            self._record,
+            _STORED,
+            asdict(_StoredRows(self._rows, self._digest.hexdigest(), dict(note), self._marks)),
         )
 
     def publish(self, output: Path | None, runtime: Runtime) -> None:
@@ -92,6 +106,19 @@ class GrowingMatrix:
             write(header)
             for block in self._blocks("writing", runtime):
                 write(block)
+
+
+def rewind_matrix(folder: Path, holds: Callable[[dict[str, Any]], bool]) -> None:
+    """Take the stored rows back to the latest place whose note still `holds`, or else to none."""
+    if (record := folder / "rows.json").exists():
+        stored = parsed(_StoredRows, read_record(record, _STORED), record)
+        if marks := [mark for mark in (*stored.marks, stored) if holds(mark.note)]:
+            *earlier, last = marks
+            write_record(
+                record, _STORED, asdict(_StoredRows(last.rows, last.digest, last.note, tuple(earlier)))
+            )
+        else:
+            files.remove(record)
 
 
 @contextlib.contextmanager

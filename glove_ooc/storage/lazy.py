@@ -96,8 +96,8 @@ def parts_of(array: AnyArray) -> Iterator[Array]:
     return (array[start : start + step] for start in range(0, len(array), step))
 
 
-def cached(array: LazyArray) -> PreparedArray:
-    """The same array, but what has been read stays in memory. The rest takes none."""
+def cached(array: AnyArray) -> PreparedArray:
+    """Return the same array, but what has been read stays in memory. The rest takes no memory."""
     held = np.empty(array.shape, array.dtype)
 
     def fill(start: int, stop: int) -> None:

@@ -23,7 +23,7 @@ import numpy as np
 import xxhash
 from numpy.typing import DTypeLike
 
-from glove_ooc.errors import DamagedFileError, ResourceError
+from glove_ooc.errors import DamagedFileError, InputError, ResourceError
 from glove_ooc.native import Array
 from glove_ooc.storage.arrays import Postponing, create_hdf5
 from glove_ooc.storage.checked_json import Format, damaged, seal, unseal
@@ -31,6 +31,7 @@ from glove_ooc.storage.checksums import block_digests
 from glove_ooc.storage.direct import Output
 from glove_ooc.storage.files import explained, publishing
 from glove_ooc.storage.lazy import AnyArray, LazyArray, PreparedArray, parts_of, row_bytes, rows_in
+from glove_ooc.storage.positioned import read_at
 from glove_ooc.units import KIB, ceil_div
 
 _BLOCK_BYTES = 16 * KIB
@@ -125,11 +126,15 @@ class _OpenFile:
     def __init__(self, path: Path, room: int) -> None:
         self.path, self.raw = path, path.open("rb", buffering=0)
         weakref.finalize(self, self.raw.close)
-        self.size = os.fstat(self.raw.fileno()).st_size
+        self._stamp = self._status()
+        self.size = self._stamp[0]
         # Touched pages of a map count as resident, up to 2 MiB for one byte, so a large file is not mapped.
-        # Windows has no pread, and takes back mapped pages by itself.
-        self.mapped = self.size <= room or not hasattr(os, "pread")
+        self.mapped = self.size <= room
         self._map = mmap.mmap(self.raw.fileno(), 0, access=mmap.ACCESS_READ) if self.mapped else b""
+
+    def _status(self) -> tuple[int, int]:
+        status = os.fstat(self.raw.fileno())
+        return status.st_size, status.st_mtime_ns
 
     def array(self, dataset: h5py.Dataset) -> Array | LazyArray:
         shape, dtype, offset = dataset.shape, dataset.dtype, dataset.id.get_offset() or 0
@@ -140,14 +145,15 @@ class _OpenFile:
             return np.frombuffer(self._map, dtype, math.prod(shape), offset).reshape(shape)
 
         def read(start: int, stop: int) -> Array:
+            rows = np.empty((stop - start, *rest), dtype)
             try:
-                data = os.pread(self.raw.fileno(), (stop - start) * each, offset + start * each)
+                read_at(self.raw, offset + start * each, rows)
             except OSError:  # entering `explained` each time would add a tenth to a look-up
                 with explained("read", self.path):
                     raise
-            if len(data) < (stop - start) * each:
-                raise damaged(self.path, "it was truncated while it was open")
-            return np.ndarray((stop - start, *rest), dtype, data)
+            if self._status() != self._stamp:  # a block's checksum is verified only at its first use
+                raise InputError(f"{self.path} was overwritten while it was being read: try again")
+            return rows
 
         return LazyArray(shape, dtype, read)
 
@@ -166,7 +172,10 @@ class _OpenFile:
 
 
 class MappedFile:
-    """A file that `write_mapped` published. It is mapped if it fits in `room`, and else read piecemeal."""
+    """A file that `write_mapped` published. It is mapped if it fits in `room`, and else read piecemeal.
+
+    A process that reads a map dies of a bus error if another cuts the file short, so long work gives no room.
+    """
 
     def __init__(self, path: Path, format: Format, room: int) -> None:
         try:

@@ -3,11 +3,12 @@
 They suit work that is quicker to repeat than to resume. A `folder` of None is the system's temporary one.
 """
 
+import contextlib
 import tempfile
-import threading
 import weakref
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -15,6 +16,7 @@ from numpy.typing import DTypeLike
 from glove_ooc.native import Array
 from glove_ooc.storage.files import explained
 from glove_ooc.storage.lazy import LazyArray
+from glove_ooc.storage.positioned import read_at
 from glove_ooc.units import MIB
 
 _KEYS_AT_ONCE = MIB // 16
@@ -22,30 +24,65 @@ _MERGED_KEY_BYTES = 32  # as read and as sorted, in this round and in the one be
 
 
 class Spill:
-    """An array that grows, beyond its first megabyte on disk. Once it is complete, any thread may read it."""
+    """An array that grows in memory, and on disk once it is beyond `room`, or else beyond a megabyte.
 
-    def __init__(self, dtype: DTypeLike, folder: Path | None) -> None:
-        self._place = str(folder) if folder else None
-        self._file = tempfile.SpooledTemporaryFile(MIB, dir=self._place)  # noqa: SIM115 - see the next line
-        weakref.finalize(self, self._file.close)
-        self._dtype, self._lock, self.length = np.dtype(dtype), threading.Lock(), 0
+    When it is complete, any thread or forked process may read it.
+    """
+
+    def __init__(self, dtype: DTypeLike, folder: Path | None, room: int | None = None) -> None:
+        self._dtype, self._folder, self._room = np.dtype(dtype), folder, MIB if room is None else room
+        self._held, self.length = bytearray(), 0  # a bytearray grows without being copied
+        self._file: IO[bytes] | None = None
+
+    @property
+    def in_memory(self) -> bool:
+        return self._file is None
+
+    @property
+    def nbytes(self) -> int:
+        return len(self._held)
 
     def append(self, items: Array) -> None:
-        with explained("write a temporary file in", self._place or "TMPDIR"):
-            for start in range(0, len(items), MIB):  # a larger write would first be copied in memory
-                self._file.write(np.ascontiguousarray(items[start : start + MIB], self._dtype).data)
-            self._file.flush()
+        items = np.ascontiguousarray(items, self._dtype).reshape(-1)
+        if self.in_memory and self.nbytes + items.nbytes <= self._room:
+            self._held += items.data
+        else:
+            self._write(items.data)
         self.length += len(items)
 
+    def move_to_disk(self) -> None:
+        self._write(b"")
+
+    def _write(self, data: bytes | memoryview) -> None:
+        with explained("write a temporary file in", self._folder or "TMPDIR"):
+            if self._file is None:
+                self._file = tempfile.TemporaryFile(dir=self._folder)  # noqa: SIM115 - see the next line
+                weakref.finalize(self, _discard, self._file)
+                self._file.write(self._held)
+                self._held = bytearray()
+            self._file.write(data)
+            self._file.flush()
+
     def read(self, start: int, stop: int) -> Array:
+        if self._file is None:
+            return np.frombuffer(self._held, self._dtype)[start:stop].copy()
         items = np.empty(stop - start, self._dtype)
-        with self._lock, explained("read a temporary file in", self._place or "TMPDIR"):
-            self._file.seek(start * items.itemsize)
-            self._file.readinto(items.data)
+        with explained("read a temporary file in", self._folder or "TMPDIR"):
+            read_at(self._file, start * items.itemsize, items)
         return items
 
-    def array(self) -> LazyArray:
-        return LazyArray((self.length,), self._dtype, self.read)
+    def array(self, width: int | None = None) -> Array | LazyArray:
+        """Return the complete array, as a matrix if a `width` is given."""
+        each, rest = (width, (width,)) if width else (1, ())
+        shape = (self.length // each, *rest)
+        if self.in_memory:
+            return np.frombuffer(self._held, self._dtype).reshape(shape)
+        return LazyArray(shape, self._dtype, lambda a, b: self.read(a * each, b * each).reshape(b - a, *rest))
+
+
+def _discard(file: IO[bytes]) -> None:
+    with contextlib.suppress(OSError):  # closing tries a failed write again
+        file.close()
 
 
 def sorted_hashes(parts: Iterable[Array], room: int, folder: Path | None) -> Iterator[Array]:

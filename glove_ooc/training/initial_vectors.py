@@ -30,22 +30,25 @@ class _FromModel:
         return f"{digest(json.dumps(digests).encode()):016x}+{self._model.manifest.vocabulary}"
 
     def batches(self) -> Iterator[tuple[Words, Rows]]:
-        model = self._model
-        return ((model.vocabulary(*span).words, model.rows(*span)) for span in model_ranges(model))
+        for bounds in model_ranges(model := self._model):
+            rows = model.rows(*bounds)
+            trained = np.flatnonzero(~model.untrained(range(*bounds), rows))
+            yield model.vocabulary(*bounds).words.take(trained), Rows(*(part[trained] for part in rows))
 
 
 class _FromFile:
     """A file has one vector a word. It starts both rows, so that their mean is that vector."""
 
-    def __init__(self, source: Source) -> None:
-        self._source, self.path, self.dim = source, source.path, source.dim
+    def __init__(self, source: Source, runtime: Runtime) -> None:
+        self._source, self._runtime, self.path, self.dim = source, runtime, source.path, source.dim
 
     def identity(self) -> str:
         word_list = self._source.word_list if isinstance(self._source, FileSource) else None
         return "+".join(file_identity(path) for path in (self.path, word_list) if path)
 
     def batches(self) -> Iterator[tuple[Words, Rows]]:
-        for batch in self._source.batches():
+        for whole in self._source.batches(self._runtime):
+            batch = whole.with_vectors()
             no_bias = np.zeros(len(batch.words), np.float32)
             yield batch.words, Rows(batch.values, batch.values, no_bias, no_bias)
 
@@ -60,5 +63,5 @@ def open_initial(
         with open_model(path) as model:
             yield _FromModel(model)
     else:
-        with open_source(path, runtime.within(Share.DONOR), errors=errors) as source:
-            yield _FromFile(source)
+        with open_source(path, errors) as source:
+            yield _FromFile(source, runtime.within(Share.DONOR))

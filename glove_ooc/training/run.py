@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from glove_ooc.counts.file import CountsFile
 from glove_ooc.errors import ConflictError, DamagedFileError, InputError
 from glove_ooc.jobs.recipes import resuming, reusable
@@ -17,6 +19,8 @@ from glove_ooc.model.partitioning import Plan
 from glove_ooc.model.ramps import extended
 from glove_ooc.model.reader import VOCABULARY, VOCABULARY_NAME, stored_vocabulary
 from glove_ooc.model.shape import Shape
+from glove_ooc.model.unpaired import UNPAIRED, unpaired_in
+from glove_ooc.native import Array
 from glove_ooc.runtime.allocator import return_freed_memory
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.settings import Choices, PresetSettings, TrainSettings
@@ -31,7 +35,7 @@ from glove_ooc.training.layout import lay_out
 from glove_ooc.training.plan import fits, make_plan
 from glove_ooc.training.store import remove_unnamed
 from glove_ooc.training.tiling import Dealing
-from glove_ooc.training.warm_start import InitialVectors, gather, warm_start
+from glove_ooc.training.warm_start import InitialVectors, gather, gathered_ids, warm_start
 from glove_ooc.training.watch import Watch
 from glove_ooc.vocabulary.lookup import LOOKUP_NAMES
 
@@ -108,10 +112,15 @@ class Run:
         run_epochs(self.folder, manifest, self.counts, layout, watch, runtime)
 
     def _begin(self, scratch: Path, runtime: Runtime) -> Manifest:
+        unpaired = unpaired_in(self.counts, runtime)
         if not self.initial:
-            return self._create()
+            return self._create(unpaired)
         gather(self.initial, self.counts, self.manifest, scratch / "start.h5", runtime)
-        manifest = warm_start(self.folder, self._create(), scratch / "start.h5", runtime)
+        for ids in gathered_ids(scratch / "start.h5"):
+            unpaired[ids] = False  # they keep the vectors that they bring
+        manifest = self._create(unpaired)
+        del unpaired
+        manifest = warm_start(self.folder, manifest, scratch / "start.h5", runtime)
         files.remove(scratch / "start.h5")
         return manifest
 
@@ -144,12 +153,15 @@ class Run:
             self.manifest.write(self.folder)
         return self.manifest
 
-    def _create(self) -> Manifest:
+    def _create(self, unpaired: Array) -> Manifest:
         """Start the folder anew. The manifest comes first, so no partition file ever stands without one."""
         self.manifest.write(self.folder)
         remove_unnamed(self.folder, self.manifest)
-        with write_arrays(self.folder / VOCABULARY_NAME, VOCABULARY, self.counts.vocabulary.dtypes) as writer:
+        dtypes = {**self.counts.vocabulary.dtypes, **({UNPAIRED: "u1"} if unpaired.any() else {})}
+        with write_arrays(self.folder / VOCABULARY_NAME, VOCABULARY, dtypes) as writer:
             self.counts.vocabulary.store(writer)
+            if UNPAIRED in dtypes:
+                writer.append(**{UNPAIRED: np.packbits(unpaired)})
         digest = ArrayFile(self.folder / VOCABULARY_NAME, VOCABULARY).content_digest()
         return dataclasses.replace(self.manifest, vocabulary=digest)
 

@@ -12,6 +12,7 @@ from glove_ooc.model.manifest import Manifest
 from glove_ooc.model.reader import RANGE_BYTES, Rows
 from glove_ooc.model.shape import HALF_NORM_LIMIT
 from glove_ooc.model.start import note_norms
+from glove_ooc.native import Array
 from glove_ooc.runtime.allocator import return_freed_memory
 from glove_ooc.runtime.budget import Share
 from glove_ooc.runtime.execution import Runtime
@@ -80,6 +81,11 @@ def gather(
     lookup.clear()
     new, dropped = counts.words - found, offered - found
     runtime.report.say(f"--init-from: {found:,} words carried over, {new:,} new, {dropped:,} dropped")
+
+
+def gathered_ids(gathered: Path) -> Iterator[Array]:
+    file, step = ArrayFile(gathered, _START), RANGE_BYTES // 4
+    return (file.read("ids", start, start + step) for start in range(0, file.length("ids"), step))
 
 
 def warm_start(folder: Path, manifest: Manifest, gathered: Path, runtime: Runtime) -> Manifest:

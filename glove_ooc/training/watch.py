@@ -14,7 +14,7 @@ from glove_ooc.runtime.streams import printable
 from glove_ooc.scoring.evaluation import Evaluation
 from glove_ooc.scoring.sets import read_set
 from glove_ooc.settings import ExportSettings, ScoreSettings, TrainOptions
-from glove_ooc.vectors.transforms import ModelSource
+from glove_ooc.vectors.model_source import ModelSource
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Watch:
         for path in self.test_sets:
             try:
                 evaluation = Evaluation([read_set(path, silent)], ScoreSettings(resamples=0))
-                (found,) = evaluation.scores(ModelSource(model, ExportSettings(), silent), silent)
+                (found,) = evaluation.scores(ModelSource(model, ExportSettings()), silent, model.path)
             except (InputError, ResourceError) as error:  # no reason to end a run of days
                 runtime.report.warn(f"{path} is not scored beside the model's state: {error.message}")
                 continue

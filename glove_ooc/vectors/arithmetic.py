@@ -1,27 +1,9 @@
 """Sums over vectors, taken in one fixed order so that results do not depend on how rows are batched."""
 
-import contextlib
-import functools
-from collections.abc import Iterator
-
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from glove_ooc.native import Array
 from glove_ooc.native.jit import kernel
-
-
-@functools.cache
-def _libraries() -> ThreadpoolController:
-    """Finding the loaded libraries takes longer than a small search."""
-    return ThreadpoolController()
-
-
-@contextlib.contextmanager
-def one_blas_thread() -> Iterator[None]:
-    """Left alone, BLAS starts a thread for each of the host's cores, whatever --threads says."""
-    with _libraries().limit(limits=1, user_api="blas"):
-        yield
 
 
 @kernel
@@ -56,24 +38,14 @@ def add_weighted(values: Array, counts: Array, power: float, total: Array) -> No
 
 
 @kernel
-def add_spread(values: Array, counts: Array, power: float, spread: Array) -> None:
-    """Add each row's outer product with itself, times count^power."""
+def add_spread(values: Array, counts: Array, power: float, first: int, spread: Array) -> None:
+    """Add each row's outer product with itself, times count^power. `spread` has the rows from `first` on."""
     for row in range(values.shape[0]):
         weight = np.float64(counts[row]) ** power
-        for i in range(values.shape[1]):
-            weighted = weight * values[row, i]
+        for i in range(len(spread)):
+            weighted = weight * values[row, first + i]
             for j in range(values.shape[1]):
                 spread[i, j] += weighted * values[row, j]
-
-
-def whitening(spread: Array, strength: float) -> Array:
-    """The matrix that evens out the principal axes' variances: not at all at 0, and wholly at 1."""
-    with one_blas_thread():
-        variances, axes = np.linalg.eigh(spread)
-        relative = variances / (variances.mean() or 1)
-        # With fewer words than dimensions some axes hold only rounding, which must not be blown up.
-        scales = np.where(relative > 1e-6, relative, 1) ** (-strength / 2)
-        return np.ascontiguousarray((axes * scales) @ axes.T, np.float32)
 
 
 @kernel

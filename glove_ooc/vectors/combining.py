@@ -15,12 +15,8 @@ PLAIN = ExportSettings()  # how a model gives vectors to all but `export`
 _PIECE_BYTES = 16 * CHECKED_BYTES  # taken by the rows of one read, as `Model.bytes_per_row` counts them
 
 
-def vector_dim(dim: int, settings: ExportSettings) -> int:
-    return 2 * dim if settings.combine == "concat" else dim
-
-
 def ample_rows(model: Model) -> int:
-    """The length of a range of words from which on reading it wastes little.
+    """Return how many words a range must have for reading it to waste little.
 
     Any range has words in every partition, and a read takes whole checked blocks from each. With 400
     partitions, even 400 words cost 25 MiB of reading.
@@ -37,15 +33,18 @@ class Combined(NamedTuple):
     biases: Array  # float32 [words, 2]: as a word and as a context
 
     def part(self, start: int, stop: int) -> "Combined":
-        """A copy of some rows, which does not keep the others in memory."""
+        """Copy some rows, so that the others need not stay in memory."""
         return Combined(self.values[start:stop].copy(), self.biases[start:stop].copy())
 
 
 def combined(
     model: Model, start: int, stop: int, settings: ExportSettings, runtime: Runtime | None = None
 ) -> Combined:
-    """The vectors and biases of some words. With a `runtime`, threads share the partitions."""
-    values = np.empty((stop - start, vector_dim(model.dim, settings)), np.float32)
+    """Read the vectors and biases of some words. With a `runtime`, threads share the partitions.
+
+    A word that was in no pair gets zeros.
+    """
+    values = np.empty((stop - start, settings.vector_dim(model.dim)), np.float32)
     biases, step = np.empty((stop - start, 2), np.float32), _piece_rows(model)
 
     def fill(dealt: range) -> None:
@@ -67,6 +66,7 @@ def combined(
                 raise DivergenceError(
                     f"{model.path} holds values that are not finite: train again with a lower --learning-rate"
                 )
+            values[own][model.untrained(ids, rows)] = 0
 
     if runtime:
         runtime.each(fill, model.dealt(start, stop), model.read_slack + 2 * _PIECE_BYTES)

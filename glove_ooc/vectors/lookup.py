@@ -1,100 +1,55 @@
-"""The rows and vectors of given words: by a table's index, or else in a pass over the source."""
+"""The vectors of names as people type them, and what becomes of those that a store lacks."""
 
 import difflib
 import heapq
 import unicodedata
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
-from glove_ooc.corpus import normalize_word
 from glove_ooc.errors import UnknownWordError, UsageError
 from glove_ooc.native import Array
-from glove_ooc.runtime.execution import Runtime
 from glove_ooc.settings import Unknown
-from glove_ooc.vectors.gvt.reader import Table
-from glove_ooc.vectors.source import Source, scan
-from glove_ooc.words import MISSING, WordIndex, Words
+from glove_ooc.vectors.source import Source
+from glove_ooc.vectors.store import VectorStore, as_words
+from glove_ooc.words import MISSING
 
 _SPELLINGS, _SPELLINGS_AMONG, _LEAST_LIKENESS = 5, 200_000, 0.7
-_FEW_WORDS = 16  # fewer are found faster one by one
-
-
-class Located(NamedTuple):
-    names: list[str]  # as the source spells them
-    rows: Array  # int64, or MISSING
-    vectors: Array
-
-
-def normalised(source: Source, words: Sequence[str]) -> list[str]:
-    """The words as the source would spell them."""
-    return [normalize_word(word, source.text) for word in words] if source.text else list(words)
 
 
 def settled(source: Source, unknown: Unknown | None) -> Unknown:
-    """What unknown words get: if nothing was asked for, their spelling's vector where there is one."""
-    spells = isinstance(source, Table) and source.subwords
-    if unknown == "spelling" and not spells:
+    """Decide what unknown words get: if nothing was asked for, their spelling's vector where there is one."""
+    if unknown == "spelling" and not source.ngrams:
         raise UsageError(
-            f"--unknown spelling needs a table exported with --subwords, which {source.path} is not"
+            f"--unknown spelling needs a .gvt exported with --subwords, which {source.path} is not"
         )
-    return unknown or ("spelling" if spells else "error")
+    return unknown or ("spelling" if source.ngrams else "error")
 
 
-def find(source: Source, names: list[str], runtime: Runtime, unknown: Unknown = "error") -> Located:
-    """A vector for each name as it is spelled. The caller pays for the result, which may exceed the room."""
-    if isinstance(source, Table):
-        rows = rows_of(source, names)
-        vectors, known = np.zeros((len(names), source.dim), np.float32), np.flatnonzero(rows != MISSING)
-        for start in range(0, len(known), source.rows_at_once):
-            some = known[start : start + source.rows_at_once]
-            vectors[some] = source.take(rows[some])
-    else:
-        rows, vectors = _find_in_pass(source, names, runtime)
-    if len(absent := np.flatnonzero(rows == MISSING)):
-        if unknown == "error":
-            raise unknown_word(source, names[absent[0]], runtime)
-        if unknown == "spelling" and isinstance(source, Table):
-            vectors[absent] = source.spelled(_listed([names[k] for k in absent]))
-    return Located(names, rows, vectors)
+def look_up(store: VectorStore, names: Sequence[str], unknown: Unknown | None) -> tuple[Array, Array]:
+    """Return each name's row, or MISSING, and its vector. The caller pays for their memory."""
+    rows, unknown = store.rows_of(names), settled(store, unknown)
+    absent, known = np.flatnonzero(rows == MISSING), np.flatnonzero(rows != MISSING)
+    if len(absent) and unknown == "error":
+        raise _unknown_word(store, names[absent[0]])
+    vectors = np.zeros((len(names), store.dim), np.float32)
+    for start in range(0, len(known), store.rows_at_once):
+        some = known[start : start + store.rows_at_once]
+        vectors[some] = store.take(rows[some])
+    if len(absent) and unknown == "spelling":
+        vectors[absent] = store.spelled(as_words([store.normal_form(names[k]) for k in absent.tolist()]))
+    return rows, vectors
 
 
-def rows_of(table: Table, names: list[str]) -> Array:
-    if len(names) < _FEW_WORDS:
-        return np.array([table.row(name) for name in names], np.int64)
-    return table.find(_listed(names))
-
-
-def _listed(names: list[str]) -> Words:
-    return Words.of(name.replace("\n", "\r") for name in names)  # no word holds either
-
-
-def _find_in_pass(source: Source, names: list[str], runtime: Runtime) -> tuple[Array, Array]:
-    runtime.require(4 * 2 * len(names) * 4 * source.dim, f"holding {len(names):,} vectors")
-    index = WordIndex(wanted := _listed(names), runtime)
-    first = index.find(wanted)  # a word may be asked for twice
-    vectors, rows = np.zeros((len(names), source.dim), np.float32), np.full(len(names), MISSING)
-    done = 0
-    for batch in scan(source, "finding words", runtime):
-        places = index.find(batch.words)
-        hits = np.flatnonzero(places != MISSING)
-        vectors[places[hits]], rows[places[hits]] = batch.values[hits], done + hits
-        done += len(places)
-        if (rows[first] != MISSING).all():
-            break
-    return rows[first], vectors[first]
-
-
-def unknown_word(source: Source, name: str, runtime: Runtime) -> UnknownWordError:
-    close = ", ".join(map(repr, _close_spellings(source, name, runtime)))
+def _unknown_word(store: VectorStore, name: str) -> UnknownWordError:
+    close = ", ".join(map(repr, _close_spellings(store, name)))
     advice = f"close spellings: {close}" if close else "no word is spelled much like it"
-    return UnknownWordError(f"{name!r} is not in {source.path}; {advice}")
+    return UnknownWordError(f"{name!r} is not in {store.path}; {advice}")
 
 
-def _close_spellings(source: Source, word: str, runtime: Runtime) -> list[str]:
+def _close_spellings(store: VectorStore, word: str) -> list[str]:
     def letters(text: str) -> str:
-        """Without case, and with accents and Korean syllables taken apart."""
+        """Drop case, and take accents and Korean syllables apart."""
         return unicodedata.normalize("NFD", text.casefold())
 
     matcher = difflib.SequenceMatcher(b=letters(word))
@@ -104,6 +59,6 @@ def _close_spellings(source: Source, word: str, runtime: Runtime) -> list[str]:
         may_do = matcher.real_quick_ratio() >= _LEAST_LIKENESS and matcher.quick_ratio() >= _LEAST_LIKENESS
         return matcher.ratio() if may_do else 0.0
 
-    batches = scan(source, "finding close spellings", runtime, _SPELLINGS_AMONG)
-    best = heapq.nlargest(_SPELLINGS, (other for batch in batches for other in batch.words), key=likeness)
+    others = (other for rows in store.ranges(_SPELLINGS_AMONG) for other in store.words_between(*rows))
+    best = heapq.nlargest(_SPELLINGS, others, key=likeness)
     return [other for other in best if likeness(other) >= _LEAST_LIKENESS]

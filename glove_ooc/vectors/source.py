@@ -1,73 +1,170 @@
-"""A source of vectors, whatever holds them, and how the room is shared with whoever reads it."""
+"""Vectors for one pass from the first to the last, whatever holds them."""
 
-from collections.abc import Generator
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Protocol, Self
+from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
 
 from glove_ooc.native import Array
+from glove_ooc.runtime.budget import Share
 from glove_ooc.runtime.execution import Runtime
-from glove_ooc.settings import TextSettings
+from glove_ooc.settings import ExportSettings, TextSettings
+from glove_ooc.units import MIB
+from glove_ooc.vectors.ngrams import NgramScheme
 from glove_ooc.words import Words
+
+Result = TypeVar("Result")
+
+UNKNOWN = "<unk>"
+_BATCH_BYTES = 20 * MIB  # the largest batch of a file or a store, with its rows as text
 
 
 @dataclass(frozen=True)
 class Batch:
     words: Words
     values: Array  # float32 [len(words), dim], finite; whoever gets the batch may change them
+    counts: Array | None = None  # int64; a vector file has none
+    biases: Array | None = None  # float32 [len(words), 2]: a model's, as a word and as a context
+    start: int = 0  # in a model, the id of the first word; an added `<unk>` has the one after the last
 
-    def first(self, rows: int) -> Self:
-        """The batch cut to its first rows."""
-        arrays = {name: array[:rows] for name, array in vars(self).items() if isinstance(array, np.ndarray)}
-        return replace(self, words=self.words.slice(0, rows), **arrays)
+    @property
+    def counts_or_zeros(self) -> Array:
+        return np.zeros(len(self.words), np.int64) if self.counts is None else self.counts
+
+    def only(self, rows: Array) -> Self:
+        """Return a batch of some of the rows."""
+        arrays: dict[str, Any] = {
+            name: array[rows] for name, array in vars(self).items() if isinstance(array, np.ndarray)
+        }
+        return replace(self, words=self.words.take(rows), **arrays)
+
+    def with_vectors(self) -> Self:
+        """Return the batch without its rows of zeros."""
+        return self.only(np.flatnonzero(self.values.any(axis=1))) if len(zero_rows(self.values)) else self
 
 
-@dataclass(frozen=True)
-class CountedBatch(Batch):
-    counts: Array  # int64; 0 where they are not known
+class Ngrams(Protocol):
+    """The rows for character n-grams, which give any word a vector by its spelling."""
+
+    @property
+    def scheme(self) -> NgramScheme: ...
+
+    def batches(self) -> Iterator[Array]:
+        """Yield the row of each bucket, in order and a megabyte at a time."""
+
+    def means(self, batch: Batch) -> Array:
+        """Return the mean of each word's rows."""
 
 
-class Source(Protocol):
-    """Distinct words and their vectors. A pass takes at most three quarters of the room."""
+class Source(ABC):
+    """Distinct words and their vectors. A row of zeros stands for a word that has no vector."""
 
     path: Path
     dim: int
     rows: int | None  # at most this many; None if only a pass can tell
-    exact: bool  # whether it has just that many, where a file's header may count duplicates
-    text: TextSettings | None  # how the words were normalised, if that is known
+    exact: bool = True  # whether it has just that many, where a file's header may count duplicates
+    text: TextSettings | None = None  # how its corpus was read, if that is known
+    ngrams: Ngrams | None = None
 
-    def batches(self) -> Generator[Batch]:
-        """One pass, in the stored order. No batch is empty."""
+    @abstractmethod
+    def batches(self, runtime: Runtime) -> Generator[Batch]:
+        """Yield all rows in their stored order, within three quarters of the room. No batch is empty."""
+
+    @abstractmethod
+    def identity(self) -> str:
+        """Return a digest for recipes, which changes with the vectors and needs no pass over them."""
+
+    def map(
+        self, function: Callable[[Batch], Result], runtime: Runtime, bytes_per_row: int = 0
+    ) -> Generator[Result]:
+        """Apply `function` to every batch, on threads and in order. It may take `bytes_per_row`."""
+        with closing(self.batches(runtime)) as batches:
+            yield from runtime.within(Share.VECTOR_BATCHES).map(function, batches, _BATCH_BYTES)
+
+    def first(self, rows: int | None) -> "Source":
+        """Return a source of the first rows alone, or of all for None."""
+        return _First(self, rows) if rows else self
+
+    def vocabulary(self, runtime: Runtime) -> Iterator[tuple[Words, Array]]:
+        """Yield the words with their counts, which are 0 where they are not known."""
+        return ((batch.words, batch.counts_or_zeros) for batch in self.batches(runtime))
+
+    def text_settings(self, given: Mapping[str, Any]) -> TextSettings:
+        """Return how to read a corpus: tokens are made as the vectors' own were, unless `given` otherwise.
+
+        Vectors that do not say how get the defaults of `count`.
+        """
+        own = {
+            name: getattr(self.text or TextSettings(), name) for name in ("tokenizer", "lowercase", "unicode")
+        }
+        return TextSettings.pick(own | {name: value for name, value in given.items() if value is not None})
 
     def phrases(self) -> Words:
-        """The phrases that were joined in the corpus, as far as that is known, with spaces in them."""
+        """Return the phrases that were joined in the corpus, with spaces between their words."""
+        return Words.of([])
+
+    def origin(self) -> dict[str, Any]:
+        """Return what is known of how the vectors were made, such as the recipe of `counting`."""
+        return {}
+
+    def export_record(self, settings: ExportSettings) -> dict[str, Any]:
+        """Return what an export with these settings adds to the origin."""
+        steps = {"--top": settings.top, "--unit-length": settings.unit_length, "--dtype": settings.dtype}
+        return {"conversion": steps}
+
+    def likely_rows(self) -> int:
+        """Return the declared rows, or else those of a text file with 8 bytes for each number."""
+        return self.rows or 1 + self.path.stat().st_size // (8 * self.dim)
+
+    def counted_rows(self, runtime: Runtime) -> int:
+        """Return the number of rows, which for a vector file takes a pass."""
+        if self.exact and self.rows is not None:
+            return self.rows
+        return sum(len(batch.words) for batch in self.scan("counting words", runtime))
+
+    def scan(self, label: str, runtime: Runtime) -> Generator[Batch]:
+        """Yield the batches, with progress."""
+        progress = runtime.report.progress(label, self.rows, "words")
+        with progress as advance, closing(self.batches(runtime)) as batches:
+            for batch in batches:
+                runtime.stop.check()
+                yield batch
+                advance(len(batch.words))
 
 
-def likely_rows(source: Source) -> int:
-    """The rows that a source declares, or else those of a text file with 8 bytes for each number."""
-    return source.rows or 1 + source.path.stat().st_size // (8 * source.dim)
+class _First(Source):
+    def __init__(self, source: Source, rows: int) -> None:
+        self._source, self._most = source, rows
+        self.path, self.dim, self.text, self.ngrams = source.path, source.dim, source.text, source.ngrams
+        self.rows, self.exact = source.rows and min(source.rows, rows), source.exact
+
+    def batches(self, runtime: Runtime) -> Generator[Batch]:
+        left = self._most
+        with closing(self._source.batches(runtime)) as batches:
+            for batch in batches:
+                yield batch if len(batch.words) <= left else batch.only(np.arange(left))
+                if (left := left - len(batch.words)) <= 0:
+                    return
+
+    def phrases(self) -> Words:
+        return self._source.phrases()
+
+    def identity(self) -> str:
+        return f"{self._source.identity()}:{self._most}"
+
+    def origin(self) -> dict[str, Any]:
+        return self._source.origin()
+
+    def likely_rows(self) -> int:
+        return min(self._most, self._source.likely_rows())
 
 
-def counted_rows(source: Source, runtime: Runtime, limit: int | None = None) -> int:
-    """The number of rows that `scan` gives, which for a vector file takes a pass."""
-    if source.exact and source.rows is not None:
-        return min(source.rows, limit or source.rows)
-    return sum(len(batch.words) for batch in scan(source, "counting words", runtime, limit))
-
-
-def scan(source: Source, label: str, runtime: Runtime, limit: int | None = None) -> Generator[Batch]:
-    """A pass over the first `limit` rows, with progress."""
-    total = min(source.rows, limit) if source.rows and limit else source.rows
-    done = 0
-    with runtime.report.progress(label, total, "words") as advance, closing(source.batches()) as batches:
-        for batch in batches:
-            runtime.stop.check()
-            if limit and done + len(batch.words) >= limit:
-                yield batch.first(limit - done)
-                return
-            yield batch
-            done += len(batch.words)
-            advance(len(batch.words))
+def zero_rows(values: Array) -> Array:
+    """Return the places of the rows that are all zeros."""
+    candidates = np.flatnonzero(values[:, 0] == 0)
+    rows: Array = candidates[~values[candidates].any(axis=1)]
+    return rows

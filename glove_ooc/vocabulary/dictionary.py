@@ -18,7 +18,8 @@ from glove_ooc.sort.records import Records, Reducer, unreduced
 from glove_ooc.sort.runs import RunFolder, Sorted
 from glove_ooc.units import KIB
 from glove_ooc.vocabulary.vocabulary import PART_BYTES, Vocabulary
-from glove_ooc.words import NEWLINE, Words, same_word
+from glove_ooc.words import NEWLINE, Words
+from glove_ooc.words.kernels import same_word
 
 Keys = Callable[[Vocabulary], Array]  # a uint64 for each word
 

@@ -199,7 +199,7 @@ def test_other_work_and_damage_are_noticed(table, documents, tmp_path, small_pie
 def test_a_killed_process_is_carried_on(table, tmp_path, capsys):
     (tmp_path / "long.txt").write_text("\n".join(DOCUMENTS * 60), "utf-8")
     script = (
-        "import sys, glove_ooc; from glove_ooc.api import embedding as e;"
+        "import sys, glove_ooc; from glove_ooc.embedding import task as e;"
         "e._STORE_SECONDS = 0.02; e.Embedder.piece_bytes = lambda *_: 200; glove_ooc.embed(*sys.argv[1:])"
     )
     with subprocess.Popen(

@@ -12,7 +12,7 @@ import glove_ooc
 from glove_ooc.exporting.borrowing import ngram_index, product, strips, subwords
 from glove_ooc.units import KIB, MIB
 from glove_ooc.vectors.ngrams import NgramScheme
-from glove_ooc.vectors.open import open_table
+from glove_ooc.vectors.open import open_store
 from glove_ooc.words import Words
 from tests.helpers.common import DIM, room, write_lines
 from tests.helpers.vectors import RUNTIME
@@ -127,9 +127,12 @@ def test_gensim_and_fasttext_give_our_vectors(model, tmp_path, options):
     assert gensim[UNKNOWN[0]].any()
     if options:
         glove_ooc.export(model, tmp_path / "v.gvt", **options)
-        with open_table(tmp_path / "v.gvt", tmp_path, RUNTIME) as table:
-            assert_array_equal(table.take(np.arange(len(words))), ours)
-            assert_allclose(table.spelled(Words.of(UNKNOWN)), gensim[UNKNOWN], atol=1e-6)
+        store = open_store(tmp_path / "v.gvt", RUNTIME)
+        assert_array_equal(store.take(np.arange(len(words))), ours)
+        assert_allclose(store.spelled(Words.of(UNKNOWN)), gensim[UNKNOWN], atol=1e-6)
+        glove_ooc.export(tmp_path / "v.gvt", tmp_path / "again.bin", format="fasttext")
+        again = load_facebook_model(tmp_path / "again.bin").wv
+        assert_allclose(again[[*words, *UNKNOWN]], gensim[[*words, *UNKNOWN]], atol=2e-5)
 
 
 def test_fasttexts_line_end_keeps_its_vector(tmp_path):
@@ -195,7 +198,7 @@ def test_the_counts_must_be_the_models(model, counts, tmp_path):
     with pytest.raises(glove_ooc.InputError, match="was not trained on"):
         exported(moved, tmp_path, smooth=True, counts=counts)
     with pytest.raises(glove_ooc.UsageError, match="is an input"):
-        glove_ooc.export(model, model.parent / "counts.h5", smooth=True)
+        glove_ooc.export(model, model.parent / "counts.h5", smooth=True, format="glove")
     named = exported(moved, tmp_path, smooth=True, counts=model.parent / "counts.h5")
     assert_array_equal(named, exported(model, tmp_path, smooth=True))
 
@@ -224,6 +227,7 @@ def test_a_listed_word_that_never_occurs(tmp_path, capsys):
     plain, weights = exported(model, tmp_path), words_and_counts(model)[1] ** 0.75
     centred = exported(model, tmp_path, center=True, quiet=False)
     assert "warning" not in capsys.readouterr().err
-    assert_allclose(centred, plain - weights @ plain / weights.sum(), atol=1e-6)
+    assert_allclose(centred[1:-1], (plain - weights @ plain / weights.sum())[1:-1], atol=1e-6)
+    assert not plain[[0, -1]].any() and not centred[[0, -1]].any()
     spelled = exported(model, tmp_path, subwords=True)
     assert words[np.argsort(spelled @ spelled[-1])[-2]] == "hauschen"

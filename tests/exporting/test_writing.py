@@ -6,22 +6,22 @@ import pytest
 from gensim.models import KeyedVectors
 from numpy.testing import assert_allclose, assert_array_equal
 
+import glove_ooc
 from glove_ooc.errors import DivergenceError, Stopped, UsageError
-from glove_ooc.exporting.writing import write_vectors
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.runtime.stop import Stop
 from glove_ooc.settings import ExportSettings
 from glove_ooc.units import MIB
 from glove_ooc.vectors.formats.encoding import tab_rows
 from glove_ooc.vectors.formats.names import export_bytes, export_paths
-from tests.helpers.vectors import RUNTIME, TINY, MemoryModel, read_all
+from tests.helpers.vectors import RUNTIME, TINY, MemoryModel, read_all, write_model
 
 SIX_DIGITS = 5.1e-6
 FILES = [("v.txt", None), ("v.txt", "glove"), ("v.bin", None), ("v.npy", None), ("v.tsv", "projector")]
 
 
 def exported(model, folder, **options):
-    rows = write_vectors(model, folder / "v.npy", ExportSettings(**options), TINY)
+    rows = write_model(model, folder / "v.npy", ExportSettings(**options), TINY)
     words, values = read_all(folder / "v.npy")
     assert rows == len(words)
     return words, values
@@ -43,7 +43,7 @@ def test_values_print_as_printf_does():
 @pytest.mark.parametrize(("name", "format"), FILES[:3])
 def test_gensim_loads_the_export(tmp_path, name, format, suffix):
     model, path = MemoryModel(), tmp_path / (name + suffix)
-    write_vectors(model, path, ExportSettings(format=format), RUNTIME)
+    write_model(model, path, ExportSettings(format=format), RUNTIME)
     loaded = KeyedVectors.load_word2vec_format(str(path), binary=name == "v.bin", no_header=format == "glove")
     assert loaded.index_to_key == model.names
     assert_allclose(loaded.vectors, model.mean, rtol=0 if name == "v.bin" else SIX_DIGITS)
@@ -56,7 +56,7 @@ def test_gensim_loads_the_export(tmp_path, name, format, suffix):
 )
 def test_every_format_round_trips(tmp_path, name, format, dim):
     model, path, settings = MemoryModel(dim=dim), tmp_path / name, ExportSettings(format=format)
-    assert write_vectors(model, path, settings, RUNTIME) == model.words
+    assert write_model(model, path, settings, RUNTIME) == model.words
     assert sorted(tmp_path.iterdir()) == sorted(export_paths(path, settings))
     assert path.stat().st_size <= export_bytes(model.words, dim, path, settings)
     words, values = read_all(path, TINY)
@@ -66,14 +66,14 @@ def test_every_format_round_trips(tmp_path, name, format, dim):
 
 def test_numpy_loads_the_array(tmp_path):
     model = MemoryModel()
-    write_vectors(model, tmp_path / "v.npy", ExportSettings(), TINY)
+    write_model(model, tmp_path / "v.npy", ExportSettings(), TINY)
     assert_array_equal(np.load(tmp_path / "v.npy"), model.mean)
     assert (tmp_path / "v.words.txt").read_text("utf-8").split("\n")[:-1] == model.names
 
 
 def test_projector_files_go_into_a_folder(tmp_path):
     model = MemoryModel()
-    write_vectors(model, tmp_path, ExportSettings(format="projector"), RUNTIME)
+    write_model(model, tmp_path, ExportSettings(format="projector"), RUNTIME)
     assert_allclose(np.loadtxt(tmp_path / "vectors.tsv", delimiter="\t"), model.mean, rtol=SIX_DIGITS)
     assert 'metadata_path: "vectors.metadata.tsv"' in (tmp_path / "projector_config.pbtxt").read_text()
     assert read_all(tmp_path)[0] == model.names
@@ -122,8 +122,8 @@ def test_unk_is_added_only_if_absent(tmp_path):
 
 def test_standard_output_with_biases(tmp_path, capsysbinary):
     model = MemoryModel()
-    write_vectors(model, tmp_path / "v.txt", ExportSettings(), RUNTIME)
-    write_vectors(model, None, ExportSettings(), TINY, biases=tmp_path / "biases.txt")
+    write_model(model, tmp_path / "v.txt", ExportSettings(), RUNTIME)
+    write_model(model, None, ExportSettings(), TINY, biases=tmp_path / "biases.txt")
     assert capsysbinary.readouterr().out == (tmp_path / "v.txt").read_bytes()
     words, biases = read_all(tmp_path / "biases.txt")
     assert words == model.names
@@ -134,8 +134,8 @@ def test_standard_output_with_biases(tmp_path, capsysbinary):
 def test_bytes_do_not_depend_on_room_or_threads(tmp_path, suffix):
     model, settings = MemoryModel(words=4000, dim=33), ExportSettings(center=True, unit_length=True, unk=True)
     small = Runtime(TINY.room + 12 * MIB * ("." in suffix), 7)
-    write_vectors(model, tmp_path / f"a.{suffix}", settings, Runtime(1024 * MIB, 1))
-    write_vectors(model, tmp_path / f"b.{suffix}", settings, small)
+    write_model(model, tmp_path / f"a.{suffix}", settings, Runtime(1024 * MIB, 1))
+    write_model(model, tmp_path / f"b.{suffix}", settings, small)
     assert (tmp_path / f"a.{suffix}").read_bytes() == (tmp_path / f"b.{suffix}").read_bytes()
     if suffix == "txt.gz":
         with gzip.open(tmp_path / "a.txt.gz") as file:
@@ -144,19 +144,19 @@ def test_bytes_do_not_depend_on_room_or_threads(tmp_path, suffix):
 
 def test_a_failed_export_leaves_the_earlier_files(tmp_path):
     model, path = MemoryModel(), tmp_path / "v.npy.gz"
-    write_vectors(model, path, ExportSettings(top=5), RUNTIME)
+    write_model(model, path, ExportSettings(top=5), RUNTIME)
     before = {file: file.read_bytes() for file in tmp_path.iterdir()}
     with pytest.raises(Stopped):
-        write_vectors(model, path, ExportSettings(), replace(RUNTIME, stop=Stop(signal=15)))
+        write_model(model, path, ExportSettings(), replace(RUNTIME, stop=Stop(signal=15)))
     model.word[-1, 0] = np.nan
     with pytest.raises(DivergenceError):
-        write_vectors(model, path, ExportSettings(), RUNTIME, biases=tmp_path / "biases.txt")
+        write_model(model, path, ExportSettings(), RUNTIME, biases=tmp_path / "biases.txt")
     assert {file: file.read_bytes() for file in tmp_path.iterdir()} == before
 
 
-def test_senseless_outputs_are_refused(tmp_path):
+def test_senseless_outputs_are_refused(corpus, tmp_path):
     for output, format in [(None, "npy"), (None, "projector"), (tmp_path / "v.tsv.gz", "projector")]:
         with pytest.raises(UsageError):
             export_paths(output, ExportSettings(format=format))
-    with pytest.raises(UsageError, match="--biases"):
-        write_vectors(MemoryModel(), tmp_path / "v.npy", ExportSettings(), RUNTIME, tmp_path / "v.words.txt")
+    with pytest.raises(UsageError, match="another output"):
+        glove_ooc.fit(corpus, tmp_path / "v.npy", biases=tmp_path / "v.words.txt")

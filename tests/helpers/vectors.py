@@ -5,10 +5,15 @@ from types import SimpleNamespace
 
 import numpy as np
 
+from glove_ooc.exporting.transforms import centring, scaling
+from glove_ooc.exporting.writing import write_vectors
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.runtime.progress import Reporter
 from glove_ooc.units import MIB
+from glove_ooc.vectors.gvt.writer import write_gvt
+from glove_ooc.vectors.model_source import ModelSource
 from glove_ooc.vectors.open import open_source
+from glove_ooc.vectors.source import Batch, Source
 from glove_ooc.words import Words
 
 RUNTIME = Runtime(64 * MIB, 2, Reporter(quiet=False))
@@ -19,6 +24,7 @@ ODD_WORDS = ["the", "서울", "👩‍👩‍👧", "naïve", "$x_1$", '"', "7",
 class MemoryModel:
     path = Path("model")
     read_slack, partitions = 0, 1
+    manifest = SimpleNamespace(files=(), vocabulary="", counts_recipe={}, recipe={}, epochs=1, epochs_done=1)
 
     def __init__(self, names=ODD_WORDS, words=300, dim=7, text=None, history=()):
         self.names = [*names, *(f"w{k}" for k in range(len(names), words))]
@@ -35,6 +41,12 @@ class MemoryModel:
     def vocabulary(self, start, stop):
         return SimpleNamespace(words=Words.of(self.names[start:stop]), counts=self.counts[start:stop])
 
+    def phrases(self):
+        return Words.of([])
+
+    def untrained(self, ids, rows):
+        return np.zeros(len(ids), bool)
+
     def dealt(self, start, stop):
         return [range(first, stop, self.partitions) for first in range(start, stop)[: self.partitions]]
 
@@ -48,8 +60,36 @@ class MemoryModel:
         )
 
 
+class MemorySource(Source):
+    path = Path("memory")
+
+    def __init__(self, names, values, step=700, ngrams=None):
+        self._names, self._values, self._step, self.ngrams = list(names), np.float32(values), step, ngrams
+        self.rows, self.dim = self._values.shape
+
+    def identity(self):
+        return "memory"
+
+    def batches(self, runtime):
+        for some in (slice(k, k + self._step) for k in range(0, self.rows, self._step)):
+            yield Batch(Words.of(self._names[some]), self._values[some].copy())
+
+
+def write_store(path, names, values, dtype="float32", runtime=RUNTIME, **options):
+    """Write a `.gvt` of any names and values."""
+    source = MemorySource(names, values, **options)
+    write_gvt(path, source.batches(runtime), source, dtype, {}, runtime)
+    return path
+
+
+def write_model(model, output, settings, runtime, biases=None):
+    """Export a model that needs no borrowing, and return the number of rows."""
+    transforms = centring(ModelSource.whole(model, settings), settings, runtime) + scaling(settings)
+    return write_vectors(ModelSource(model, settings), transforms, output, settings, runtime, biases).rows
+
+
 def read_all(path, runtime=RUNTIME):
-    with open_source(path, runtime) as source:
-        batches = list(source.batches())
+    with open_source(path) as source:
+        batches = list(source.batches(runtime))
     values = np.vstack([np.empty((0, source.dim), np.float32), *(batch.values for batch in batches)])
     return [word for batch in batches for word in batch.words], values

@@ -13,8 +13,8 @@ import numba
 import pytest
 
 import glove_ooc
-from glove_ooc.native import cache
-from glove_ooc.native.jit import Kernel, on_compile
+from glove_ooc.native import cache, on_compile
+from glove_ooc.native.jit import Kernel
 
 CALLER = """
 from glove_ooc.native.callee import step
@@ -33,7 +33,7 @@ def step(x):
 """
 PROGRAM = """
 from glove_ooc.native.caller import walk
-from glove_ooc.native.jit import on_compile
+from glove_ooc.native import on_compile
 
 compiled = []
 with on_compile(lambda: compiled.append(True)):

@@ -10,13 +10,12 @@ from scipy import stats
 import glove_ooc
 from glove_ooc.cli.group import glove_ooc_group
 from glove_ooc.errors import UsageError
-from glove_ooc.runtime.execution import Runtime
 from glove_ooc.scoring.evaluation import Evaluation
 from glove_ooc.scoring.sets import read_set
 from glove_ooc.settings import ExportSettings, ScoreSettings
+from glove_ooc.vectors.model_source import ModelSource
 from glove_ooc.vectors.open import open_source
-from glove_ooc.vectors.transforms import ModelSource
-from tests.helpers.vectors import RUNTIME, TINY, MemoryModel
+from tests.helpers.vectors import RUNTIME, MemoryModel
 
 
 def saved(folder, words, values, name="v.bin"):
@@ -27,7 +26,7 @@ def saved(folder, words, values, name="v.bin"):
 
 
 def scores(folder, sets, restrict=None):
-    with open_source(folder / "v.bin", Runtime(TINY.room, 2)) as source:
+    with open_source(folder / "v.bin") as source:
         return Evaluation(
             [read_set(path, RUNTIME) for path in sets], ScoreSettings(restrict_vocab=restrict)
         ).scores(source, RUNTIME)
@@ -163,7 +162,7 @@ def test_sessions_agree_with_a_plain_ranking(tmp_path):
     lines = [f"{'w9 ' * (k % 4)}w{last}\tw{then}" for k, (last, then, _) in enumerate(cases)]
     (tmp_path / "s.tsv").write_text("\n".join([*lines, "w1\tw1", "w1 new\tw0"]))
     evaluation = Evaluation([read_set(tmp_path / "s.tsv", RUNTIME)], ScoreSettings(recall_at=7))
-    (score,) = evaluation.scores(ModelSource(model, ExportSettings(), TINY), RUNTIME)
+    (score,) = evaluation.scores(ModelSource(model, ExportSettings()), RUNTIME)
     last, then, right = np.array(cases).T
     assert (score.kind, score.covered, score.total) == ("sessions", 640, 641)
     assert score.score == pytest.approx(right.sum() / 641)
@@ -190,4 +189,6 @@ def test_sentences_without_any_token_are_refused(tmp_path):
     (tmp_path / "v.txt").write_text("a 1 2\n")
     (tmp_path / "set.tsv").write_text("!!!\t???\t1\n...\t!\t2\n")
     with pytest.raises(glove_ooc.InputError, match="no tokens"):
-        glove_ooc.Vectors(tmp_path / "v.txt").evaluate(tmp_path / "set.tsv", kind="sentences")
+        glove_ooc.Vectors(tmp_path / "v.txt").evaluate(
+            tmp_path / "set.tsv", kind="sentences", tokenizer="words"
+        )

@@ -2,9 +2,11 @@
 
 import csv
 import itertools
+import shutil
 import subprocess
 import sys
 import time
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -14,18 +16,17 @@ from pyarrow import parquet
 import glove_ooc
 from glove_ooc import ConflictError, DamagedFileError, InputError, ResourceError, Stopped, UsageError
 from glove_ooc.runtime.budget import Share
-from glove_ooc.search import all_words, exact, faiss
+from glove_ooc.search import exact, faiss, tuned
+from glove_ooc.search.lists import StoredLists
 from glove_ooc.storage import spills
-from glove_ooc.vectors.gvt.writer import write_table
-from glove_ooc.vectors.source import Batch
-from glove_ooc.words import Words
+from glove_ooc.words import unescaped
 from tests.helpers.common import write_lines
-from tests.helpers.vectors import ODD_WORDS, RUNTIME
+from tests.helpers.vectors import ODD_WORDS, write_store
 
 HARD_WORDS = [*ODD_WORDS, "007", "=1+1", '"a"', 'a"b', "a\tb", "route 66", "NA"]
 
 
-def make_table(path, rows=700, dim=9):
+def make_store(path, rows=700, dim=9):
     """Clustered vectors of unlike lengths, of which some are equal and one is zero."""
     chance = np.random.default_rng(7)
     values = chance.standard_normal((20, dim))[chance.integers(0, 20, rows)] + chance.normal(
@@ -34,22 +35,22 @@ def make_table(path, rows=700, dim=9):
     values = (values * chance.uniform(0.5, 2, (rows, 1))).astype(np.float32)
     values[20:24], values[30] = values[19], 0
     names = [*HARD_WORDS, *(f"w{k}" for k in range(len(HARD_WORDS), rows))]
-    write_table(path, [Batch(Words.of(names), values)], dim, "float32", {}, {}, RUNTIME)
+    write_store(path, names, values)
     return path, names, values
 
 
 @pytest.fixture
-def table(tmp_path):
-    return make_table(tmp_path / "t.gvt")
+def store(tmp_path):
+    return make_store(tmp_path / "t.gvt")
 
 
 @pytest.fixture
 def small_steps(monkeypatch):
-    """Make a small table take many jobs, tiles and shards, and keep it from being mapped."""
+    """Make a small store take many jobs, tiles and shards, and keep it from being mapped."""
     monkeypatch.setattr(exact, "_TILE_TARGETS", 50)
     monkeypatch.setattr(exact, "_TILE_PRODUCTS", 5000)
     monkeypatch.setattr(exact, "_JOB_TARGETS", 130)
-    monkeypatch.setattr(Share.TABLE, "of", lambda room: 20_000)
+    monkeypatch.setattr(Share.STORE, "of", lambda room: 20_000)
     monkeypatch.setattr(Share.SHARDS, "of", lambda room: 0)
     monkeypatch.setattr(faiss, "_WAVE_BLOCKS", 1)
 
@@ -58,8 +59,8 @@ def small_steps(monkeypatch):
 def small_shards(monkeypatch):
     monkeypatch.setattr(faiss, "_SHARD_BYTES", 12_000)
     monkeypatch.setattr(faiss, "_CANDIDATE_ROWS", 0)
-    monkeypatch.setattr(all_words, "_WORTH_AN_INDEX", 0)
-    monkeypatch.setattr(all_words, "SAMPLE", 200)
+    monkeypatch.setattr(tuned, "_WORTH_AN_INDEX", 0)
+    monkeypatch.setattr(tuned, "SAMPLE", 200)
 
 
 def true_lists(names, values, n, metric="cosine"):
@@ -68,15 +69,16 @@ def true_lists(names, values, n, metric="cosine"):
         exact /= np.maximum(np.linalg.norm(exact, axis=1, keepdims=True), 1e-30)
     scores = np.einsum("id,jd->ij", exact, exact)
     np.fill_diagonal(scores, -np.inf)
+    scores[:, ~values.any(axis=1)] = -np.inf
     best = np.argsort(-scores, axis=1, kind="stable")[:, : min(n, len(names) - 1)]
     return [(names[i], names[j], scores[i, j]) for i in np.flatnonzero(values.any(axis=1)) for j in best[i]]
 
 
-def read_tsv(path):
+def read_tsv(path, undo=unescaped):
     with path.open(encoding="utf-8", newline="") as file:
         header, *rows = csv.reader(file, delimiter="\t")
     assert header == ["word", "neighbour", "similarity"]
-    return [(word, neighbour, float(score)) for word, neighbour, score in rows]
+    return [(undo(word), undo(neighbour), float(score)) for word, neighbour, score in rows]
 
 
 def assert_same(found, expected):
@@ -85,44 +87,47 @@ def assert_same(found, expected):
 
 
 @pytest.mark.parametrize("metric", ["cosine", "dot"])
-def test_exact_lists_are_the_true_ones(table, tmp_path, metric):
-    path, names, values = table
+def test_exact_lists_are_the_true_ones(store, tmp_path, metric):
+    path, names, values = store
     assert glove_ooc.neighbours(path, tmp_path / "n.tsv", n=4, metric=metric) == 1
     assert_same(read_tsv(tmp_path / "n.tsv"), true_lists(names, values, 4, metric))
     assert sorted(each.name for each in tmp_path.iterdir()) == ["n.tsv", "t.gvt"]
 
 
-def test_a_list_is_no_longer_than_the_table(tmp_path):
+def test_a_list_is_no_longer_than_the_store(tmp_path):
     write_lines(tmp_path / "v.txt", ["a 1 0", "b 0 2", "c -3 0"])
     glove_ooc.neighbours(tmp_path / "v.txt", tmp_path / "n.tsv", n=10**12)
     assert_same(read_tsv(tmp_path / "n.tsv"), true_lists("abc", np.array([[1, 0], [0, 2], [-3, 0]]), 9))
     assert sorted(each.name for each in tmp_path.iterdir()) == ["n.tsv", "v.txt"]
 
 
-def test_parquet_has_the_same_rows_and_keeps_words_as_text(table, tmp_path):
+def test_parquet_has_the_same_rows_and_keeps_words_as_text(store, tmp_path):
     for name in ("n.tsv", "n.parquet"):
-        glove_ooc.neighbours(table[0], tmp_path / name, n=2)
+        glove_ooc.neighbours(store[0], tmp_path / name, n=2)
     rows = [tuple(row.values()) for row in parquet.read_table(tmp_path / "n.parquet").to_pylist()]
     assert_same(rows, read_tsv(tmp_path / "n.tsv"))
     text = arrow_csv.read_csv(tmp_path / "n.tsv", parse_options=arrow_csv.ParseOptions(delimiter="\t"))
-    assert text["word"].to_pylist() == [row[0] for row in rows]
+    assert list(map(unescaped, text["word"].to_pylist())) == [row[0] for row in rows]
 
 
-def test_words_that_look_like_formulas_are_escaped_only_on_request(tmp_path, capsys):
-    names = ["=1+1", "-ing", "@a", "+1", "=", "a=b", "=a\tb"]
-    write_table(tmp_path / "t.gvt", [Batch(Words.of(names), np.eye(7, dtype="f4"))], 7, "f4", {}, {}, RUNTIME)
-    for escapes, expected in [(False, names), (True, ["'=1+1", "'-ing", "'@a", "'+1", "=", "a=b", "'=a\tb"])]:
-        glove_ooc.neighbours(
-            tmp_path / "t.gvt", tmp_path / "n.tsv", n=6, escape_formulas=escapes, quiet=False
+def test_words_that_look_like_formulas_are_escaped_unless_that_is_declined(tmp_path):
+    names = ["=1+1", "-ing", "@a", "+1", "=", "a=b", "=a\tb", "'=1+1", "'tis"]
+    escaped = ["'=1+1", "'-ing", "'@a", "'+1", "=", "a=b", "'=a\tb", "''=1+1", "'tis"]
+    path = write_store(tmp_path / "t.gvt", names, np.eye(9))
+    for escapes, expected in [(False, names), (True, escaped), (None, escaped)]:
+        glove_ooc.neighbours(path, tmp_path / "n.tsv", n=8, escape_formulas=escapes)
+        assert {row[:2] for row in read_tsv(tmp_path / "n.tsv", str)} == set(
+            itertools.permutations(expected, 2)
         )
-        assert {row[:2] for row in read_tsv(tmp_path / "n.tsv")} == set(itertools.permutations(expected, 2))
-        assert capsys.readouterr().err.count("such as '=1+1' for formulas") == (not escapes)
+    assert list(map(unescaped, escaped)) == names
+    glove_ooc.neighbours(path, tmp_path / "n.parquet", n=1, of=["'-ing", "''=1+1", "@a"])
+    assert parquet.read_table(tmp_path / "n.parquet")["word"].to_pylist() == ["-ing", "'=1+1", "@a"]
 
 
-def test_of_takes_a_list_as_people_save_one(table, tmp_path, capsys, monkeypatch):
+def test_of_takes_a_list_as_people_save_one(store, tmp_path, capsys, monkeypatch):
     monkeypatch.setattr(exact, "_THREAD_VALUES", 1)  # so that threads share the rows
     monkeypatch.setattr(spills, "MIB", 4)  # and the list goes to disk
-    path, names, values = table
+    path, names, values = store
     (tmp_path / "of.txt").write_bytes("\ufeffw99\r\n\r\n route 66 \r\nabsent\r\n서울 12\r\n".encode())
     glove_ooc.neighbours(path, tmp_path / "n.tsv", of=tmp_path / "of.txt", n=3, threads=3, quiet=False)
     true = true_lists(names, values, 3)
@@ -145,22 +150,22 @@ def test_of_takes_a_list_as_people_save_one(table, tmp_path, capsys, monkeypatch
     ],
 )
 @pytest.mark.parametrize("dry_run", [False, True])
-def test_refusals_come_before_any_work(table, tmp_path, name, listed, options, error, message, dry_run):
+def test_refusals_come_before_any_work(store, tmp_path, name, listed, options, error, message, dry_run):
     (tmp_path / "of.txt").write_bytes(listed)
     with pytest.raises(error, match=message):
-        glove_ooc.neighbours(table[0], tmp_path / name, of=tmp_path / "of.txt", dry_run=dry_run, **options)
+        glove_ooc.neighbours(store[0], tmp_path / name, of=tmp_path / "of.txt", dry_run=dry_run, **options)
     assert sorted(each.name for each in tmp_path.iterdir()) == ["of.txt", "t.gvt"]
 
 
-def test_a_missing_faiss_names_the_extra(table, tmp_path, monkeypatch):
+def test_a_missing_faiss_names_the_extra(store, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "faiss", None)
     with pytest.raises(ResourceError, match="`search` extra"):
-        glove_ooc.neighbours(table[0], tmp_path / "n.tsv", approximate=True)
+        glove_ooc.neighbours(store[0], tmp_path / "n.tsv", approximate=True)
 
 
 @pytest.mark.parametrize("metric", ["cosine", "dot"])
 def test_approximate_lists_have_the_recall_that_is_reported(tmp_path, small_shards, metric):
-    path, names, values = make_table(tmp_path / "t.gvt", 2000, 15)
+    path, names, values = make_store(tmp_path / "t.gvt", 2000, 15)
     recall = glove_ooc.neighbours(path, tmp_path / "n.tsv", approximate=True, recall=0.8, metric=metric)
     true, found = (
         {row[:2]: row[2] for row in rows}
@@ -176,7 +181,7 @@ def test_approximate_lists_have_the_recall_that_is_reported(tmp_path, small_shar
     ("name", "options"), [("n.parquet", {}), ("n.tsv", {"approximate": True, "recall": 0.5})]
 )
 def test_stops_threads_and_budgets_change_no_byte(tmp_path, small_shards, request, name, options):
-    path, _, _ = make_table(tmp_path / "t.gvt", 1500)
+    path, _, _ = make_store(tmp_path / "t.gvt", 1500)
     glove_ooc.neighbours(path, tmp_path / f"whole-{name}", threads=1, **options)
     request.getfixturevalue("small_steps")
     for stops in range(100):
@@ -188,23 +193,23 @@ def test_stops_threads_and_budgets_change_no_byte(tmp_path, small_shards, reques
     assert stops > 3 and (tmp_path / name).read_bytes() == (tmp_path / f"whole-{name}").read_bytes()
 
 
-def test_unfinished_work_is_neither_mixed_up_nor_trusted(table, tmp_path, small_steps):
-    path, output = table[0], tmp_path / "n.tsv"
+def test_unfinished_work_is_neither_mixed_up_nor_trusted(store, tmp_path, small_steps):
+    path, output = store[0], tmp_path / "n.tsv"
     with pytest.raises(Stopped):
         glove_ooc.neighbours(path, output, max_time=0)
     with pytest.raises(ConflictError, match="10, not 3"):
         glove_ooc.neighbours(path, output, n=3, dry_run=True)
     with pytest.raises(ConflictError, match="different vectors"):
-        glove_ooc.neighbours(make_table(tmp_path / "other.gvt", 701)[0], output)
+        glove_ooc.neighbours(make_store(tmp_path / "other.gvt", 701)[0], output)
     next(tmp_path.glob("n.tsv.work/neighbours/lists-*")).write_bytes(b"")
     with pytest.raises(DamagedFileError, match="only scratch"):
         glove_ooc.neighbours(path, output)
     glove_ooc.neighbours(path, output)
-    assert_same(read_tsv(output), true_lists(*table[1:], 10))
+    assert_same(read_tsv(output), true_lists(*store[1:], 10))
 
 
 def test_a_killed_search_carries_on(tmp_path):
-    path, _, _ = make_table(tmp_path / "t.gvt", 20_000, 4)
+    path, _, _ = make_store(tmp_path / "t.gvt", 20_000, 4)
     glove_ooc.neighbours(path, tmp_path / "whole.tsv", n=2)
     command = [sys.executable, "-m", "glove_ooc", "neighbours", path, "-o", tmp_path / "n.tsv", "-n", "2"]
     with subprocess.Popen([*command, "--threads", "1"]) as process:
@@ -214,3 +219,48 @@ def test_a_killed_search_carries_on(tmp_path):
     assert any(tmp_path.glob("n.tsv.work/neighbours/lists-*"))
     glove_ooc.neighbours(path, tmp_path / "n.tsv", n=2)
     assert (tmp_path / "n.tsv").read_bytes() == (tmp_path / "whole.tsv").read_bytes()
+
+
+@pytest.mark.parametrize("rows", [50, 700])
+def test_a_store_that_is_overwritten_in_place_ends_the_search_in_one_line(
+    store, tmp_path, small_steps, monkeypatch, rows
+):
+    other = write_store(tmp_path / "other.gvt", store[1][:rows], -store[2][:rows])
+    append = StoredLists.append
+    monkeypatch.setattr(
+        StoredLists, "append", lambda *given: (append(*given), shutil.copyfile(other, store[0]))
+    )
+    with pytest.raises(InputError, match="overwritten while it was being read"):
+        glove_ooc.neighbours(store[0], tmp_path / "n.tsv", threads=1)
+
+
+def test_a_store_that_fits_is_searched_to_the_end_though_it_is_cut_short(store, tmp_path):
+    """In a process of its own, since a mapped file would end that with a bus error."""
+    script = (
+        "import os, sys, glove_ooc; from glove_ooc.search import task; write = task.write_lists\n"
+        "def cut(file, store, *rest):\n"
+        "    list(store.batches(None)), os.truncate(sys.argv[1], 0)\n"
+        "    return write(file, store, *rest)\n"
+        "task.write_lists = cut\n"
+        "glove_ooc.neighbours(*sys.argv[1:], n=2)"
+    )
+    subprocess.run([sys.executable, "-c", script, store[0], tmp_path / "n.tsv"], check=True)
+    assert_same(read_tsv(tmp_path / "n.tsv"), true_lists(*store[1:], 2))
+
+
+def test_hubs_with_very_long_names_take_little_memory(tmp_path):
+    values = np.random.default_rng(0).uniform(1, 2, (3000, 2))
+    values[:10] *= 100
+    path = write_store(tmp_path / "t.gvt", [f"{k}" + "x" * 5000 * (k < 10) for k in range(3000)], values)
+    glove_ooc.neighbours(path, tmp_path / "few.tsv", of=["20", "21"], metric="dot")  # loads the kernels
+    tracemalloc.start()
+    glove_ooc.neighbours(path, tmp_path / "n.tsv", metric="dot", memory="320M", threads=2)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (tmp_path / "n.tsv").stat().st_size > 140e6 and peak < 32 << 20
+
+
+def test_a_matrix_is_no_list_of_words(store, tmp_path):
+    np.save(tmp_path / "users.npy", np.eye(9))
+    with pytest.raises(InputError, match=r"matrix of vectors.*Vectors"):
+        glove_ooc.neighbours(store[0], tmp_path / "n.tsv", of=tmp_path / "users.npy")

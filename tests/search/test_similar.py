@@ -13,13 +13,13 @@ from glove_ooc.plots.pictures import plot_history, plot_map
 from glove_ooc.plots.placement import place_labels
 from glove_ooc.search.similar import Ranker
 from glove_ooc.settings import ExportSettings, TextSettings
-from glove_ooc.vectors.lookup import find, normalised
-from glove_ooc.vectors.transforms import ModelSource
-from tests.helpers.vectors import ODD_WORDS, RUNTIME, TINY, MemoryModel
+from glove_ooc.vectors.indexing import indexed
+from glove_ooc.vectors.model_source import ModelSource
+from tests.helpers.vectors import ODD_WORDS, RUNTIME, TINY, MemoryModel, write_store
 
 
 def ranker_of(model):
-    return Ranker(ModelSource(model, ExportSettings(), TINY), RUNTIME)
+    return Ranker(indexed(ModelSource(model, ExportSettings()), TINY, None), RUNTIME)
 
 
 @pytest.mark.parametrize(
@@ -37,9 +37,8 @@ def test_neighbours_agree_with_gensim(words, minus, n):
 
 def test_queries_are_normalised_as_the_corpus_was():
     model = MemoryModel(text=TextSettings(lowercase=True))
-    source = ranker_of(model).source
-    found = find(source, normalised(source, ["NAI\u0308VE", "The", "the"]), RUNTIME)
-    assert_array_equal(found.vectors, model.mean[[3, 0, 0]])
+    _, vectors = ranker_of(model).vectors(["NAI\u0308VE", "The", "the"])
+    assert_array_equal(vectors, model.mean[[3, 0, 0]])
 
 
 @pytest.mark.parametrize(
@@ -64,12 +63,12 @@ def test_a_query_without_direction_is_refused():
 
 def test_labels_stay_text(tmp_path):
     model = MemoryModel(["$\\bad{$", "a\x1b[0m", "<b>&"], words=20)
-    plot_map(ranker_of(model), ["$\\bad{$", "a\x1b[0m", "<b>&", "<b>&"], tmp_path / "m.svg", 3, None, RUNTIME)
+    plot_map(ranker_of(model), ["$\\bad{$", "a\x1b[0m", "<b>&", "<b>&"], tmp_path / "m.svg", 3, None)
     assert "\x1b" not in (tmp_path / "m.svg").read_text("utf-8")
 
 
 def test_a_map_of_one_point(tmp_path):
-    plot_map(ranker_of(MemoryModel(["a"], words=1, dim=1)), ["a"], tmp_path / "m.png", 5, None, RUNTIME)
+    plot_map(ranker_of(MemoryModel(["a"], words=1, dim=1)), ["a"], tmp_path / "m.png", 5, None)
     assert (tmp_path / "m.png").read_bytes().startswith(b"\x89PNG")
 
 
@@ -83,11 +82,11 @@ def test_missing_letters_name_a_font(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(font_manager, "findSystemFonts", list)
     ranker, path = ranker_of(MemoryModel(ODD_WORDS[:2], words=2)), tmp_path / "m.png"
     with pytest.raises(InputError, match=r"--font.*Nanum"):
-        plot_map(ranker, ["서울"], path, 1, None, RUNTIME)
+        plot_map(ranker, ["서울"], path, 1, None)
     with pytest.raises(InputError, match="not a font"):
-        plot_map(ranker, ["the"], path, 1, tmp_path / "absent.ttf", RUNTIME)
+        plot_map(ranker, ["the"], path, 1, tmp_path / "absent.ttf")
     assert not path.exists()
-    plot_map(ranker, ["the"], path, 1, None, RUNTIME)
+    plot_map(ranker, ["the"], path, 1, None)
     assert "--font" in capsys.readouterr().err
 
 
@@ -104,6 +103,22 @@ def test_history(tmp_path, monkeypatch):
         plot_history(MemoryModel(history=epochs), tmp_path / "h.png")
 
 
-def test_importing_leaves_matplotlib_alone():
-    code = "import sys, glove_ooc.vectors; sys.exit('matplotlib' in sys.modules)"
-    subprocess.run([sys.executable, "-c", code], check=True)
+def loaded_by(code):
+    """The top-level packages that a new process has imported after some code."""
+    code = f"import sys, glove_ooc\n{code}\nprint(*sys.modules)"
+    listed = subprocess.run([sys.executable, "-c", code], check=True, capture_output=True, text=True).stdout
+    return {name.partition(".")[0] for name in listed.split()}
+
+
+def test_only_drawing_imports_matplotlib(tmp_path):
+    path = str(write_store(tmp_path / "v.gvt", "abc", np.eye(3)))
+    everything = "[getattr(glove_ooc, name) for name in glove_ooc.__all__]; import glove_ooc.plots.pictures"
+    assert "matplotlib" not in loaded_by(everything)
+    assert "matplotlib" in loaded_by(f"glove_ooc.Vectors({path!r}).plot('a', n=1)")
+
+
+def test_a_question_to_a_store_needs_no_numba(tmp_path):
+    path = str(write_store(tmp_path / "v.gvt", ["a", "b", "c_d"], np.eye(3) + 1))
+    command = f"group.main(['similar', {path!r}, 'a', 'c d', '--minus', 'b'], standalone_mode=False)"
+    assert "numba" not in loaded_by(f"from glove_ooc.cli.group import glove_ooc_group as group\n{command}")
+    assert "numba" in loaded_by(f"glove_ooc.Vectors({path!r}).neighbours(['a', 'b'])")

@@ -11,10 +11,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import glove_ooc
 from glove_ooc.errors import InputError, ResourceError
-from glove_ooc.exporting.writing import write_vectors
 from glove_ooc.settings import ExportSettings
 from glove_ooc.vectors.open import open_source
-from tests.helpers.vectors import RUNTIME, TINY, MemoryModel, read_all
+from tests.helpers.vectors import RUNTIME, TINY, MemoryModel, read_all, write_model
 
 ONE_TWO = np.float32([1, 2]).tobytes()
 
@@ -134,9 +133,9 @@ def test_a_space_in_a_binary_name_is_named(tmp_path, name, end):
 def test_the_first_of_duplicates_wins(tmp_path, capsys):
     numbers = np.random.default_rng(3).integers(0, 900, 2000).tolist()
     (tmp_path / "v.txt").write_text("2000 1\n" + "".join(f"w{n} {row}\n" for row, n in enumerate(numbers)))
-    with open_source(tmp_path / "v.txt", TINY) as source:
+    with open_source(tmp_path / "v.txt") as source:
         for _ in range(2):
-            found = [pair for b in source.batches() for pair in zip(b.words, b.values[:, 0], strict=True)]
+            found = [pair for b in source.batches(TINY) for pair in zip(b.words, b.values[:, 0], strict=True)]
             assert found == [(f"w{n}", numbers.index(n)) for n in dict.fromkeys(numbers)]
     assert capsys.readouterr().err.count("the first wins") == 1
 
@@ -147,9 +146,9 @@ def test_duplicates_are_found_among_more_words_than_the_room_holds(tmp_path):
         names[place] = word
     (tmp_path / "v.txt").write_text("".join(f"{name} {row}\n" for row, name in enumerate(names)))
     firsts = {name: row for row, name in reversed(list(enumerate(names)))}
-    with open_source(tmp_path / "v.txt", TINY) as source:
+    with open_source(tmp_path / "v.txt") as source:
         for _ in range(2):
-            found = [pair for b in source.batches() for pair in zip(b.words, b.values[:, 0], strict=True)]
+            found = [pair for b in source.batches(TINY) for pair in zip(b.words, b.values[:, 0], strict=True)]
             assert found == sorted(firsts.items(), key=lambda item: item[1])
 
 
@@ -231,7 +230,7 @@ def test_any_words_and_values_round_trip(tmp_path_factory, names, dim, format, d
     model, path = MemoryModel(names, len(names), dim), tmp_path_factory.mktemp("round") / "vectors"
     finite = st.floats(allow_nan=False, allow_infinity=False, width=32)
     model.word = data.draw(arrays(np.float32, model.word.shape, elements=finite))
-    write_vectors(model, path, ExportSettings(format=format, combine="word"), RUNTIME)
+    write_model(model, path, ExportSettings(format=format, combine="word"), RUNTIME)
     words, values = read_all(path)
     assert words == names
     assert_allclose(values, model.word, rtol=5.1e-6, atol=2e-45)

@@ -1,6 +1,7 @@
-"""Table files, held against plain h5py, a dict and the other export formats."""
+"""`.gvt` files and other vector stores, held against plain h5py, a dict and the other export formats."""
 
 import json
+import re
 
 import h5py
 import numpy as np
@@ -12,13 +13,12 @@ from glove_ooc import DamagedFileError, InputError, UsageError
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.storage.mapped import Streamed, write_mapped
 from glove_ooc.vectors.gvt import index
-from glove_ooc.vectors.gvt.reader import TABLE, Table
-from glove_ooc.vectors.gvt.writer import table_header, write_table
-from glove_ooc.vectors.open import open_table, try_table
-from glove_ooc.vectors.source import Batch
+from glove_ooc.vectors.gvt.reader import GVT, read_gvt
+from glove_ooc.vectors.open import open_store
+from glove_ooc.vectors.store import store_header
 from glove_ooc.words import MISSING, Words
-from tests.helpers.common import words_of
-from tests.helpers.vectors import ODD_WORDS, RUNTIME, read_all
+from tests.helpers.common import words_of, write_lines
+from tests.helpers.vectors import ODD_WORDS, RUNTIME, read_all, write_store
 
 MAPPED, PIECEMEAL = 1 << 30, 0
 both_ways = pytest.mark.parametrize("room", [MAPPED, PIECEMEAL], ids=["mapped", "piecemeal"])
@@ -29,63 +29,56 @@ def sample(words=5000, dim=12):
     return names, np.random.default_rng(2).standard_normal((words, dim), np.float32)
 
 
-def write(path, names, values, step=700, dtype="float32", runtime=RUNTIME, arrays=None):
-    starts = range(0, len(names), step)
-    batches = (Batch(Words.of(names[k : k + step]), values[k : k + step]) for k in starts)
-    write_table(path, batches, values.shape[1], dtype, {}, arrays or {}, runtime)
-    return path
-
-
-def assert_holds(table, names, values):
+def assert_holds(store, names, values):
     asked = np.random.default_rng(3).permutation([*names, *names[:9], "absent", "", "w1 "]).tolist()
     places = {name: k for k, name in enumerate(names)}
     expected = np.array([places.get(name, MISSING) for name in asked])
-    assert_array_equal(table.find(Words.of(asked)), expected)
-    assert [table.row(name) for name in asked[:500]] == expected[:500].tolist()
+    assert_array_equal(store.find(Words.of(asked)), expected)
+    assert [store._row(name.encode()) for name in asked[:500]] == expected[:500].tolist()
     for rows in (expected[expected != MISSING], np.array([len(names) - 1, 0]), np.empty(0, int)):
-        assert_array_equal(table.take(rows), values[rows])
-        assert list(table.words_at(rows)) == [names[row] for row in rows]
-    assert [word for batch in table.batches() for word in batch.words] == names
+        assert_array_equal(store.take(rows), values[rows])
+        assert list(store.words_at(rows)) == [names[row] for row in rows]
+    assert [word for batch in store.batches(RUNTIME) for word in batch.words] == names
 
 
 @both_ways
 @pytest.mark.parametrize(("words", "dim"), [(1, 1), (5000, 12), (20, 5000)])
 @pytest.mark.parametrize("dtype", ["float32", "float16"])
-def test_a_table_gives_back_its_words_and_vectors(tmp_path, room, words, dim, dtype):
+def test_a_store_gives_back_its_words_and_vectors(tmp_path, room, words, dim, dtype):
     names, values = sample(words, dim)
-    table = Table.open(write(tmp_path / "t.gvt", names, values, dtype=dtype), room)
-    assert_holds(table, names, values.astype(dtype))
+    store = read_gvt(write_store(tmp_path / "t.gvt", names, values, dtype=dtype), room)
+    assert_holds(store, names, values.astype(dtype))
 
 
 @both_ways
 def test_words_with_one_hash_are_told_apart(tmp_path, room, monkeypatch):
     monkeypatch.setattr(index, "xxh3_64_intdigest", lambda word: 2**64 - 1 - (len(word) % 3 << 62))
     names, values = sample(60)
-    assert_holds(Table.open(write(tmp_path / "t.gvt", names, values), room), names, values)
+    assert_holds(read_gvt(write_store(tmp_path / "t.gvt", names, values), room), names, values)
 
 
 @both_ways
 def test_long_words_are_gathered_in_parts(tmp_path, room):
     names, values = [f"{k}{'é' * (k % 490)}" for k in range(1000)], sample(1000)[1]
-    assert_holds(Table.open(write(tmp_path / "t.gvt", names, values), room), names, values)
+    assert_holds(read_gvt(write_store(tmp_path / "t.gvt", names, values), room), names, values)
 
 
 @pytest.mark.parametrize(("name", "wild"), [("word_offsets", 2**40), ("index", 0), ("words", 0xFF)])
 def test_wild_contents_under_good_checksums_are_refused(tmp_path, name, wild):
     names, values = sample(50)
-    table = Table.open(write(tmp_path / "t.gvt", names, values), MAPPED)
-    with write_mapped(tmp_path / "wild.gvt", TABLE) as file:
-        file.header = table_header(None)
-        for key, array in table.arrays.items():
+    store = read_gvt(write_store(tmp_path / "t.gvt", names, values), MAPPED)
+    with write_mapped(tmp_path / "wild.gvt", GVT) as file:
+        file.header = store_header(store, 0)
+        for key, array in store.arrays.items():
             file.add(key, Streamed.of(np.full_like(array[:], wild) if key == name else array))
     with pytest.raises(DamagedFileError, match="do not go together"):
-        assert_holds(Table.open(tmp_path / "wild.gvt", MAPPED), names, values)
+        assert_holds(read_gvt(tmp_path / "wild.gvt", MAPPED), names, values)
 
 
 def test_the_bytes_depend_on_neither_batches_nor_budget(tmp_path):
     names, values = sample()
-    small = write(tmp_path / "a.gvt", names, values, step=33, runtime=Runtime(20_000, 3))
-    assert small.read_bytes() == write(tmp_path / "b.gvt", names, values).read_bytes()
+    small = write_store(tmp_path / "a.gvt", names, values, step=33, runtime=Runtime(20_000, 3))
+    assert small.read_bytes() == write_store(tmp_path / "b.gvt", names, values).read_bytes()
 
 
 @both_ways
@@ -94,19 +87,19 @@ def test_the_bytes_depend_on_neither_batches_nor_budget(tmp_path):
 )
 def test_a_flipped_bit_is_found(tmp_path, room, name):
     names, values = sample()
-    path = write(tmp_path / "t.gvt", names, values)
+    path = write_store(tmp_path / "t.gvt", names, values)
     with h5py.File(path) as file:
         place = file[name].id.get_offset() + file[name].nbytes // 2
     data = bytearray(path.read_bytes())
     data[place] ^= 4
     path.write_bytes(data)
     with pytest.raises(DamagedFileError, match="checksum"):
-        assert_holds(Table.open(path, room), names, values)
+        assert_holds(read_gvt(path, room), names, values)
 
 
 @pytest.mark.parametrize(("key", "value", "message"), [("tokens", 5, "damaged"), ("version", 9, "upgrade")])
 def test_an_edited_header_is_refused(tmp_path, key, value, message):
-    path = write(tmp_path / "t.gvt", *sample(10))
+    path = write_store(tmp_path / "t.gvt", *sample(10))
     with h5py.File(path, "r+") as file:
         file.attrs["glove_ooc"] = json.dumps(json.loads(file.attrs["glove_ooc"]) | {key: value})
     with pytest.raises(DamagedFileError, match=message):
@@ -114,8 +107,8 @@ def test_an_edited_header_is_refused(tmp_path, key, value, message):
 
 
 @pytest.mark.parametrize("kept", [0, 0.5, 0.999])
-def test_a_truncated_table_is_refused(tmp_path, kept):
-    path = write(tmp_path / "t.gvt", *sample())
+def test_a_truncated_store_is_refused(tmp_path, kept):
+    path = write_store(tmp_path / "t.gvt", *sample())
     path.write_bytes(path.read_bytes()[: int(kept * path.stat().st_size)])
     with pytest.raises(DamagedFileError, match="truncated"):
         glove_ooc.Vectors(path)
@@ -140,21 +133,31 @@ def test_plain_h5py_reads_an_export(model, counts, tmp_path):
     assert found["export_settings"]["center"] and found["counts_settings"]["window"] == 4
 
 
-@pytest.mark.parametrize("room", [MAPPED, 3000])
-def test_a_model_opens_as_a_table(model, room):
-    with try_table(model, Runtime(room, 1)) as table:
-        assert_holds(table, *read_all(model))
+@pytest.mark.parametrize("room", [MAPPED, 3000, 100])
+def test_a_model_opens_as_a_store(model, room):
+    store = open_store(model, Runtime(room, 1))
+    assert_holds(store, *read_all(model))
+    assert store.nbytes <= room // 2
 
 
-def test_a_vector_file_becomes_a_table(tmp_path):
+@pytest.mark.parametrize("room", [MAPPED, 1_000_000, 400_000, 150_000])
+def test_a_vector_file_is_indexed_within_any_room(tmp_path, room):
+    names, values = sample()
+    np.save(tmp_path / "v.npy", values)
+    write_lines(tmp_path / "v.words.txt", names)
+    store = open_store(tmp_path / "v.npy", Runtime(room, 2))
+    assert_holds(store, names, values)
+    assert store.nbytes <= room // 2 and isinstance(store.vectors, np.ndarray) == (room >= 1_000_000)
+
+
+def test_a_vector_file_becomes_a_store(tmp_path):
     (tmp_path / "v.txt").write_text("a 3 4\nb c 0 2\na 9 9\n007 1 0\n")
     glove_ooc.export(tmp_path / "v.txt", tmp_path / "any name", format="table")
     names, values = read_all(tmp_path / "v.txt")
     for name in ("any name", "v.txt"):
-        with open_table(tmp_path / name, tmp_path, RUNTIME) as table:
-            assert_holds(table, names, values)
+        assert_holds(open_store(tmp_path / name, RUNTIME), names, values)
     glove_ooc.export(tmp_path / "any name", tmp_path / "t.gvt", top=2, unit_length=True, dtype="float16")
-    assert_holds(Table.open(tmp_path / "t.gvt", 0), names[:2], np.float16([[0.6, 0.8], [0, 1]]))
+    assert_holds(read_gvt(tmp_path / "t.gvt", 0), names[:2], np.float16([[0.6, 0.8], [0, 1]]))
 
 
 @pytest.mark.parametrize(
@@ -173,7 +176,7 @@ def test_a_refused_conversion_leaves_nothing(tmp_path, name, options, error, mes
 
 
 @pytest.mark.parametrize("name", ["v.txt", "v.bin", "v.npy"])
-def test_a_table_converts_to_what_its_model_would_export(model, tmp_path, name):
+def test_a_store_converts_to_what_its_model_would_export(model, tmp_path, name):
     glove_ooc.export(model, tmp_path / "t.gvt")
     for source, output in ((model, name), (tmp_path / "t.gvt", f"again-{name}")):
         glove_ooc.export(source, tmp_path / output, top=40, unit_length=True)
@@ -189,3 +192,27 @@ def test_a_converted_file_counts_its_distinct_words(tmp_path):
     (tmp_path / "v.txt").write_text("2 2\na 1 2\nb\tc 3 4\n")
     with pytest.raises(InputError, match="the tab in"):
         glove_ooc.export(tmp_path / "v.txt", tmp_path / "w.tsv", format="projector")
+
+
+@pytest.mark.parametrize("word", ["Web 2.0", "a -1", " a", "a\tb"])
+@pytest.mark.parametrize("format", ["word2vec", "glove"])
+def test_a_word_that_text_would_misread_is_refused(tmp_path, word, format):
+    path = write_store(tmp_path / "t.gvt", ["a", word], np.eye(2))
+    with pytest.raises(InputError, match=f"cannot hold the (space|tab) in {re.escape(repr(word))}"):
+        glove_ooc.export(path, tmp_path / "v.txt", format=format)
+    assert list(tmp_path.iterdir()) == [path]
+
+
+@pytest.mark.parametrize("name", ["x.csv", "x.safetensors", "x.TSV.gz", "x.npz"])
+def test_a_name_that_promises_another_format_is_refused(tmp_path, name):
+    path = write_store(tmp_path / "t.gvt", "ab", np.eye(2))
+    with pytest.raises(UsageError, match="not exported as"):
+        glove_ooc.export(path, tmp_path / name)
+    glove_ooc.export(path, tmp_path / name, format="word2vec")
+    assert read_all(tmp_path / name)[0] == ["a", "b"]
+
+
+@pytest.mark.parametrize("options", [{"subwords": False}, {"center": False}, {"whiten": 0}])
+def test_a_step_of_a_finished_export_cannot_be_undone(tmp_path, options):
+    with pytest.raises(UsageError, match="needs a model folder"):
+        glove_ooc.export(write_store(tmp_path / "t.gvt", "ab", np.eye(2)), tmp_path / "u.gvt", **options)

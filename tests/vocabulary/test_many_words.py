@@ -54,7 +54,7 @@ def test_vectors_that_do_not_fit_embed_the_same(model, tmp_path, monkeypatch, na
     glove_ooc.export(model, tmp_path / "v.bin")
     glove_ooc.embed(tmp_path / name, tmp_path / "corpus.txt", tmp_path / "rows.npy")
     expected, before = np.load(tmp_path / "rows.npy"), set(tmp_path.iterdir())
-    monkeypatch.setattr(Share.TABLE, "of", lambda room: 1000)
+    monkeypatch.setattr(Share.STORE, "of", lambda room: 1000)
     glove_ooc.embed(tmp_path / name, tmp_path / "corpus.txt", tmp_path / "rows.npy")
     assert_array_equal(np.load(tmp_path / "rows.npy"), expected)
     vectors, lines = glove_ooc.Vectors(tmp_path / name), (tmp_path / "corpus.txt").read_text().splitlines()

@@ -29,8 +29,8 @@ import numpy as np
 
 import glove_ooc
 from glove_ooc.runtime.execution import Runtime
-from glove_ooc.vectors.gvt.writer import write_table
-from glove_ooc.vectors.source import Batch
+from glove_ooc.vectors.gvt.writer import write_gvt
+from glove_ooc.vectors.source import Batch, Source
 from glove_ooc.words import Words
 from tools.measure import MIB, Measured, measure, ours
 
@@ -102,6 +102,22 @@ def true_rows(table: Path, rows: np.ndarray) -> np.ndarray:
     return np.take_along_axis(np.hstack(places), np.argsort(-np.hstack(cosines))[:, 1:11], 1)
 
 
+class Generated(Source):
+    """Vectors for a single pass, in which row k is the word `wordk`."""
+
+    def __init__(self, blocks: Iterable[np.ndarray]) -> None:
+        self._blocks, self.dim = blocks, DIM
+
+    def identity(self) -> str:
+        return "generated"
+
+    def batches(self, runtime: Runtime) -> Iterator[Batch]:
+        done = 0
+        for block in self._blocks:
+            yield Batch(Words.of(f"word{done + k}" for k in range(len(block))), block)
+            done += len(block)
+
+
 class Bench:
     def __init__(self, given: argparse.Namespace, folder: Path) -> None:
         self.data, self.threads, self.share, self.python = (
@@ -131,14 +147,9 @@ class Bench:
         return ours("neighbours", table, "-o", output, "--threads", self.threads, *options), output
 
     def generated(self, name: str, blocks: Iterable[np.ndarray]) -> Path:
-        """A table in which row k is the word `wordk`."""
-
-        def batches(done: int = 0) -> Iterator[Batch]:
-            for block in blocks:
-                yield Batch(Words.of(f"word{done + k}" for k in range(len(block))), block)
-                done += len(block)
-
-        write_table(self.folder / name, batches(), DIM, "float32", {}, {}, Runtime(64 * MIB, 1))
+        """Write a vector store of some blocks of rows."""
+        source, runtime = Generated(blocks), Runtime(64 * MIB, 1)
+        write_gvt(self.folder / name, source.batches(runtime), source, "float32", {}, runtime)
         return self.folder / name
 
     def lookup(self) -> None:

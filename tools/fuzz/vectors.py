@@ -74,12 +74,12 @@ def attempt(path: Path, rng: random.Random) -> str:
     runtime = Runtime(rng.choice([1 << 12, 1 << 26]), 2)
     try:
         if path.name == "set":
-            with open_source(path.with_name("v.txt"), runtime) as source:
+            with open_source(path.with_name("v.txt")) as source:
                 ample = Runtime(1 << 26, 2)
                 Evaluation([read_set(path, ample)], ScoreSettings(resamples=3)).scores(source, ample)
             return "read"
-        with open_source(path, runtime, errors=rng.choice(["strict", "replace", "skip"])) as source:
-            for batch in source.batches():
+        with open_source(path, errors=rng.choice(["strict", "replace", "skip"])) as source:
+            for batch in source.batches(runtime):
                 assert batch.values.shape == (len(list(batch.words)), source.dim)
                 assert all(batch.words) and np.isfinite(batch.values).all()
     except GloveError as error:

@@ -5,7 +5,6 @@ marks the few places that need more. Only those go through Python's own Unicode 
 """
 
 import re
-import unicodedata
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,6 +27,7 @@ from glove_ooc.native.jit import kernel
 from glove_ooc.native.utf8 import code_at
 from glove_ooc.native.wide import PADDING, store8
 from glove_ooc.settings import MAX_TOKEN_BYTES, TextSettings
+from glove_ooc.words import normalize_word
 
 # Cleaning never shrinks a token to a quarter, so one longer than this is too long without being cleaned.
 MAX_RAW_BYTES = 4 * MAX_TOKEN_BYTES
@@ -36,13 +36,6 @@ _CELL_BITS = 6  # places to clean are marked by cells of 64 bytes
 _UNCLEAN_CELLS = re.compile(b"\x01{1,1024}")
 _SEPARATOR = re.compile(b"[ \n]")
 _TOO_LONG = re.compile(b"(?<![^ \n])[^ \n]{%d,}" % (MAX_RAW_BYTES + 1))
-
-
-def normalize_word(word: str, settings: TextSettings) -> str:
-    """Lower-case and normalise a word, just as tokens are."""
-    if settings.lowercase:
-        word = word.lower().replace("i\u0307", "i")  # `lower` gives the i of İ a second dot
-    return unicodedata.normalize("NFC", word) if settings.unicode == "nfc" else word
 
 
 def token_start(text: bytearray, least: int, at: int) -> int:

@@ -11,6 +11,7 @@ The n-grams are fitted to the vectors before smoothing, so that the two borrowin
 import contextlib
 from collections.abc import Generator
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from glove_ooc.counts.file import CountsFile
@@ -22,6 +23,7 @@ from glove_ooc.exporting.borrowing.smoothing import faded_weight, smoothed, smoo
 from glove_ooc.exporting.borrowing.strips import LANES, WRITER_BYTES, Strips
 from glove_ooc.exporting.borrowing.subwords import FITTED_WORDS, Spelling, spelling_room, spelling_width
 from glove_ooc.exporting.borrowing.trust import Trust
+from glove_ooc.exporting.transforms import centring, require_transforms, scaling, transformed
 from glove_ooc.jobs.scratch import Scratch
 from glove_ooc.model.reader import Model
 from glove_ooc.native import Array
@@ -30,10 +32,8 @@ from glove_ooc.runtime.execution import Runtime
 from glove_ooc.settings import ExportSettings, flag
 from glove_ooc.storage import files
 from glove_ooc.units import round_up
-from glove_ooc.vectors.combining import vector_dim
+from glove_ooc.vectors.model_source import ModelSource
 from glove_ooc.vectors.ngrams import ngram_buckets, scheme_for
-from glove_ooc.vectors.source import scan
-from glove_ooc.vectors.transforms import ModelSource, require_transforms
 
 _SCRATCH_NAMES = (r"(vectors\d+|contexts\d+|spelled)-\d+-\d+\.h5", INDEX_NAME)
 _WRITING_ONLY = ("format", "dtype", "unit_length", "popularity", "top", "unk", "subword_weight")
@@ -65,7 +65,7 @@ class Borrowing:
 
     def require(self, words: int, dim: int, runtime: Runtime) -> None:
         """Refuse a budget that is too small for a model of this size."""
-        width = round_up(vector_dim(dim, self.settings), LANES)
+        width = round_up(self.settings.vector_dim(dim), LANES)
         if self:
             require_transforms(dim, self.settings, WRITER_BYTES, runtime)
         if self.steps:
@@ -77,7 +77,7 @@ class Borrowing:
 
     def scratch_bytes(self, words: int, dim: int) -> int:
         """About how much disk the steps take at most."""
-        row = 4 * round_up(vector_dim(dim, self.settings), LANES)
+        row = 4 * round_up(self.settings.vector_dim(dim), LANES)
         buckets = ngram_buckets(words, self.settings)
         smoothing = 2 * row * words * bool(self.steps)
         if not self.spells:
@@ -111,7 +111,7 @@ class _Steps:
         self.scheme = scheme_for(model, self._settings)
 
     def _matrix(self, name: str, more_rows: int = 0) -> Strips:
-        dim = vector_dim(self._model.dim, self._settings)
+        dim = self._settings.vector_dim(self._model.dim)
         return Strips(self._folder, name, self._model.words + more_rows, dim)
 
     def begin(self) -> int:
@@ -151,12 +151,18 @@ class _Steps:
     def _units(self) -> Generator[Array]:
         """The model's unit vectors. Those that borrow are centred, or all would borrow their common mean."""
         center = self._settings.center or self._settings.smooth or self._settings.subwords
-        settings = replace(
-            self._settings, center=center, unit_length=True, popularity=0.0, top=None, unk=False
+        settings = replace(self._settings, center=center, unit_length=True)
+        source, runtime = ModelSource.whole(self._model, settings), self._runtime.less(WRITER_BYTES)
+        units = source.map(
+            partial(transformed, centring(source, settings, runtime) + scaling(settings)), runtime
         )
-        source = ModelSource(self._model, settings, self._runtime.less(WRITER_BYTES))
-        with contextlib.closing(scan(source, "reading vectors", self._runtime)) as batches:
-            yield from (batch.values for batch in batches)
+        with (
+            runtime.report.progress("reading vectors", source.rows, "words") as advance,
+            contextlib.closing(units),
+        ):
+            for batch in units:
+                yield batch.values
+                advance(len(batch.words))
 
     def _store(self, step: int, batches: Generator[Array]) -> Strips:
         """Store the vectors after a step, in the strips that the next ones read."""

@@ -17,7 +17,8 @@ from glove_ooc.exporting.borrowing.trust import Trust
 from glove_ooc.native import Array
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.settings import ExportSettings
-from glove_ooc.vectors.arithmetic import one_blas_thread, scale_to_unit
+from glove_ooc.vectors.arithmetic import scale_to_unit
+from glove_ooc.vectors.blas import one_blas_thread
 
 _MAPPED_WORDS = 200_000  # the map is fitted to the first of this many words, which carry most of the weight
 _MAP_BYTES = 64  # for each entry of the map, with the sums that it is solved from and the solver's copies

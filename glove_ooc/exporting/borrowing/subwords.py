@@ -50,7 +50,7 @@ from glove_ooc.runtime.allocator import return_freed_memory
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.units import ceil_div, round_up
 from glove_ooc.vectors.ngrams import NgramScheme, mean_rows
-from glove_ooc.vectors.transforms import UNKNOWN
+from glove_ooc.vectors.source import UNKNOWN
 from glove_ooc.words import Words
 
 FITTED_WORDS = 1_000_000  # rarer words have little to teach; they only borrow

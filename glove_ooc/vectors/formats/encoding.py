@@ -1,9 +1,13 @@
 """Rows of vectors as the bytes of a text or binary file."""
 
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
 import numpy as np
 
 from glove_ooc.native import Array
 from glove_ooc.native.jit import inline, kernel
+from glove_ooc.vectors.source import Batch
 from glove_ooc.words import NEWLINE, Words
 
 VALUE_BYTES = 13  # the widest value and its separator, as in " -0.000123456"
@@ -13,18 +17,27 @@ _ONE = 64  # where 10^0 stands in _POWERS
 _POWERS = np.array([float(f"1e{exponent}") for exponent in range(-_ONE, _ONE)])
 
 
+@dataclass(frozen=True)
+class Content:
+    """What one file of an export holds: some bytes for each batch, between a header and a footer."""
+
+    rows: Callable[[Batch], Array]  # called on any thread
+    before: Iterable[bytes | Array] = ()
+    after: Iterable[bytes | Array] = ()
+
+
 def text_rows(words: Words, values: Array) -> Array:
-    """A line for each word, with its values after single spaces."""
+    """Print a line for each word, with its values after single spaces."""
     return _print(words.text, words.offsets, values, _SPACE)
 
 
 def tab_rows(values: Array) -> Array:
-    """Lines of values alone, with tabs between them."""
+    """Print lines of values alone, with tabs between them."""
     return _print(np.empty(0, np.uint8), np.zeros(len(values) + 1, np.int64), values, _TAB)
 
 
 def binary_rows(words: Words, values: Array) -> Array:
-    """For each word: itself, a space, its little-endian values and a newline."""
+    """Pack for each word: itself, a space, its little-endian values and a newline."""
     out = np.empty(len(words.text) + values.nbytes + len(words), np.uint8)
     _pack_rows(words.text, words.offsets, values.astype("<f4", copy=False).view(np.uint8), out)
     return out

@@ -7,18 +7,17 @@ makes that mean our vector. Only further training uses the output matrix, and it
 """
 
 import struct
-from contextlib import closing
+from collections.abc import Iterator
 
 import numpy as np
 
 from glove_ooc.native import Array
 from glove_ooc.native.jit import kernel
 from glove_ooc.runtime.execution import Runtime
-from glove_ooc.runtime.streams import Write
-from glove_ooc.settings import MAX_TOKEN_BYTES
 from glove_ooc.units import MIB
-from glove_ooc.vectors.ngrams import Ngrams, NgramScheme
-from glove_ooc.vectors.transforms import ModelBatch, ModelSource
+from glove_ooc.vectors.formats.encoding import Content
+from glove_ooc.vectors.ngrams import NgramScheme
+from glove_ooc.vectors.source import Batch, Source
 from glove_ooc.words import Words
 
 _MAGIC, _VERSION = 793712314, 12
@@ -26,38 +25,40 @@ _NEGATIVE_SAMPLING, _SKIP_GRAM = 2, 2
 _ENTRY_BYTES = 9  # after a word and its NUL: its count, and its kind, which is 0 for a word
 
 
-def write_fasttext(source: ModelSource, ngrams: Ngrams, write: Write, runtime: Runtime) -> None:
-    rows, dim, scheme = source.rows or 0, source.dim, ngrams.scheme
-    write(_settings(dim, scheme))
-    tokens = sum(int(part.counts.clip(1).sum()) for part in source.vocabularies())
-    write(struct.pack("<3i2q", rows, rows, 0, tokens, -1))  # no labels, and nothing pruned
-    for part in source.vocabularies():
-        entries = np.zeros(len(part.words.text) + _ENTRY_BYTES * len(part), np.uint8)
-        _pack_entries(part.words.text, part.words.offsets, part.counts.clip(1), entries)
-        write(entries)
+def fasttext_content(source: Source, rows: int, runtime: Runtime) -> Content:
+    ngrams = source.ngrams
+    assert ngrams
+    dim, scheme = source.dim, ngrams.scheme
 
-    def own_rows(batch: ModelBatch) -> Array:
-        numbers = _ngram_counts(batch.words, scheme)[:, None]
-        means = ngrams.means(batch.start, batch.start + len(batch.words))
-        own: Array = batch.values + numbers * (batch.values - means)
-        return own
+    def before() -> Iterator[bytes | Array]:
+        yield _settings(dim, scheme)
+        tokens = sum(int(counts.clip(1).sum()) for _, counts in source.vocabulary(runtime))
+        yield struct.pack("<3i2q", rows, rows, 0, tokens, -1)  # no labels, and nothing pruned
+        for words, counts in source.vocabulary(runtime):
+            entries = np.zeros(len(words.text) + _ENTRY_BYTES * len(words), np.uint8)
+            _pack_entries(words.text, words.offsets, counts.clip(1), entries)
+            yield entries
+        yield struct.pack("<?2q", False, rows + scheme.buckets, dim)
 
-    own = source.map(own_rows, 16 * dim + 3 * MAX_TOKEN_BYTES)
-    with runtime.report.progress("exporting", rows + scheme.buckets, "rows") as advance, closing(own):
-        write(struct.pack("<?2q", False, rows + scheme.buckets, dim))
-        for batches in (own, ngrams.batches()):
-            for batch in batches:
-                runtime.stop.check()
-                write(batch.astype("<f4", copy=False))
-                advance(len(batch))
-    write(struct.pack("<?2q", False, rows, dim))
-    for left in range(4 * rows * dim, 0, -MIB):
-        runtime.stop.check()
-        write(bytes(min(left, MIB)))
+    def own_rows(batch: Batch) -> Array:
+        own = batch.values - ngrams.means(batch)
+        own *= _ngram_counts(batch.words, scheme)[:, None]
+        own += batch.values
+        return np.asarray(own, "<f4")
+
+    def after() -> Iterator[bytes | Array]:
+        with runtime.report.progress("exporting n-grams", scheme.buckets, "rows") as advance:
+            for part in ngrams.batches():
+                yield part.astype("<f4", copy=False)
+                advance(len(part))
+        yield struct.pack("<?2q", False, rows, dim)
+        yield from (bytes(min(left, MIB)) for left in range(4 * rows * dim, 0, -MIB))
+
+    return Content(own_rows, before(), after())
 
 
 def _settings(dim: int, scheme: NgramScheme) -> bytes:
-    """The header. What only training needs has fastText's defaults."""
+    """Pack the header. What only training needs has fastText's defaults."""
     window, epochs, min_count, negatives, word_ngrams, rate_updates, sample = 5, 5, 1, 5, 1, 100, 1e-4
     training = window, epochs, min_count, negatives, word_ngrams, _NEGATIVE_SAMPLING, _SKIP_GRAM
     cutting = scheme.buckets, scheme.shortest, scheme.longest

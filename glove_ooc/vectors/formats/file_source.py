@@ -1,4 +1,4 @@
-"""Anyone's vector file as a source: its words are sound and distinct, and as many as its header says."""
+"""Anyone's vector file as a source: its words are valid and distinct, and as many as its header says."""
 
 import contextlib
 from collections.abc import Generator
@@ -6,56 +6,56 @@ from pathlib import Path
 
 import numpy as np
 
+from glove_ooc.corpus import file_identity
 from glove_ooc.corpus.tokenizers.characters import REPLACEMENT
 from glove_ooc.errors import InputError, ResourceError
 from glove_ooc.native import Array
 from glove_ooc.runtime.budget import Share
 from glove_ooc.runtime.execution import Runtime
-from glove_ooc.settings import Errors, TextSettings
+from glove_ooc.settings import Errors
 from glove_ooc.vectors.formats.parsing import is_utf8
 from glove_ooc.vectors.formats.recognition import recognise
 from glove_ooc.vectors.formats.repeats import SEEN_BYTES, Seen, repeated
-from glove_ooc.vectors.source import Batch
-from glove_ooc.vectors.transforms import UNKNOWN
+from glove_ooc.vectors.source import UNKNOWN, Batch, Source
 from glove_ooc.words import Words
 
 
-class FileSource:
+class FileSource(Source):
     """A vector file. `errors` says what becomes of a row whose word is empty or is not UTF-8."""
 
-    def __init__(self, path: Path, runtime: Runtime, errors: Errors = "strict") -> None:
-        self._file, self._runtime, self._errors = recognise(path), runtime, errors
+    def __init__(self, path: Path, errors: Errors = "strict") -> None:
+        self._file, self._errors = recognise(path), errors
         self.path, self.dim, self.rows = path, self._file.dim, self._file.rows
         self.word_list, self.exact = self._file.word_list, False
-        self.text: TextSettings | None = None
         self._warned_of_repeats, self._reported_bad = False, 0
         self._repeats: Array | None = None  # known only once the file has proved too large to do without
 
-    def batches(self) -> Generator[Batch]:
-        seen, rows, room = Seen(), 0, Share.SEEN_WORDS.of(self._runtime.room)
-        with contextlib.closing(self._sound_rows(Share.VECTOR_BATCHES)) as batches:
+    def batches(self, runtime: Runtime) -> Generator[Batch]:
+        seen, rows, room = Seen(), 0, Share.SEEN_WORDS.of(runtime.room)
+        with contextlib.closing(self._valid_rows(runtime.within(Share.VECTOR_BATCHES))) as batches:
             for batch in batches:
                 rows += len(batch.words)
                 if self._repeats is None and SEEN_BYTES * rows > room:
-                    self._repeats = self._survey()
+                    self._repeats = self._survey(runtime)
                 if self._repeats is not None and not seen.is_selective:
                     seen.watch_only(self._repeats)
                 if not (new := seen.add(batch.words.hashes())).all():
-                    self._warn_of_repeats(batch.words[int(new.argmin())])
-                    batch = _only(batch, new)
+                    self._warn_of_repeats(batch.words[int(new.argmin())], runtime)
+                    batch = batch.only(np.flatnonzero(new))
                 if len(batch.words):
                     yield batch
 
-    def phrases(self) -> Words:
-        return Words.of([])
+    def identity(self) -> str:
+        return "+".join(
+            [*(file_identity(path) for path in (self.path, self.word_list) if path), self._errors]
+        )
 
-    def _survey(self) -> Array:
-        """The hashes of the words that come more than once, by a pass of its own."""
-        runtime = self._runtime
+    def _survey(self, runtime: Runtime) -> Array:
+        """Find the hashes of the words that come more than once, by a pass of its own."""
 
         def hashes() -> Generator[Array]:
             with runtime.report.progress("looking for duplicate words", self.rows, "words") as advance:
-                for batch in self._sound_rows(Share.SURVEY):
+                for batch in self._valid_rows(runtime.within(Share.SURVEY)):
                     yield batch.words.hashes()
                     advance(len(batch.words))
 
@@ -68,11 +68,11 @@ class FileSource:
             )
         return repeats
 
-    def _sound_rows(self, share: Share) -> Generator[Batch]:
-        """The file's rows, with bad words dealt with as `errors` says. They are read in this share."""
+    def _valid_rows(self, runtime: Runtime) -> Generator[Batch]:
+        """Yield the file's rows, with bad words dealt with as `errors` says."""
         bad = 0
         try:
-            with contextlib.closing(self._declared_rows(self._runtime.within(share))) as batches:
+            with contextlib.closing(self._declared_rows(runtime)) as batches:
                 for batch in batches:
                     if self._errors != "strict":
                         batch, count = _mended(batch, self._errors)
@@ -82,10 +82,10 @@ class FileSource:
             if bad > self._reported_bad:
                 self._reported_bad = bad
                 done = "skipped" if self._errors == "skip" else f"put {REPLACEMENT} in"
-                self._runtime.report.warn(f"{self.path}: {done} {bad:,} of its words, empty or not UTF-8")
+                runtime.report.warn(f"{self.path}: {done} {bad:,} of its words, empty or not UTF-8")
 
     def _declared_rows(self, runtime: Runtime) -> Generator[Batch]:
-        """The file's rows, which must be as many as a header says."""
+        """Yield the file's rows, which must be as many as a header says."""
         reader, rows, last = self._file.read(runtime, self._errors == "strict"), 0, b""
         with contextlib.closing(reader) as batches:
             for batch in batches:
@@ -104,24 +104,20 @@ class FileSource:
             remedy = f"if it was cut on purpose, {remedy}, and otherwise copy it again"
         raise InputError(f"{self.path}: the header says {self.rows:,} rows and it has {rows:,}; {remedy}")
 
-    def _warn_of_repeats(self, word: str) -> None:
+    def _warn_of_repeats(self, word: str, runtime: Runtime) -> None:
         if not self._warned_of_repeats:
-            self._runtime.report.warn(f"{self.path} has duplicate words, such as {word!r}: the first wins")
+            runtime.report.warn(f"{self.path} has duplicate words, such as {word!r}: the first wins")
         self._warned_of_repeats = True
 
 
-def _only(batch: Batch, kept: Array) -> Batch:
-    return Batch(batch.words.take(np.flatnonzero(kept)), batch.values[kept])
-
-
 def _mended(batch: Batch, errors: Errors) -> tuple[Batch, int]:
-    """A batch whose bad words are skipped or replaced, and the number of those."""
+    """Skip or replace a batch's bad words, and count them."""
     text = batch.words.text.tobytes()
     if is_utf8(text) and b"\n\n" not in b"\n" + text:
         return batch, 0
     words = text.split(b"\n")[:-1]
-    sound = np.array([bool(word) and is_utf8(word) for word in words])
-    bad = int((~sound).sum())
+    valid = np.array([bool(word) and is_utf8(word) for word in words])
+    bad = int((~valid).sum())
     if errors == "skip":
-        return _only(batch, sound), bad
+        return batch.only(np.flatnonzero(valid)), bad
     return Batch(Words.of(word.decode(errors="replace") or REPLACEMENT for word in words), batch.values), bad

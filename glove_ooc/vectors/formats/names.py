@@ -8,7 +8,6 @@ from glove_ooc.errors import UsageError
 from glove_ooc.settings import ExportSettings, VectorFormat
 from glove_ooc.storage.devices import names_file
 from glove_ooc.storage.inputs import compression, plain_name
-from glove_ooc.vectors.combining import vector_dim
 from glove_ooc.vectors.ngrams import ngram_buckets
 
 PROJECTOR_CONFIG = "projector_config.pbtxt"  # the name that TensorBoard looks for
@@ -16,17 +15,26 @@ PROJECTOR_VECTORS = "vectors.tsv"
 PROJECTOR_METADATA = "metadata.tsv"  # as other tools name it
 
 _FORMATS: dict[str, VectorFormat] = {".bin": "word2vec-binary", ".npy": "npy", ".gvt": "table"}
+# Whoever names a file so expects another format than word2vec's text.
+_OTHER_SUFFIXES = {
+    *(".parquet", ".pq", ".csv", ".tsv", ".json", ".jsonl", ".arrow", ".feather", ".xlsx"),
+    *(".safetensors", ".npz", ".h5", ".hdf5", ".pt", ".pth", ".pkl", ".kv", ".onnx", ".zip", ".tar"),
+}
 _USUAL_WORD_BYTES, _USUAL_VALUE_BYTES = 16, 11
-_TABLE_WORD_BYTES = 96  # its letters, offset, count and index, which wait on disk before they are stored
+_GVT_WORD_BYTES = 96  # its letters, offset, count and index, which wait on disk before they are stored
 
 
 def format_of(output: Path | None, settings: ExportSettings) -> VectorFormat:
     suffix = Path(plain_name(output)).suffix.lower() if output else ""
+    if suffix in _OTHER_SUFFIXES and not settings.format:
+        hint = "--format projector" if suffix == ".tsv" else "--format word2vec for text"
+        known = ", ".join([".txt", *_FORMATS])
+        raise UsageError(f"vectors are not exported as {suffix}: end -o in one of {known}, or give {hint}")
     return settings.format or _FORMATS.get(suffix, "word2vec")
 
 
 def serves_unknown_words(output: Path | None, settings: ExportSettings) -> bool:
-    """Whether an export stores n-grams. That is the point of fastText's format, so there it always does."""
+    """Tell whether an export stores n-grams. They are the point of fastText's format, so it always does."""
     format = format_of(output, settings)
     return format == "fasttext" or (format == "table" and settings.subwords)
 
@@ -40,19 +48,21 @@ def metadata_path(tensor: Path) -> Path:
 
 
 def projector_tensor(folder: Path) -> Path | None:
-    """The file of vectors in a folder that was written for TensorBoard's projector, if this is one."""
+    """Return the file of vectors in a folder that was written for TensorBoard's projector, if this is one."""
     tensors = (folder / PROJECTOR_VECTORS, folder / "tensors.tsv")  # the second is PyTorch's name
     labelled = (folder / PROJECTOR_CONFIG).is_file() or (folder / PROJECTOR_METADATA).is_file()
     return next((tensor for tensor in tensors if labelled and tensor.is_file()), None)
 
 
 def export_paths(output: Path | None, settings: ExportSettings) -> list[Path]:
-    """Every file that an export writes, the one with the vectors first."""
+    """Return every file that an export writes, the one with the vectors first."""
     format = format_of(output, settings)
     if format == "table" and (not names_file(output) or compression(output)):
-        raise UsageError("a table is read in place, so it cannot be piped or compressed: give -o NAME.gvt")
+        raise UsageError("a .gvt is read in place, so it cannot be piped or compressed: give -o NAME.gvt")
     if format != "table" and settings.dtype != "float32":
-        raise UsageError(f"--dtype {settings.dtype} is only for a table: give -o NAME.gvt, or leave it out")
+        raise UsageError(
+            f"--dtype {settings.dtype} is only for a vector store: give -o NAME.gvt, or leave it out"
+        )
     if format not in ("npy", "projector"):
         return [output] if output else []
     if not names_file(output):
@@ -68,18 +78,18 @@ def export_paths(output: Path | None, settings: ExportSettings) -> list[Path]:
 
 
 def export_bytes(words: int, dim: int, output: Path | None, settings: ExportSettings) -> int:
-    """About how much disk the export of a model of this size takes, erring high."""
+    """Estimate how much disk the export of a model of this size takes, erring high."""
     if not names_file(output):
         return 0
     rows = min(words, settings.top or words) + settings.unk
     buckets = ngram_buckets(words, settings) * serves_unknown_words(output, settings)
     if format_of(output, settings) == "table":
-        row_bytes = np.dtype(settings.dtype).itemsize * vector_dim(dim, settings)
-        return rows * _TABLE_WORD_BYTES + (rows + buckets) * row_bytes
+        row_bytes = np.dtype(settings.dtype).itemsize * settings.vector_dim(dim)
+        return rows * _GVT_WORD_BYTES + (rows + buckets) * row_bytes
     if format_of(output, settings) == "fasttext":
-        return rows * 2 * _USUAL_WORD_BYTES + (2 * rows + buckets) * 4 * vector_dim(dim, settings)
+        return rows * 2 * _USUAL_WORD_BYTES + (2 * rows + buckets) * 4 * settings.vector_dim(dim)
     if format_of(output, settings) in ("word2vec-binary", "npy"):
         value_bytes = 4
     else:
         value_bytes = _USUAL_VALUE_BYTES // 2 if compression(output) else _USUAL_VALUE_BYTES
-    return rows * (_USUAL_WORD_BYTES + value_bytes * vector_dim(dim, settings))
+    return rows * (_USUAL_WORD_BYTES + value_bytes * settings.vector_dim(dim))

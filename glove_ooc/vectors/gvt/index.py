@@ -1,4 +1,4 @@
-"""A table's index from word to row: a hash table that is built in order, so it need not fit in memory.
+"""A vector store's index from word to row: a hash table that is built in order, so it need not fit in memory.
 
 A word's key is the top 32 bits of the XXH3 digest of its UTF-8, above its 32-bit row. With n words there are
 H = n + n // 2 + 1 home slots, and a word's home is hash * H >> 32. Keys stand in rising order, each in the
@@ -35,7 +35,7 @@ def homes_for(words: int) -> int:
 
 
 def build_index(hashes: AnyArray, runtime: Runtime, folder: Path | None = None) -> Iterator[Array]:
-    """The slots in order, from each row's hash. Keys that do not fit in the room are sorted in `folder`."""
+    """Yield the slots in order, from each row's hash. Keys that do not fit are sorted in `folder`."""
     homes, filled = homes_for(len(hashes)), 0
     for keys in sorted_hashes(_keys(hashes, runtime), runtime.room, folder):
         runtime.stop.check()
@@ -57,7 +57,7 @@ def _keys(hashes: AnyArray, runtime: Runtime) -> Iterator[Array]:
 
 
 def candidates(index: AnyArray, words: int, word: bytes) -> Iterator[int]:
-    """The rows whose words have the hash of `word`."""
+    """Yield the rows whose words have the hash of `word`."""
     wanted, step = xxh3_64_intdigest(word) >> 32, 8
     for start in range(wanted * homes_for(words) >> 32, len(index), step):
         for key in index[start : start + step].tolist():
@@ -68,7 +68,7 @@ def candidates(index: AnyArray, words: int, word: bytes) -> Iterator[int]:
 
 
 def first_candidates(index: AnyArray, words: int, hashes: Array) -> Array:
-    """For each hash, the first of its candidates; or -1."""
+    """Return for each hash the first of its candidates, or -1."""
     wanted = hashes.astype(np.uint64)
     rows, slots = np.full(len(hashes), -1), (wanted * homes_for(words) >> 32).astype(np.int64)
     unsettled = np.arange(len(hashes))

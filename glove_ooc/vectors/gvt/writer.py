@@ -1,5 +1,6 @@
-"""Writing a table file, in one pass over the vectors and at any size."""
+"""Writing a `.gvt` file, in one pass over the vectors and at any size."""
 
+import dataclasses
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -9,66 +10,46 @@ from numpy.typing import DTypeLike
 
 from glove_ooc.errors import InputError
 from glove_ooc.native import Array
-from glove_ooc.runtime.allocator import return_freed_memory
-from glove_ooc.runtime.budget import Share
 from glove_ooc.runtime.execution import Runtime
-from glove_ooc.settings import MAX_WORDS, TextSettings
 from glove_ooc.storage.mapped import Streamed, write_mapped
-from glove_ooc.storage.spills import Spill
-from glove_ooc.vectors.gvt.index import build_index, hashes_of, homes_for
-from glove_ooc.vectors.gvt.reader import TABLE, WORD_ARRAYS, encoded
-from glove_ooc.vectors.source import Batch, CountedBatch
+from glove_ooc.vectors.gvt.reader import GVT
+from glove_ooc.vectors.indexing import WordArrays
+from glove_ooc.vectors.source import Batch, Source
+from glove_ooc.vectors.store import NGRAMS, PHRASES, store_header
 
 
-def table_header(text: TextSettings | None, tokens: int = 0) -> dict[str, Any]:
-    return {"text": text and text.recipe(), "tokens": tokens, "made": {}}
-
-
-def write_table(
+def write_gvt(
     path: Path,
     batches: Iterable[Batch],
-    dim: int,
+    source: Source,
     dtype: DTypeLike,
-    header: Mapping[str, Any],
-    arrays: Mapping[str, Streamed],
+    record: Mapping[str, Any],
     runtime: Runtime,
-) -> int:
-    """Write distinct words with their vectors, and further `arrays`. Returns the number of words.
+) -> None:
+    """Write `batches`, with all that is needed to read text as the corpus of their `source` was read.
 
     Vectors go straight to the file. What is known of the words waits on disk, and follows them.
+    `record` is added to what the file says of its origin.
     """
-    with write_mapped(path, TABLE) as file:
-        spills = {name: Spill(kind, path.parent) for name, kind in {**WORD_ARRAYS, "hashes": "<u4"}.items()}
-        file.header = {**table_header(None), **header, "tokens": 0}
-        spills["word_offsets"].append(np.zeros(1))
+    words = WordArrays(path.parent)
 
-        def vectors() -> Iterator[Array]:
-            for batch in batches:
-                counts = batch.counts if isinstance(batch, CountedBatch) else np.zeros(len(batch.words))
-                file.header["tokens"] += int(counts.sum())
-                spills["word_counts"].append(counts)
-                spills["word_offsets"].append(batch.words.offsets[1:] + spills["words"].length)
-                spills["words"].append(batch.words.text)
-                spills["hashes"].append(hashes_of(encoded(batch.words)))
-                if spills["hashes"].length > MAX_WORDS:
-                    raise InputError(f"a table holds at most {MAX_WORDS:,} words: give --top")
-                yield _narrowed(batch.values, dtype)
+    def vectors() -> Iterator[Array]:
+        for batch in batches:
+            words.add(batch.words, batch.counts_or_zeros)
+            yield _narrowed(batch.values, dtype)
 
-        file.stream("vectors", vectors(), dim, dtype)
-        hashes = spills.pop("hashes").array()
-        words = len(hashes)
-        return_freed_memory()
-        with runtime.report.progress("indexing", homes_for(words), "slots") as advance:
-            for slots in build_index(hashes, runtime.within(Share.INDEX_KEYS), path.parent):
-                spills["index"].append(slots)
-                advance(len(slots))
-        for name in WORD_ARRAYS:
-            file.add(name, Streamed.of(spills.pop(name).array()))
-        for name, array in arrays.items():
-            if array.dtype.kind == "f":
-                array = Streamed(array.shape, np.dtype(dtype), (_narrowed(p, dtype) for p in array.parts))
-            file.add(name, array)
-    return words
+    with write_mapped(path, GVT) as file:
+        file.stream("vectors", vectors(), source.dim, dtype)
+        file.header = store_header(source, words.tokens)
+        file.header["made"] |= record
+        for name, array in words.indexed(runtime).items():
+            file.add(name, Streamed.of(array))
+        if len(phrases := source.phrases()):
+            file.add(PHRASES, Streamed.of(phrases.text))
+        if ngrams := source.ngrams:
+            file.header["subwords"] = dataclasses.asdict(ngrams.scheme)
+            rows = (_narrowed(part, dtype) for part in ngrams.batches())
+            file.add(NGRAMS, Streamed((ngrams.scheme.buckets, source.dim), np.dtype(dtype), rows))
 
 
 def _narrowed(values: Array, dtype: DTypeLike) -> Array:

@@ -10,9 +10,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from glove_ooc.corpus import Corpus, bad_lines, normalize_word, tokenize
+from glove_ooc.corpus import Corpus, bad_lines, tokenize
 from glove_ooc.corpus.tokenizers.folding import fold
 from glove_ooc.settings import TextSettings
+from glove_ooc.words import normalize_word
 from tests.helpers.text_twin import Reading, check_random_corpus, gather, twin
 
 PLAIN = TextSettings()
