@@ -8,8 +8,7 @@ import traceback
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-
-from tqdm import tqdm
+from typing import Any
 
 from glove_ooc.errors import GloveWarning, as_keywords
 from glove_ooc.native.clock import WORK_CLOCK
@@ -19,6 +18,13 @@ from glove_ooc.runtime.streams import printable, tell
 _FIRST_LINE_SECONDS = 5
 _LONGEST_SILENCE = 300
 _STATUS_SECONDS = 1.0
+
+
+def _tqdm() -> Any:
+    """Import tqdm at its first use: it would take a twentieth of a single question's time."""
+    from tqdm import tqdm
+
+    return tqdm
 
 
 def _on_terminal() -> bool:
@@ -48,7 +54,7 @@ class Reporter:
         if self.quiet:
             return
         if _on_terminal():
-            with tqdm.external_write_mode(sys.stderr):
+            with _tqdm().external_write_mode(sys.stderr):
                 tell(printable(message))
         else:
             tell(f"{time.strftime('%Y-%m-%d %H:%M:%S')} {printable(message)}")
@@ -80,7 +86,7 @@ class Reporter:
         if not drawn:
             yield step.advance
             return
-        with tqdm(
+        with _tqdm()(
             desc=label, total=total, initial=done, unit=f" {unit}", unit_scale=True, leave=False, delay=0.3
         ) as bar:
             paused = time.monotonic() - WORK_CLOCK.seconds()
@@ -125,7 +131,7 @@ class _Step:
             Status(self._label, fraction, left).post(self._folders)
         if elapsed > self._line_due:
             self._line_due = elapsed + min(elapsed, _LONGEST_SILENCE)
-            unit = self._unit
+            unit, tqdm = self._unit, _tqdm()
             line = (
                 f"{self._label}: {tqdm.format_sizeof(self._done)} {unit}, {tqdm.format_sizeof(rate)} {unit}/s"
             )

@@ -8,8 +8,6 @@ import re
 from collections.abc import Callable, Generator, Iterator
 from typing import IO, Any, cast
 
-from xopen import xopen
-
 from glove_ooc.errors import GloveError, InputError
 from glove_ooc.storage.buffers import BLOCK_BYTES, blocks_of
 
@@ -62,6 +60,8 @@ def decompressed(raw: IO[bytes], suffix: str, name: str) -> Generator[bytes]:
         elif suffix in _DECOMPRESSORS:
             yield from _streams(raw, _DECOMPRESSORS[suffix])
         else:
+            from xopen import xopen  # it loads several libraries, which most commands do not need
+
             with xopen(cast(Any, raw), "rb", threads=0, format=suffix[1:]) as file:
                 yield from blocks_of(file)
                 if raw.tell() == 0 or raw.read(1):
