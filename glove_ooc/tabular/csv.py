@@ -35,9 +35,11 @@ from glove_ooc.units import KIB
 from glove_ooc.words import NEWLINE
 
 _SAMPLE_BYTES = 256 * KIB
-_QUOTE, _SPACE, _COMMA = b'" ,'
+_QUOTE, _SPACE = b'" '
 _IRREGULAR = -1
-_LONE_QUOTE = re.compile(rb'[^\t\n"]"[^\t\n"]|[\t\n]"[^"\t\n]*"[^\t\n"]')
+# Which quoted fields are regular: all, those that hold no delimiter or line end, or none.
+_ALL_QUOTED, _SIMPLY_QUOTED, _NONE_QUOTED = range(3)
+_QUOTED_FIELD = re.compile(rb'(?<![^\t\n])"(?:[^"]++|"")*+(?:"(?=[\t\n])|\Z)')
 _BAD_QUOTE = 'has a quoted field that does not end at a delimiter: a quote inside one is written ""'
 _NAME_ADVICE = (
     ": name one, or give a number from 1 if there is no header;"
@@ -73,7 +75,9 @@ class _Records:
         # Files that were joined repeat their header, unless it could be a row.
         like_a_row = self._width < 2 or all(is_numeral(name.encode()) for name in names)
         self._dropped = b"" if table.wanted.every_row or like_a_row else dialect.header
-        self._line, self._seen_lone_quote = dialect.skip + 1, False
+        self._line, self._quoting = dialect.skip + 1, _ALL_QUOTED
+        if dialect.may_be_raw:
+            self._quoting = _NONE_QUOTED if _has_stray_quotes(text[:_SAMPLE_BYTES]) else _SIMPLY_QUOTED
 
     def batch(self) -> Batch | None:
         while self._text or self._read_on():
@@ -93,7 +97,7 @@ class _Records:
         parts, problems, at, rows = list[bytes](), dict[int, str](), 0, 0
         stop = min(len(self._text), tables.BATCH_BYTES)
         lines, dropped = np.empty(stop, np.int64), np.frombuffer(self._dropped, np.uint8)
-        rules = self._separator[0], self._width, self._dialect.stray_quotes, dropped
+        rules = self._separator[0], self._width, self._quoting, dropped
         while at < stop:
             start, raw = at, np.frombuffer(self._text, np.uint8)
             at, rows, self._line = _walk_regular(raw, at, stop, *rules, lines, rows, self._line)
@@ -121,7 +125,7 @@ class _Records:
         if line.isspace():
             return [] if self._table.wanted.every_row else None, at + len(line)
         fields, end = self._split(at, b'""')
-        if self._dialect.stray_quotes:
+        if self._dialect.may_be_raw:
             record, end = self._in_raw_tsv(fields, line, at, end)
         elif not self._fits(fields) and self._fits((escaped := self._split(at, b'\\"'))[0]):
             record, end = escaped  # as Spark writes a quote
@@ -155,13 +159,18 @@ class _Records:
         rows = [each.split(b"\t") for each in self._text[at : end - 1].split(b"\n")]
         if any(len(row) != self._width for row in rows):
             return fields, end
+        if len(rows) == 1 and self._quoting != _NONE_QUOTED:
+            return fields, end
         if len(rows) == 1:
             return [
-                new if re.search(b'[",]|^$', new) else old for old, new in zip(raw, fields, strict=True)
+                new if re.search(b'"|^$', new) else old for old, new in zip(raw, fields, strict=True)
             ], end
         shapes = {tuple(map(is_numeral, row)) for row in rows}  # each of its lines could be a row
-        self._seen_lone_quote = self._seen_lone_quote or bool(_LONE_QUOTE.search(self._text))
-        if self._seen_lone_quote or (len(shapes) == 1 and any(*shapes)):
+        if (
+            self._quoting == _NONE_QUOTED
+            or (len(shapes) == 1 and any(*shapes))
+            or _has_stray_quotes(self._text)
+        ):
             return raw, line_end
         if len(shapes) > 1 or self._width == 1 or any(b'"' in field for field in fields):
             return fields, end
@@ -183,6 +192,11 @@ class _Records:
         return self._table.rows(columns, lambda row: f"line {lines[row]}", problems)
 
 
+def _has_stray_quotes(text: bytes) -> bool:
+    """Check TSV for a quote that no writer which quotes fields would leave."""
+    return b'"' in _QUOTED_FIELD.sub(b"", text[: text.rfind(b"\n") + 1])
+
+
 @kernel
 def _walk_regular(
     text: Array,
@@ -190,7 +204,7 @@ def _walk_regular(
     stop: int,
     separator: int,
     width: int,
-    stray_quotes: bool,
+    quoting: int,
     dropped: Array,
     lines: Array,
     rows: int,
@@ -204,10 +218,10 @@ def _walk_regular(
         at, spanned = start, 1
         for field in range(width):
             if text[at] == _QUOTE:
-                at, inner_lines = _after_quoted(text, at, separator, stray_quotes)
+                at, inner_lines = _after_quoted(text, at, separator, quoting)
                 spanned += inner_lines
             else:
-                at = _after_plain(text, at, separator, stray_quotes)
+                at = _after_plain(text, at, separator, quoting)
             if at == _IRREGULAR or text[at] != (separator if field < width - 1 else NEWLINE):
                 return start, rows, line
             at += 1
@@ -219,28 +233,25 @@ def _walk_regular(
 
 
 @inline
-def _after_quoted(text: Array, at: int, separator: int, stray_quotes: bool) -> tuple[int, int]:
-    """Return the end of a quoted field and its line ends. Among stray quotes, it must need its own."""
-    first, lines, needed = at + 1, 0, not stray_quotes
+def _after_quoted(text: Array, at: int, separator: int, quoting: int) -> tuple[int, int]:
+    """Return the end of a quoted field, and how many line ends it holds."""
+    lines = separators = 0
     while text[at] == _QUOTE:  # a doubled quote closes the field, and opens it again
-        needed |= at > first
         at += 1
         while at < len(text) and text[np.uint64(at)] != _QUOTE:
             lines += text[np.uint64(at)] == NEWLINE
+            separators += text[np.uint64(at)] == separator
             at += 1
         if at == len(text):
             return _IRREGULAR, 0
         at += 1
-    for inner in range(first, at if stray_quotes else first):
-        if text[inner] == separator or lines:
-            return _IRREGULAR, 0
-        needed |= text[inner] == _COMMA
-    return at if needed else _IRREGULAR, lines
+    regular = quoting == _ALL_QUOTED or (quoting == _SIMPLY_QUOTED and not lines + separators)
+    return at if regular else _IRREGULAR, lines
 
 
 @inline
-def _after_plain(text: Array, at: int, separator: int, stray_quotes: bool) -> int:
-    while text[at] == _SPACE and separator != _SPACE and not stray_quotes:
+def _after_plain(text: Array, at: int, separator: int, quoting: int) -> int:
+    while text[at] == _SPACE and separator != _SPACE and quoting == _ALL_QUOTED:
         at += 1
     if text[at] == _QUOTE:
         return _IRREGULAR

@@ -29,7 +29,7 @@ class Dialect:
     names: list[str]  # of the columns, which are empty without a header
     skip: int  # the lines before the first row
     header: bytes = b""  # as it is written, if there is one
-    stray_quotes: bool = False  # whether a quote at the start of a field may be only text, as in raw TSV
+    may_be_raw: bool = False  # whether its quotes could be only text, as they are in much TSV
 
 
 @dataclass(frozen=True)
@@ -242,7 +242,5 @@ def _dialect(delimiter: str, records: Sequence[_Record], headed: bool) -> Dialec
     all_quoted = all(re.fullmatch(rb'(".*")?', field) for field in first.text[:-1].split(separator))
     if headed and all_quoted and {len(record.fields) for record in records[1:]} == {len(names) + 1}:
         names = ["", *names] if all(record.fields[-1] for record in records[1:]) else names  # R's row names
-    written = (field for record in records for field in record.text[:-1].split(separator))
-    quotes_text = {field.startswith(b'"') for field in written if field and not is_numeral(field)} == {True}
     skip, header = (first.line + first.text.count(b"\n"), first.text) if headed else (first.line, b"")
-    return Dialect(delimiter, names, skip, header, delimiter == "\t" and not (all_quoted or quotes_text))
+    return Dialect(delimiter, names, skip, header, delimiter == "\t" and not all_quoted)

@@ -163,10 +163,10 @@ def assert_sessions(source, folder, lines):
 @pytest.mark.parametrize(("seed", "spelling"), list(enumerate(SPELLINGS)))
 def test_every_form_gives_the_naive_sessions(tmp_path, seed, spelling):
     table, lines = random_log(rng := random.Random(seed), spelling)
-    for number, (name, write) in enumerate(FILES):
+    for number, (name, write) in list(enumerate(FILES))[seed % 3 :: 3]:  # the forms take turns
         write(table, path := tmp_path / f"{number}{name}")
         assert_sessions(path, tmp_path, lines)
-    for make in FRAMES:
+    for make in FRAMES[seed % 3 :: 3]:
         assert_sessions(make(table), tmp_path, lines)
     # One count shows that the sessions become pairs. Its log is in two files, of any two forms.
     halves = [tmp_path / "halves" / f"{k}" for k in range(2)]

@@ -1,7 +1,8 @@
 """Measure the reading of text, tables and event logs. Each part runs alone.
 
 reading   the CPU time of the one thread that reads, beside that of the threads that decode and tokenise
-formats   a corpus as plain text, CSV, JSON Lines and Parquet: the same pairs, and at what speed
+parsing   the speed from a table to its text, by the CPU time of all threads, beside --released
+formats   a whole count of the corpus in each format: the same pairs, and at what speed, beside --released
 events    a shuffled log in Parquet, grouped and counted in 1G
 memory    the peak memory for awkward files, each under the least budget that is accepted
 """
@@ -11,6 +12,8 @@ import csv
 import json
 import lzma
 import re
+import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Iterator
@@ -26,12 +29,22 @@ import glove_ooc
 from glove_ooc.corpus import Corpus, tokenize
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.settings import TextSettings
-from tools.measure import MIB, Measured, ours
+from tools.measure import MIB, Measured, older, ours
 
 LOG = ["--column", "item", "--group-by", "session", "--order-by", "time"]
-TABLES = ("parquet", "csv", "jsonl")
+TABLES = ("parquet", "arrow", "csv", "quoted.csv", "jsonl")
 SESSION, ITEMS = 10, 1_000_000  # events in a session, and items in the shop
 _STRIDE = 2_654_435_761  # a prime, so that its multiples visit every event once
+# It uses only what the last release has too, and runs in a checkout's folder.
+_PARSING = """
+import collections, sys, time
+from glove_ooc.corpus import Corpus
+from glove_ooc.settings import TextSettings
+for _ in range(int(sys.argv[2]) + 1):
+    start = time.process_time()
+    collections.deque(Corpus(sys.argv[1], TextSettings(column="text")).pieces(4 << 20), 0)
+    print(time.process_time() - start)
+"""
 
 
 def content(counts: Path) -> str:
@@ -44,9 +57,10 @@ def content(counts: Path) -> str:
     return "".join(digest.hexdigest() for digest in digests)
 
 
-def count(source: Path, *options: object) -> tuple[Measured, Path]:
+def count(source: Path, *options: object, watch: bool = False) -> tuple[Measured, Path]:
     (output := source.with_name("counts.h5")).unlink(missing_ok=True)
-    return ours("count", source, "-o", output, *options, watch=output.with_suffix(".h5.work")), output
+    work = output.with_suffix(".h5.work") if watch else None
+    return ours("count", source, "-o", output, *options, watch=work), output
 
 
 def row(*cells: object) -> None:
@@ -66,9 +80,13 @@ def written(path: Path, lines: list[str], encoding: str = "utf-8") -> Path:
     if path.suffix == ".parquet":
         pq.write_table(pa.table({"id": range(len(lines)), "text": lines}), path)
         return path
+    if path.suffix == ".arrow":
+        pa.feather.write_feather(pa.table({"id": range(len(lines)), "text": lines}), path, "uncompressed")
+        return path
     with path.open("w", encoding=encoding, errors="ignore", newline="") as file:
         if path.suffix == ".csv":
-            csv.writer(file).writerows([("id", "text"), *enumerate(lines)])
+            quoting = csv.QUOTE_ALL if ".quoted" in path.suffixes else csv.QUOTE_MINIMAL
+            csv.writer(file, quoting=quoting).writerows([("id", "text"), *enumerate(lines)])
         elif path.suffix == ".jsonl":
             file.writelines(json.dumps({"id": k, "text": line}) + "\n" for k, line in enumerate(lines))
         else:
@@ -108,23 +126,57 @@ def reading(folder: Path, arguments: argparse.Namespace) -> None:
             row(path.name, options, *speeds, f"{own / (own + others):.0%}")
 
 
+def parsing(folder: Path, arguments: argparse.Namespace) -> None:
+    def speed(path: Path, checkout: Path) -> float:
+        command = [sys.executable, "-c", _PARSING, path, str(arguments.repeats)]
+        return (
+            path.stat().st_size
+            / 1e6
+            / min(map(float, subprocess.check_output(command, cwd=checkout).split()))
+        )
+
+    lines, here = lines_of(arguments.data), Path(glove_ooc.__file__).parent.parent
+    for path in (written(folder / f"a.{end}", lines) for end in TABLES if end.endswith(("csv", "jsonl"))):
+        now = speed(path, here)
+        then = arguments.released and speed(path, arguments.released)
+        row(
+            path.name,
+            f"{now:.0f} MB/s",
+            *[f"released {then:.0f} MB/s", f"{now / then:.2f} x"] if then else [],
+        )
+
+
 def formats(folder: Path, arguments: argparse.Namespace) -> None:
-    lines = lines_of(arguments.data)
-    paths = [written(folder / f"a.{end}", lines) for end in ("txt", *TABLES)]
-    runs, contents = {path: [] for path in paths}, {}
-    for _ in range(arguments.repeats):
-        for path in paths:
-            column = [] if path.suffix == ".txt" else ["--column", "text"]
-            run, counts = count(path, "--memory", "2G", "--threads", arguments.threads, *column)
-            runs[path].append(run)
-            contents[path] = contents.get(path) or content(counts)
-    seconds, cpu = (
-        {p: min(getattr(r, x) for r in runs[p]) for p in paths} for x in ("seconds", "cpu_seconds")
-    )
-    for path in paths:
-        same = "the same pairs" if contents[path] == contents[paths[0]] else "OTHER PAIRS"
-        speed = f"speed {seconds[paths[0]] / seconds[path]:.2f}, by CPU time {cpu[paths[0]] / cpu[path]:.2f}"
-        row(path.suffix, *figures(min(runs[path], key=lambda run: run.seconds)), speed, same)
+    def best(runs: list[Measured]) -> tuple[float, float]:
+        return min(run.seconds for run in runs), min(run.cpu_seconds for run in runs)
+
+    lines, plain, earlier = lines_of(arguments.data), None, folder / "released.h5"
+    for path in (written(folder / f"a.{end}", lines) for end in ("txt", *TABLES)):
+        options = [
+            "--memory",
+            "2G",
+            "--threads",
+            arguments.threads,
+            *["--column", "text"] * (path.suffix != ".txt"),
+        ]
+        now, then = [], []
+        for _ in range(arguments.repeats):
+            run, counts = count(path, *options)
+            now.append(run)
+            if arguments.released:
+                earlier.unlink(missing_ok=True)
+                then.append(older(arguments.released, "count", path, "-o", earlier, *options))
+        plain = plain or content(counts)
+        cells = [
+            "{:.2f} s, {:.2f} s of CPU".format(*best(now)),
+            "the same pairs" if content(counts) == plain else "OTHER PAIRS",
+        ]
+        if then:
+            ratios = (a / b for a, b in zip(best(now), best(then), strict=True))
+            same = "the same bytes" if counts.read_bytes() == earlier.read_bytes() else "OTHER BYTES"
+            cells += ["{:.2f} and {:.2f} x released".format(*ratios), same]
+        row(path.name, *cells)
+        path.unlink()
 
 
 def items_of(events: np.ndarray) -> np.ndarray:
@@ -157,7 +209,7 @@ def write_log(path: Path, size: int, session: int = SESSION) -> Path:
 
 def events(folder: Path, arguments: argparse.Namespace) -> None:
     size, options = int(arguments.events), ["--memory", "1G", "--threads", arguments.threads]
-    run, counts = count(write_log(folder / "log.parquet", size), *LOG, *options)
+    run, counts = count(write_log(folder / "log.parquet", size), *LOG, *options, watch=True)
     info = glove_ooc.info(counts)
     row(
         f"{info['tokens']:,} events",
@@ -211,7 +263,7 @@ def memory(folder: Path, arguments: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (reading, formats, events, memory)}
+    parts = {part.__name__: part for part in (reading, parsing, formats, events, memory)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("part", choices=parts)
     parser.add_argument("data", type=Path, nargs="?", help="has simplewiki.txt.xz and kowiki.txt.xz")
@@ -219,6 +271,7 @@ def main() -> None:
     parser.add_argument(
         "--repeats", type=int, default=3, help="of which `reading` and `formats` take the best"
     )
+    parser.add_argument("--released", type=Path, help="an older checkout")
     parser.add_argument("--events", type=float, default=1e8)
     parser.add_argument("--check", action="store_true", help="count the log's sessions as text too")
     parser.add_argument("--folder", type=Path, help="where the files go")
