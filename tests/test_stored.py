@@ -66,6 +66,16 @@ def test_the_table_of_version_1_opens_whole():
     assert (found["tokens"], found["phrases"], found["subwords"]["buckets"]) == (441, 1, 64)
 
 
+def test_the_table_of_version_2_opens_whole():
+    """It is the one of version 1 in int8."""
+    folder = Path(__file__).parent / "stored/tables"
+    exact, vectors = (glove_ooc.Vectors(folder / f"version-{version}.gvt") for version in (1, 2))
+    assert list(vectors) == list(exact) and vectors.tokenize("W0 w1 w2") == ["w0_w1", "w2"]
+    assert vectors[[*exact, "w1é"]] == pytest.approx(exact[[*exact, "w1é"]], abs=0.005)
+    found = glove_ooc.info(folder / "version-2.gvt")
+    assert (found["format_version"], found["dtype"], found["tokens"]) == (2, "int8", 441)
+
+
 def test_the_sample_with_phrases_and_a_preset_opens_whole():
     folder = Path(__file__).parent / "stored/version-2"
     text = (folder / "corpus.txt").read_text("utf-8")

@@ -117,7 +117,7 @@ def _store_info(store: VectorStore) -> dict[str, Any]:
         "format_version": store.header["version"],
         "words": len(store),
         "dim": store.dim,
-        "dtype": str(store.vectors.dtype),
+        "dtype": str(store.arrays["vectors"].dtype),
         "tokens": store.tokens,
         "phrases": len(store.phrases()),
         "subwords": store.header.get("subwords"),

@@ -3,16 +3,24 @@
 from pathlib import Path
 
 from glove_ooc.errors import UsageError
-from glove_ooc.exporting.transforms import scaling
-from glove_ooc.exporting.writing import Written, write_vectors
+from glove_ooc.exporting.output import Output
+from glove_ooc.exporting.writing import Written
 from glove_ooc.jobs.job import Job, Plan
 from glove_ooc.settings import ExportOptions, ExportSettings, RunOptions, flag
-from glove_ooc.storage.outputs import compressor_bytes
 from glove_ooc.units import show_size
-from glove_ooc.vectors.formats.names import export_bytes, export_paths, format_of
+from glove_ooc.vectors.formats.names import NGRAM_FORMATS, export_bytes
 from glove_ooc.vectors.open import open_source, vector_files
 
-_WITHOUT_A_MODEL = {"format", "dtype", "top", "unit_length", "errors", *RunOptions.options}
+_WITHOUT_A_MODEL = {
+    "format",
+    "dtype",
+    "top",
+    "reduce",
+    "buckets",
+    "unit_length",
+    "errors",
+    *RunOptions.options,
+}
 
 
 class Converting:
@@ -25,24 +33,31 @@ class Converting:
                 typed = flag(f"no_{name}" if negation else name)
                 raise UsageError(f"{typed} needs a model folder, and {path} holds finished vectors")
         self._job, self._settings = job, job.settings(ExportSettings)
-        self._paths = export_paths(job.output, self._settings)
         job.reads(*vector_files(path))
-        job.writes(*self._paths)
-        self._source = job.hold(open_source(path, job.settings(ExportOptions).errors)).first(
-            self._settings.top
-        )
-        if format_of(job.output, self._settings) == "fasttext" and not self._source.ngrams:
-            raise UsageError(
-                f"--format fasttext needs a model folder, and {path} holds vectors without n-grams"
-            )
+        self._output = Output(job)
+        self._source = job.hold(open_source(path, job.settings(ExportOptions).errors))
+        self._output.require_text(self._source.text, len(self._source.phrases()) > 0)
+        self._output.require_room(self._source.dim)
+        self._check_ngrams(path)
+
+    def _check_ngrams(self, path: Path) -> None:
+        ngrams, format, buckets = self._source.ngrams, self._output.format, self._settings.buckets
+        if not ngrams and (buckets or format == "fasttext"):
+            asker = "--buckets" if buckets else "--format fasttext"
+            raise UsageError(f"{asker} needs a model folder, and {path} holds vectors without n-grams")
+        if buckets and format not in NGRAM_FORMATS:
+            raise UsageError(f"--format {format} holds no n-grams: leave out --buckets")
+        if ngrams and (buckets or 0) > ngrams.scheme.buckets:
+            raise UsageError(f"{path} has only {ngrams.scheme.buckets:,} --buckets: more need a model folder")
 
     def plan(self) -> Plan:
-        size = export_bytes(self._source.likely_rows(), self._source.dim, self._job.output, self._settings)
-        return Plan([f"disk needed about {show_size(size)}"], [dict.fromkeys(self._paths[:1], size)])
+        source, output = self._source, self._job.output
+        buckets = source.ngrams.scheme.buckets if source.ngrams else 0
+        size = export_bytes(source.likely_rows(), source.dim, buckets, output, self._settings)
+        return Plan([f"disk needed about {show_size(size)}"], [{output: size} if output else {}])
 
     def run(self) -> Written:
-        runtime = self._job.runtime.less(compressor_bytes(self._paths))
-        return write_vectors(self._source, scaling(self._settings), self._job.output, self._settings, runtime)
+        return self._output.write(self._source.first(self._settings.top), self._source)
 
     def summary(self, result: Written) -> str:
         return f"wrote {result.rows:,} vectors to {self._job.output or 'standard output'}"

@@ -21,7 +21,7 @@ from glove_ooc.words import FORMULA, Words
 
 Column = Words | Array  # NaN stands for a missing number
 
-_PYARROW_BYTES = 44 * MIB  # the library with its writer
+PARQUET_BYTES = 44 * MIB  # the library with its writer
 _OTHER_SUFFIXES = {".csv", ".json", ".jsonl", ".arrow", ".feather", ".npy", ".xlsx", ".gvt"}
 # Readers of TSV would take these for the end of a field or the start of a quotation.
 _MISREAD = re.compile(rb'^(?:"|[^\n\t\r]*[\t\r]).*$', re.MULTILINE)
@@ -41,12 +41,12 @@ class ResultFile:
         self.is_parquet, compressed = suffix in (".parquet", ".pq"), bool(path and compression(path))
         if suffix in _OTHER_SUFFIXES or (self.is_parquet and compressed):
             raise UsageError(f"the results are written as TSV or Parquet: end {path} in .tsv or .parquet")
-        self.nbytes = _PYARROW_BYTES * self.is_parquet + COMPRESSOR_BYTES * compressed
+        self.nbytes = PARQUET_BYTES * self.is_parquet + COMPRESSOR_BYTES * compressed
 
     def encode(self, columns: Sequence[Column]) -> Any:
         """Turn some rows into a part for `write`, on any thread. In Parquet, a part is a row group."""
         if self.is_parquet:
-            return pa.RecordBatch.from_arrays(list(map(_arrow_array, columns)), schema=self._schema())
+            return pa.RecordBatch.from_arrays(list(map(arrow_array, columns)), schema=self._schema())
         cells = Words.join(
             [self._text(each) if isinstance(each, Words) else _numbers(each) for each in columns]
         )
@@ -57,7 +57,7 @@ class ResultFile:
     def write(self, parts: Iterable[Any]) -> None:
         with writing([self.path]) as (write,):
             if self.is_parquet:
-                with pq.ParquetWriter(_Sink(write), self._schema()) as writer:
+                with pq.ParquetWriter(Sink(write), self._schema()) as writer:
                     for part in parts:
                         writer.write_batch(part)
             else:
@@ -89,7 +89,7 @@ def _numbers(values: Array) -> Words:
     return Words.of(shape.format(value) if value == value else "" for value in values.tolist())
 
 
-def _arrow_array(column: Column) -> Any:
+def arrow_array(column: Column) -> Any:
     """Wrap a column's bytes. Arrow's own conversions would import pandas, which takes far more memory."""
     if isinstance(column, Words):
         offsets = (column.offsets - np.arange(len(column) + 1)).astype(np.int32)
@@ -100,7 +100,9 @@ def _arrow_array(column: Column) -> Any:
     return pa.Array.from_buffers(pa.from_numpy_dtype(column.dtype), len(column), buffers)
 
 
-class _Sink(io.RawIOBase):
+class Sink(io.RawIOBase):
+    """A writer as the file that pyarrow wants."""
+
     def __init__(self, write: Write) -> None:
         self._write = write
 

@@ -8,18 +8,19 @@ import numpy as np
 from glove_ooc.counts.file import CountsFile
 from glove_ooc.errors import GloveError, InputError, UsageError
 from glove_ooc.exporting.borrowing.run import Borrowing
-from glove_ooc.exporting.transforms import centring, require_transforms, scaling
-from glove_ooc.exporting.writing import Written, write_vectors
+from glove_ooc.exporting.output import Output
+from glove_ooc.exporting.transforms import centring
+from glove_ooc.exporting.writing import Written
 from glove_ooc.jobs.job import Job, Plan
 from glove_ooc.model.manifest import DONOR, Manifest
 from glove_ooc.model.reader import model_files, open_model
 from glove_ooc.model.unpaired import unpaired_in
 from glove_ooc.runtime.progress import clauses
-from glove_ooc.settings import ExportOptions, ExportSettings, OutputOptions
-from glove_ooc.storage.outputs import compressor_bytes
+from glove_ooc.settings import CountOptions, ExportOptions, ExportSettings, TextSettings
 from glove_ooc.units import show_size
-from glove_ooc.vectors.formats.names import export_bytes, export_paths, serves_unknown_words
+from glove_ooc.vectors.formats.names import export_bytes, serves_unknown_words
 from glove_ooc.vectors.model_source import ModelSource
+from glove_ooc.vectors.ngrams import ngram_buckets
 
 
 def exporting_model(job: Job, model: Path) -> "Exporting":
@@ -53,14 +54,9 @@ class Exporter:
     """The export that a job asks for. It is checked before the model need exist."""
 
     def __init__(self, job: Job) -> None:
-        self.job, self.settings, biases = (
-            job,
-            job.settings(ExportSettings),
-            job.settings(OutputOptions).biases,
-        )
-        self.biases = Path(biases) if biases else None
-        self.paths = [*export_paths(job.output, self.settings), *filter(None, [self.biases])]
-        job.writes(*self.paths)
+        self.job, self.settings, self.output = job, job.settings(ExportSettings), Output(job)
+        counting = job.settings(CountOptions)  # for `fit`
+        self.output.require_text(job.settings(TextSettings), bool(counting.phrases or counting.phrase_list))
         job.note_preset(job.choices.chosen(ExportSettings))
         self.borrowing = Borrowing(self.settings, serves_unknown_words(job.output, self.settings))
         self.scratch_folder = job.work_folder() / "borrowing" if self.borrowing else None
@@ -68,12 +64,13 @@ class Exporter:
     def needs(self, words: int, dim: int) -> dict[Path, int]:
         """Return the disk that the export of such a model takes. A budget that is too small is refused."""
         runtime, output, needs = self.job.runtime, self.job.output, {}
-        require_transforms(dim, self.settings, compressor_bytes(self.paths), runtime)
+        self.output.require_room(dim)
         self.borrowing.require(words, dim, runtime)
         if self.scratch_folder:
             needs[self.scratch_folder] = self.borrowing.scratch_bytes(words, dim)
         if output:
-            needs[output] = export_bytes(words, dim, output, self.settings)
+            buckets = ngram_buckets(words, self.settings) * self.borrowing.keeps_ngrams
+            needs[output] = export_bytes(words, dim, buckets, output, self.settings)
         return needs
 
 
@@ -83,6 +80,7 @@ class Exporting:
     def __init__(self, exporter: Exporter, folder: Path, counts: CountsFile | None) -> None:
         self._exporter, self._job, self._counts = exporter, exporter.job, counts
         self._model = self._job.hold(open_model(folder))
+        exporter.output.require_text(self._model.text, bool(self._model.stored_vocabulary.phrase_bytes))
 
     def plan(self) -> Plan:
         exporter, model = self._exporter, self._model
@@ -97,15 +95,14 @@ class Exporting:
 
     def run(self) -> Written:
         exporter, model, settings = self._exporter, self._model, self._exporter.settings
-        runtime = self._job.runtime.less(compressor_bytes(exporter.paths))
         self._find_unpaired()
-        source, transforms = ModelSource(model, settings), scaling(settings)
+        source, whole = ModelSource(model, settings), ModelSource.whole(model, settings)
         if folder := exporter.scratch_folder:
             borrowed = exporter.borrowing.run(model, self._counts, folder, self._job.runtime)
-            source = borrowed.source(model, settings, bool(exporter.biases))
-        if not (settings.smooth or settings.subwords):  # what they leave is centred already
-            transforms = centring(ModelSource.whole(model, settings), settings, runtime) + transforms
-        return write_vectors(source, transforms, self._job.output, settings, runtime, exporter.biases)
+            source = borrowed.source(model, settings, bool(exporter.output.biases))
+        if settings.smooth or settings.subwords:  # what they leave is centred already
+            return exporter.output.write(source, whole)
+        return exporter.output.write(source, whole, centring(whole, settings, exporter.output.runtime))
 
     def _find_unpaired(self) -> None:
         """Ask the counts which words are in no pair, if the model may be too old to say.

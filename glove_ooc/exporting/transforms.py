@@ -9,6 +9,7 @@ from functools import partial, reduce
 
 import numpy as np
 
+from glove_ooc.errors import UsageError
 from glove_ooc.native import Array
 from glove_ooc.runtime.budget import Share
 from glove_ooc.runtime.execution import Runtime
@@ -20,7 +21,7 @@ from glove_ooc.vectors.source import Batch, Source, zero_rows
 
 Transform = Callable[[Batch], Batch]
 
-_WHITENING_WORDS = 200_000  # the most frequent; enough for a covariance, and they carry most of the weight
+_SPREAD_WORDS = 200_000  # the most frequent; enough for a covariance, and they carry most of the weight
 _WHITENING_BYTES = 64  # for each entry of the covariance, with the eigensolver's copies
 _SPREAD_ROWS = 4  # of the covariance: fewer are not worth a thread
 
@@ -30,10 +31,13 @@ def transformed(transforms: Sequence[Transform], batch: Batch) -> Batch:
 
 
 def require_transforms(dim: int, settings: ExportSettings, held: int, runtime: Runtime) -> None:
-    """Refuse a budget that is too small for a model of this dimension, beside `held` bytes."""
-    if settings.whiten:
-        dim = settings.vector_dim(dim)
-        runtime.require(held + _WHITENING_BYTES * dim**2, f"--whiten at {dim:,} dimensions")
+    """Refuse transforms that vectors of this dimension cannot take within the budget, beside `held` bytes."""
+    dim = settings.vector_dim(dim)
+    if (settings.reduce or 0) > dim:
+        raise UsageError(f"--reduce {settings.reduce} is more than the vectors' {dim} dimensions")
+    if settings.whiten or settings.reduce:
+        asker = "--whiten" if settings.whiten else "--reduce"
+        runtime.require(held + _WHITENING_BYTES * dim**2, f"{asker} at {dim:,} dimensions")
 
 
 def centring(source: Source, settings: ExportSettings, runtime: Runtime) -> list[Transform]:
@@ -47,7 +51,7 @@ def centring(source: Source, settings: ExportSettings, runtime: Runtime) -> list
     center = _mean(source, power, runtime)
     transforms: list[Transform] = [partial(_subtract, center)]
     if settings.whiten:
-        spread = _spread(source.first(_WHITENING_WORDS), center, power, runtime)
+        spread = _spread(source.first(_SPREAD_WORDS), transforms, power, runtime)
         transforms.append(partial(_multiply, _whitening(spread, settings.whiten)))
     return transforms
 
@@ -59,6 +63,22 @@ def scaling(settings: ExportSettings) -> list[Transform]:
     return [_unit_length, partial(_by_counts, settings.popularity)] if settings.popularity else []
 
 
+def principal_axes(source: Source, transforms: Sequence[Transform], count: int, runtime: Runtime) -> Array:
+    """Return as columns the uncentred axes that keep most of the transformed vectors' dot products."""
+    spread = _spread(source.first(_SPREAD_WORDS), transforms, 0.0, runtime)
+    with one_blas_thread():
+        axes = np.linalg.eigh(spread)[1][:, : -count - 1 : -1]
+    signs = np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(count)])  # libraries differ in these
+    return np.ascontiguousarray(axes * signs, np.float32)
+
+
+def product(values: Array, matrix: Array) -> Array:
+    """Multiply with sums in a fixed order, so that a row's bytes do not depend on its batch."""
+    out = np.zeros((len(values), matrix.shape[1]), np.float32)
+    add_product(values, matrix, out)
+    return out
+
+
 def _subtract(center: Array, batch: Batch) -> Batch:
     zeros = zero_rows(batch.values)
     np.subtract(batch.values, center, out=batch.values)
@@ -67,9 +87,7 @@ def _subtract(center: Array, batch: Batch) -> Batch:
 
 
 def _multiply(matrix: Array, batch: Batch) -> Batch:
-    product = np.zeros_like(batch.values)
-    add_product(batch.values, matrix, product)
-    return replace(batch, values=product)
+    return replace(batch, values=product(batch.values, matrix))
 
 
 def _unit_length(batch: Batch) -> Batch:
@@ -90,8 +108,8 @@ def _mean(source: Source, power: float, runtime: Runtime) -> Array:
     return np.asarray(total[:-1] / (total[-1] or 1), np.float32)
 
 
-def _spread(source: Source, center: Array, power: float, runtime: Runtime) -> Array:
-    """Return the weighted sum of the centred vectors' outer products. A thread owns its rows of that."""
+def _spread(source: Source, transforms: Sequence[Transform], power: float, runtime: Runtime) -> Array:
+    """Return the weighted sum of the transformed vectors' outer products. A thread owns its rows of that."""
     spread = np.zeros((source.dim, source.dim))
     step = max(_SPREAD_ROWS, ceil_div(source.dim, runtime.threads))
 
@@ -100,7 +118,7 @@ def _spread(source: Source, center: Array, power: float, runtime: Runtime) -> Ar
 
     for batch in map(Batch.with_vectors, source.scan("measuring the spread", runtime)):
         runtime.within(Share.VECTOR_BATCHES).each(
-            partial(add, _subtract(center, batch)), range(0, source.dim, step)
+            partial(add, transformed(transforms, batch)), range(0, source.dim, step)
         )
     return spread
 

@@ -6,15 +6,19 @@ from collections import deque
 from collections.abc import Generator, Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from glove_ooc.errors import InputError
+from glove_ooc.exporting.model2vec.folder import write_model2vec
+from glove_ooc.exporting.parquet import write_parquet
 from glove_ooc.exporting.transforms import Transform, transformed
 from glove_ooc.native import Array
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.settings import MAX_TOKEN_BYTES, ExportSettings, VectorFormat
+from glove_ooc.settings.export import NumberType
 from glove_ooc.storage.npy import matrix_header
 from glove_ooc.storage.outputs import writing
 from glove_ooc.vectors.formats.encoding import VALUE_BYTES, Content, binary_rows, tab_rows, text_rows
@@ -22,6 +26,7 @@ from glove_ooc.vectors.formats.fasttext import fasttext_content
 from glove_ooc.vectors.formats.names import export_paths, format_of
 from glove_ooc.vectors.formats.parsing import NUMBER
 from glove_ooc.vectors.gvt.writer import write_gvt
+from glove_ooc.vectors.narrowing import LARGEST_BYTE, narrowed
 from glove_ooc.vectors.source import Batch, Source, zero_rows
 from glove_ooc.words import Words
 
@@ -35,6 +40,7 @@ _UNFIT: dict[VectorFormat, str] = {
     "npy": r"\r",
     "fasttext": "\0",
 }
+_WRITTEN_IN_ORDER = ("table", "parquet", "model2vec")  # by a writer of their own, from finished batches
 _SIGNS = {" ": "space", "\t": "tab", "\r": "carriage return", "\0": "NUL"}
 
 
@@ -54,11 +60,10 @@ def write_vectors(
 ) -> Written:
     """Write the transformed vectors to `output`, or to standard output for None."""
     paths, format, written = export_paths(output, settings), format_of(output, settings), Written()
+    targets: list[Path | None] = [*paths] if output else [None]
     contents: dict[Path | None, Content] = {}
-    if format != "table":
-        contents |= zip(
-            [*paths] if output else [None], _contents(format, source, paths, runtime), strict=True
-        )
+    if format not in _WRITTEN_IN_ORDER:
+        contents |= zip(targets, _contents(format, source, paths, settings.dtype, runtime), strict=True)
     if biases:
         contents[biases] = Content(_bias_rows)
 
@@ -88,17 +93,29 @@ def write_vectors(
                 runtime.stop.check()
                 write(part)
 
-    with writing(list(contents)) as writers, closing(batches()) as passing:
+    own_files = targets if format in ("parquet", "model2vec") else []  # a .gvt publishes itself
+    with writing([*own_files, *contents]) as opened, closing(batches()) as passing:
+        own, writers, record = (
+            opened[: len(own_files)],
+            opened[len(own_files) :],
+            source.export_record(settings),
+        )
         write_ends([content.before for content in contents.values()])
         if format == "table":
-            write_gvt(paths[0], passing, source, settings.dtype, source.export_record(settings), runtime)
+            write_gvt(paths[0], passing, source, settings.dtype, record, runtime)
+        elif format == "parquet":
+            write_parquet(own[0], passing, source, settings.dtype, record)
+        elif format == "model2vec":
+            write_model2vec(own, passing, source, settings.dtype, paths[0].parent, runtime)
         else:
             deque(passing, maxlen=0)
         write_ends([content.after for content in contents.values()])
     return written
 
 
-def _contents(format: VectorFormat, source: Source, paths: list[Path], runtime: Runtime) -> list[Content]:
+def _contents(
+    format: VectorFormat, source: Source, paths: list[Path], dtype: NumberType, runtime: Runtime
+) -> list[Content]:
     """Return what each file of a format holds, in the order of `export_paths`."""
     word_list = Content(lambda batch: batch.words.text)
     if format == "glove":
@@ -110,10 +127,17 @@ def _contents(format: VectorFormat, source: Source, paths: list[Path], runtime: 
     if format == "fasttext":
         return [fasttext_content(source, rows, runtime)]
     if format == "npy":
-        return [Content(lambda batch: batch.values, [matrix_header(rows, source.dim)]), word_list]
+        return [Content(partial(_matrix_rows, dtype), [matrix_header(rows, source.dim, dtype)]), word_list]
     return [
         Content(_text_rows if format == "word2vec" else _binary_rows, [f"{rows} {source.dim}\n".encode()])
     ]
+
+
+def _matrix_rows(dtype: NumberType, batch: Batch) -> Array:
+    """With no place for scales, int8 holds vectors of length 1 at one fixed scale."""
+    if dtype == "int8":
+        return np.asarray(np.rint(batch.values * LARGEST_BYTE), np.int8)
+    return narrowed(batch.values, dtype).values
 
 
 def _text_rows(batch: Batch) -> Array:

@@ -61,6 +61,7 @@ class Job(Call):
             self._options.overwrite,
             self._options.dry_run,
         )
+        self._names_folder = isinstance(output, str) and output.endswith("/")
         self._stack = contextlib.ExitStack()
         self._inputs: set[Path] = set()
         self._files: list[Path] = []
@@ -101,6 +102,8 @@ class Job(Call):
     def writes(self, *paths: Path | None) -> None:
         """Declare files to write, which may be pipes and devices. None is standard output."""
         for path in filter(None, paths):
+            if self._names_folder and path == self.output and not path.is_dir():
+                raise UsageError(f"there is no folder {path}/: give -o a file name")
             if not is_device(path) and path.parent not in self._folders:
                 files.check_writable(path)
             self._refuse_clash(path, self._inputs | {each.resolve() for each in self._files})
@@ -180,6 +183,4 @@ class Job(Call):
 
 
 def _path(output: PathName) -> Path | None:
-    if isinstance(output, str) and output.endswith("/") and not Path(output).is_dir():
-        raise UsageError(f"there is no folder {output}: give -o a file name")
     return None if output == "-" or descriptor_named(Path(output)) == 1 else Path(output)

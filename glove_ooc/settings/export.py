@@ -6,7 +6,10 @@ from typing import Any, Literal
 from glove_ooc.errors import UsageError
 from glove_ooc.settings.declaration import Settings, option
 
-VectorFormat = Literal["word2vec", "word2vec-binary", "glove", "npy", "projector", "table", "fasttext"]
+VectorFormat = Literal[
+    "word2vec", "word2vec-binary", "glove", "npy", "projector", "table", "fasttext", "parquet", "model2vec"
+]
+NumberType = Literal["float32", "float16", "int8"]
 LONGEST_NGRAM = 10
 _SMOOTH = ("smooth",)
 
@@ -64,9 +67,9 @@ class _BorrowingSettings(Settings, stage="Borrowing"):
 
 class ExportSettings(_BorrowingSettings, stage="Exporting"):
     format: VectorFormat | None = option(
-        None, "The file format.", shown="by suffix: .bin, .npy, .gvt, else word2vec"
+        None, "The file format.", shown="by suffix: .bin, .npy, .gvt, .parquet, else word2vec"
     )
-    dtype: Literal["float32", "float16"] = option("float32", "The type of the numbers in a .gvt.")
+    dtype: NumberType = option("float32", "The type of the numbers in a .gvt, Parquet, Model2Vec or .npy.")
     combine: Literal["mean", "sum", "word", "context", "concat"] = option(
         "mean", "How a word's two vectors become one."
     )
@@ -87,7 +90,10 @@ class ExportSettings(_BorrowingSettings, stage="Exporting"):
     popularity: float = option(
         0.0, "Give a vector the length of its count to this power, unless --unit-length.", least=0, most=1
     )
-    top: int | None = option(None, "Write only this many words, the most frequent.")
+    top: int | None = option(None, "Write only this many words, the most frequent. N-grams shrink in step.")
+    reduce: int | None = option(
+        None, "Keep only this many dimensions, the first principal axes.", sparse=True
+    )
     unk: bool = option(False, "Add a row <unk>, the mean of the 100 rarest words.")
 
     def vector_dim(self, dim: int) -> int:

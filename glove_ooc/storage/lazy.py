@@ -6,7 +6,7 @@ one need not know whether it is in memory, mapped or on disk.
 
 import math
 from collections.abc import Callable, Iterator
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -53,7 +53,8 @@ class PreparedArray:
     """
 
     def __init__(self, array: Array | LazyArray, step: int, prepare: Callable[[int, int], None]) -> None:
-        self.shape, self.dtype = array.shape, array.dtype
+        self.shape: tuple[int, ...] = array.shape
+        self.dtype: np.dtype[Any] = array.dtype
         self._array, self._step, self._prepare = array, step, prepare
         self._ready = bytearray(ceil_div(len(array), step))
         self._together = max(1, rows_in(REUSED_BYTES, array) // step)
@@ -78,7 +79,25 @@ class PreparedArray:
         self._ready[first:end] = b"\1" * (end - first)
 
 
-AnyArray: TypeAlias = Array | LazyArray | PreparedArray
+class ScaledArray:
+    """A matrix of float32 that is stored as small whole numbers, with a factor for each row."""
+
+    def __init__(self, whole: "AnyArray", scales: "AnyArray") -> None:
+        if scales.shape != whole.shape[:1] or scales.dtype != "<f4":
+            raise ValueError("the scales do not go with the rows")
+        self.shape: tuple[int, ...] = whole.shape
+        self.dtype: np.dtype[Any] = np.dtype("<f4")
+        self._whole, self._scales = whole, scales
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, which: slice | Array) -> Array:
+        rows: Array = self._whole[which] * self._scales[which][:, None]
+        return rows
+
+
+AnyArray: TypeAlias = Array | LazyArray | PreparedArray | ScaledArray
 
 
 def row_bytes(array: AnyArray) -> int:

@@ -47,6 +47,7 @@ def _model_from_1(manifest: Record) -> Record:
 STEPS: dict[tuple[str, int], Callable[[Record], Record]] = {
     ("counts", 1): _counts_from_1,
     ("model", 1): _model_from_1,
+    ("table", 1): lambda header: header,  # version 2 only adds int8
     ("vocabulary", 1): lambda header: header,  # version 2 only adds the checksum
     ("scratch recipe", 1): lambda recipe: recipe,  # it is read to see whose work is about to be redone
     ("scratch recipe", 2): lambda recipe: recipe,

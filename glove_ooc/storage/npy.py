@@ -28,8 +28,10 @@ def read_header(stream: IO[bytes]) -> NpyHeader:
     return header
 
 
-def matrix_header(rows: int, columns: int) -> bytes:
-    """The header of a matrix of float32."""
+def matrix_header(rows: int, columns: int, dtype: str = "float32") -> bytes:
+    """Return the header of a matrix."""
     header = io.BytesIO()
-    npy.write_array_header_1_0(header, {"descr": "<f4", "fortran_order": False, "shape": (rows, columns)})
+    npy.write_array_header_1_0(
+        header, {"descr": np.dtype(dtype).str, "fortran_order": False, "shape": (rows, columns)}
+    )
     return header.getvalue()

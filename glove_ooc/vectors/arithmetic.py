@@ -53,5 +53,5 @@ def add_product(values: Array, matrix: Array, out: Array) -> None:
     for row in range(values.shape[0]):
         for i in range(values.shape[1]):
             value = values[row, i]
-            for j in range(values.shape[1]):
+            for j in range(out.shape[1]):
                 out[row, j] += value * matrix[i, j]

@@ -11,6 +11,7 @@ import numpy as np
 
 from glove_ooc.native import Array
 from glove_ooc.settings import ExportSettings
+from glove_ooc.units import ceil_div
 from glove_ooc.words import Words
 
 if TYPE_CHECKING:
@@ -58,6 +59,11 @@ class NgramScheme:
 
 def ngram_buckets(words: int, settings: ExportSettings) -> int:
     return settings.buckets or min(_MOST_BUCKETS, max(_FEWEST_BUCKETS, _BUCKETS_A_WORD * words))
+
+
+def kept_buckets(buckets: int, words: int, settings: ExportSettings) -> int:
+    """Return the rows that an export keeps of so many: --buckets, or else the same share as of the words."""
+    return settings.buckets or ceil_div(buckets * min(words, settings.top or words), words)
 
 
 def scheme_for(model: "Model", settings: ExportSettings) -> NgramScheme:

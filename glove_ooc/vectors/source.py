@@ -114,7 +114,8 @@ class Source(ABC):
     def export_record(self, settings: ExportSettings) -> dict[str, Any]:
         """Return what an export with these settings adds to the origin."""
         steps = {"--top": settings.top, "--unit-length": settings.unit_length, "--dtype": settings.dtype}
-        return {"conversion": steps}
+        rarer = {"--reduce": settings.reduce, "--buckets": settings.buckets}
+        return {"conversion": steps | {key: value for key, value in rarer.items() if value}}
 
     def likely_rows(self) -> int:
         """Return the declared rows, or else those of a text file with 8 bytes for each number."""
@@ -136,11 +137,27 @@ class Source(ABC):
                 advance(len(batch.words))
 
 
-class _First(Source):
-    def __init__(self, source: Source, rows: int) -> None:
-        self._source, self._most = source, rows
+class Derived(Source):
+    """A source that is made from another, and says the same of its corpus and its origin."""
+
+    def __init__(self, source: Source) -> None:
+        self._source, self.rows, self.exact = source, source.rows, source.exact
         self.path, self.dim, self.text, self.ngrams = source.path, source.dim, source.text, source.ngrams
-        self.rows, self.exact = source.rows and min(source.rows, rows), source.exact
+
+    def phrases(self) -> Words:
+        return self._source.phrases()
+
+    def origin(self) -> dict[str, Any]:
+        return self._source.origin()
+
+    def export_record(self, settings: ExportSettings) -> dict[str, Any]:
+        return self._source.export_record(settings)
+
+
+class _First(Derived):
+    def __init__(self, source: Source, rows: int) -> None:
+        super().__init__(source)
+        self._most, self.rows = rows, source.rows and min(source.rows, rows)
 
     def batches(self, runtime: Runtime) -> Generator[Batch]:
         left = self._most
@@ -150,14 +167,8 @@ class _First(Source):
                 if (left := left - len(batch.words)) <= 0:
                     return
 
-    def phrases(self) -> Words:
-        return self._source.phrases()
-
     def identity(self) -> str:
         return f"{self._source.identity()}:{self._most}"
-
-    def origin(self) -> dict[str, Any]:
-        return self._source.origin()
 
     def likely_rows(self) -> int:
         return min(self._most, self._source.likely_rows())

@@ -14,7 +14,7 @@ from glove_ooc.runtime.budget import Share
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.settings import TextSettings
 from glove_ooc.storage.checked_json import damaged, parsed
-from glove_ooc.storage.lazy import AnyArray, parts_of, rows_in
+from glove_ooc.storage.lazy import AnyArray, ScaledArray, parts_of, rows_in
 from glove_ooc.units import MIB
 from glove_ooc.vectors.gvt.index import candidates, first_candidates, hashes_of
 from glove_ooc.vectors.ngrams import Hashes, NgramScheme, mean_rows
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 WORD_ARRAYS = {"words": "u1", "word_offsets": "<i8", "word_counts": "<i8", "index": "<u8"}
 PHRASES, NGRAMS = "phrases", "ngram_vectors"  # arrays that only some stores have
+SCALES = {"vectors": "vector_scales", NGRAMS: "ngram_scales"}  # those that go with matrices of int8
 _WORDS_AT_ONCE, _LETTERS_AT_ONCE = 1 << 13, 1 << 16
 _FEW_WORDS = 16  # fewer are found faster one by one
 
@@ -36,7 +37,7 @@ def store_header(source: Source, tokens: int) -> dict[str, Any]:
 
 
 @dataclass(frozen=True)
-class _StoredNgrams:
+class StoredNgrams:
     scheme: NgramScheme
     rows: AnyArray
 
@@ -64,20 +65,24 @@ class VectorStore(Source):
     Its arrays may be mapped, on disk or in memory. `nbytes` is the most memory that they come to hold.
     """
 
-    ngrams: _StoredNgrams | None
+    ngrams: StoredNgrams | None
 
     def __init__(
         self, path: Path, header: Mapping[str, Any], arrays: Mapping[str, AnyArray], nbytes: int
     ) -> None:
         self.path, self.header, self.arrays, self.nbytes = path, header, arrays, nbytes
-        self.vectors, self.counts, self._index = arrays["vectors"], arrays["word_counts"], arrays["index"]
+        self.vectors, self.counts, self._index = (
+            _matrix(arrays, "vectors"),
+            arrays["word_counts"],
+            arrays["index"],
+        )
         self._letters, self._offsets = arrays["words"], arrays["word_offsets"]
         self.rows, self.dim = self.vectors.shape
         self.rows_at_once = min(_WORDS_AT_ONCE, rows_in(MIB, self.vectors))
         self.tokens: int = header["tokens"]  # the sum of the counts
         self.text = TextSettings.from_recipe(header["text"]) if header["text"] else None
         if NGRAMS in arrays:
-            self.ngrams = _StoredNgrams(parsed(NgramScheme, header["subwords"], path), arrays[NGRAMS])
+            self.ngrams = StoredNgrams(parsed(NgramScheme, header["subwords"], path), _matrix(arrays, NGRAMS))
         self._cut = self.text_settings({})
         self._phrase_index: Phrases | None = None
 
@@ -224,6 +229,10 @@ class VectorStore(Source):
 
     def origin(self) -> dict[str, Any]:
         return dict(self.header["made"])
+
+
+def _matrix(arrays: Mapping[str, AnyArray], name: str) -> AnyArray:
+    return ScaledArray(arrays[name], arrays[SCALES[name]]) if arrays[name].dtype == np.int8 else arrays[name]
 
 
 def as_words(names: Sequence[str]) -> Words:

@@ -58,7 +58,7 @@ def test_every_format_round_trips(tmp_path, name, format, dim):
     model, path, settings = MemoryModel(dim=dim), tmp_path / name, ExportSettings(format=format)
     assert write_model(model, path, settings, RUNTIME) == model.words
     assert sorted(tmp_path.iterdir()) == sorted(export_paths(path, settings))
-    assert path.stat().st_size <= export_bytes(model.words, dim, path, settings)
+    assert path.stat().st_size <= export_bytes(model.words, dim, 0, path, settings)
     words, values = read_all(path, TINY)
     assert words == model.names
     assert_allclose(values, model.mean, rtol=SIX_DIGITS)

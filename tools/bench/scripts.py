@@ -6,6 +6,8 @@ The parts take about this many minutes of CPU: chinese 1, wrapped 1, small 2, mo
 import argparse
 import contextlib
 import lzma
+import random
+import re
 import tempfile
 import textwrap
 import time
@@ -13,6 +15,7 @@ from pathlib import Path
 
 import h5py
 import numpy as np
+from model2vec import StaticModel
 
 import glove_ooc
 from glove_ooc.corpus.tokenizers.segmenters import SEGMENTERS
@@ -25,6 +28,14 @@ CORPORA = {
     "chinese": ("scripts/chinese.txt.xz", [*WORDS, "--tokenizer", "icu"]),
     "hangul": ("kowiki.txt.xz", WORDS),
 }
+SMALL = [
+    ("v.gvt", ""),
+    ("v.gvt", "--dtype int8"),
+    ("v.gvt", "--top 5000"),
+    ("v.gvt", "--dtype int8 --top 25000 --buckets 12000"),
+    ("v.parquet", "--dtype int8 --top 40000"),
+    ("v.parquet", "--dtype int8 --reduce 48"),
+]
 
 
 class ScriptsBench:
@@ -55,13 +66,50 @@ class ScriptsBench:
         text, counts = self.folder / "wrapped.txt", self.folder / "wrapped.h5"
         with text.open("w") as file:
             for line in self.lines(CORPORA["english"][0]):
-                print(textwrap.fill(line, 72, break_long_words=False, break_on_hyphens=False), end="\n\n", file=file)
+                print(
+                    textwrap.fill(line, 72, break_long_words=False, break_on_hyphens=False),
+                    end="\n\n",
+                    file=file,
+                )
         ours("count", text, "-o", counts, "--preset", "words", "--document", "paragraph")
         plain = Path(f"{self.store('english')}.work") / "counts.h5"
         with h5py.File(counts) as found, h5py.File(plain) as expected:
             arrays = [name for name, each in expected.items() if isinstance(each, h5py.Dataset)]
             same = {name: np.array_equal(found[name], expected[name]) for name in arrays}
         print(f"wrapped at 72 columns, the arrays that equal those of the unwrapped text: {same}")
+
+    def small(self) -> None:
+        sts, full = self.data / "eval/stsb-en-test.tsv", self.store("english")
+        for name, options in SMALL:
+            path = self.folder / name
+            run = ours("export", full, "-o", path, *options.split())
+            (score,) = glove_ooc.evaluate(path, [sts])
+            size = path.stat().st_size / 1e6
+            print(f"{name} {options}: {size:.2f} MB, STS {score.score:.3f}; {run.cpu_seconds:.1f} s of CPU")
+            path.unlink()
+
+    def sentences(self, name: str) -> list[str]:
+        """Return raw sentences: for English those of the STS benchmark, and else some from the corpus."""
+        if name == "english":
+            rows = (self.data / "eval/stsb-en-test.tsv").read_text().splitlines()
+            return [text for row in rows for text in row.split("\t")[:2]]
+        found = re.findall(r"[^.。\n]{15,}[.。]", "\n".join(self.lines(CORPORA[name][0])))
+        return random.Random(1).sample(found, 3000)
+
+    def model2vec(self) -> None:
+        folder = self.folder / "model2vec"
+        for name in CORPORA:
+            vectors, texts = glove_ooc.Vectors(self.store(name)), self.sentences(name)
+            for dtype in ("float32", "int8"):
+                ours("export", self.store(name), "-o", folder, "--format", "model2vec", "--dtype", dtype)
+                theirs = StaticModel.from_pretrained(folder).encode(texts)
+                for unknown in ("skip", "spelling"):
+                    expected = vectors.embed(texts, unknown=unknown, unit_length=True)
+                    cosines = (expected * theirs).sum(axis=1)[expected.any(axis=1)]
+                    print(
+                        f"{name}, {dtype}, against embed --unknown {unknown}: mean cosine {cosines.mean():.4f},"
+                        f" least {cosines.min():.4f}, {np.mean(cosines >= 0.99):.1%} at 0.99 or more"
+                    )
 
 
 def main() -> None:

@@ -136,9 +136,9 @@ SEGMENTERS = {
         "icu4py",
         version=lambda icu: f"ICU {icu.icu_version}",  # the binding's own version changes no word
         split=_icu_words,
-        model_bytes=24 * MIB,
+        model_bytes=16 * MIB,
         thread_bytes=MIB,
-        seconds_per_byte=150e-9,
+        seconds_per_byte=300e-9,
         largest_piece=MIB,
     ),
 }

@@ -36,7 +36,7 @@ from glove_ooc.vectors.model_source import ModelSource
 from glove_ooc.vectors.ngrams import ngram_buckets, scheme_for
 
 _SCRATCH_NAMES = (r"(vectors\d+|contexts\d+|spelled)-\d+-\d+\.h5", INDEX_NAME)
-_WRITING_ONLY = ("format", "dtype", "unit_length", "popularity", "top", "unk", "subword_weight")
+_WRITING_ONLY = ("format", "dtype", "unit_length", "popularity", "top", "reduce", "unk", "subword_weight")
 _INDEX_WORD_BYTES = 160  # on disk, for a long word's n-grams
 
 

@@ -2,7 +2,9 @@
 
 import contextlib
 from collections.abc import Generator
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +15,7 @@ from glove_ooc.native import Array
 from glove_ooc.runtime.budget import Share
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.settings import Errors
+from glove_ooc.tabular.memory import BATCHES_BYTES, PYARROW_BYTES
 from glove_ooc.vectors.formats.parsing import is_utf8
 from glove_ooc.vectors.formats.recognition import recognise
 from glove_ooc.vectors.formats.repeats import SEEN_BYTES, Seen, repeated
@@ -27,10 +30,14 @@ class FileSource(Source):
         self._file, self._errors = recognise(path), errors
         self.path, self.dim, self.rows = path, self._file.dim, self._file.rows
         self.word_list, self.exact = self._file.word_list, False
+        self.text = self._file.parquet.text if self._file.parquet else None
         self._warned_of_repeats, self._reported_bad = False, 0
         self._repeats: Array | None = None  # known only once the file has proved too large to do without
 
     def batches(self, runtime: Runtime) -> Generator[Batch]:
+        if self._file.parquet:
+            runtime.require(PYARROW_BYTES + BATCHES_BYTES, f"reading {self.path}")
+            runtime = runtime.less(PYARROW_BYTES)
         seen, rows, room = Seen(), 0, Share.SEEN_WORDS.of(runtime.room)
         with contextlib.closing(self._valid_rows(runtime.within(Share.VECTOR_BATCHES))) as batches:
             for batch in batches:
@@ -49,6 +56,12 @@ class FileSource(Source):
         return "+".join(
             [*(file_identity(path) for path in (self.path, self.word_list) if path), self._errors]
         )
+
+    def phrases(self) -> Words:
+        return self._file.parquet.phrases if self._file.parquet else super().phrases()
+
+    def origin(self) -> dict[str, Any]:
+        return dict(self._file.parquet.origin) if self._file.parquet else {}
 
     def _survey(self, runtime: Runtime) -> Array:
         """Find the hashes of the words that come more than once, by a pass of its own."""
@@ -95,7 +108,7 @@ class FileSource(Source):
                 rows += size
                 if wanted < size:
                     last = batch.words.slice(size - 1, size).text.tobytes()
-                yield Batch(batch.words.slice(0, wanted), batch.values[:wanted])
+                yield batch if wanted == size else batch.only(np.arange(wanted))
         # Stanford's GloVe writes one more row than its header says, and gensim leaves that one out.
         if self.rows is None or rows == self.rows + (last == f"{UNKNOWN}\n".encode()):
             return
@@ -120,4 +133,4 @@ def _mended(batch: Batch, errors: Errors) -> tuple[Batch, int]:
     bad = int((~valid).sum())
     if errors == "skip":
         return batch.only(np.flatnonzero(valid)), bad
-    return Batch(Words.of(word.decode(errors="replace") or REPLACEMENT for word in words), batch.values), bad
+    return replace(batch, words=Words.of(word.decode(errors="replace") or REPLACEMENT for word in words)), bad

@@ -8,16 +8,25 @@ from glove_ooc.errors import UsageError
 from glove_ooc.settings import ExportSettings, VectorFormat
 from glove_ooc.storage.devices import names_file
 from glove_ooc.storage.inputs import compression, plain_name
-from glove_ooc.vectors.ngrams import ngram_buckets
+from glove_ooc.vectors.ngrams import kept_buckets
 
 PROJECTOR_CONFIG = "projector_config.pbtxt"  # the name that TensorBoard looks for
 PROJECTOR_VECTORS = "vectors.tsv"
 PROJECTOR_METADATA = "metadata.tsv"  # as other tools name it
+MODEL2VEC_FILES = ("model.safetensors", "tokenizer.json", "config.json", "modules.json")
+NGRAM_FORMATS = ("table", "fasttext")  # those that can hold n-grams
 
-_FORMATS: dict[str, VectorFormat] = {".bin": "word2vec-binary", ".npy": "npy", ".gvt": "table"}
+_FORMATS: dict[str, VectorFormat] = {
+    ".bin": "word2vec-binary",
+    ".npy": "npy",
+    ".gvt": "table",
+    ".parquet": "parquet",
+    ".pq": "parquet",
+}
+_TYPED = ("table", "parquet", "model2vec", "npy")  # the formats that take --dtype
 # Whoever names a file so expects another format than word2vec's text.
 _OTHER_SUFFIXES = {
-    *(".parquet", ".pq", ".csv", ".tsv", ".json", ".jsonl", ".arrow", ".feather", ".xlsx"),
+    *(".csv", ".tsv", ".json", ".jsonl", ".arrow", ".feather", ".xlsx"),
     *(".safetensors", ".npz", ".h5", ".hdf5", ".pt", ".pth", ".pkl", ".kv", ".onnx", ".zip", ".tar"),
 }
 _USUAL_WORD_BYTES, _USUAL_VALUE_BYTES = 16, 11
@@ -27,7 +36,8 @@ _GVT_WORD_BYTES = 96  # its letters, offset, count and index, which wait on disk
 def format_of(output: Path | None, settings: ExportSettings) -> VectorFormat:
     suffix = Path(plain_name(output)).suffix.lower() if output else ""
     if suffix in _OTHER_SUFFIXES and not settings.format:
-        hint = "--format projector" if suffix == ".tsv" else "--format word2vec for text"
+        hints = {".tsv": "--format projector", ".safetensors": "a folder's name and --format model2vec"}
+        hint = hints.get(suffix, "--format word2vec for text")
         known = ", ".join([".txt", *_FORMATS])
         raise UsageError(f"vectors are not exported as {suffix}: end -o in one of {known}, or give {hint}")
     return settings.format or _FORMATS.get(suffix, "word2vec")
@@ -59,14 +69,23 @@ def export_paths(output: Path | None, settings: ExportSettings) -> list[Path]:
     format = format_of(output, settings)
     if format == "table" and (not names_file(output) or compression(output)):
         raise UsageError("a .gvt is read in place, so it cannot be piped or compressed: give -o NAME.gvt")
-    if format != "table" and settings.dtype != "float32":
+    if format == "parquet" and output and compression(output):
         raise UsageError(
-            f"--dtype {settings.dtype} is only for a vector store: give -o NAME.gvt, or leave it out"
+            f"Parquet is compressed inside, and few tools read {output}: leave {output.suffix} off"
         )
-    if format not in ("npy", "projector"):
+    if format not in _TYPED and settings.dtype != "float32":
+        raise UsageError(
+            f"--dtype {settings.dtype} is only for a vector store, Parquet, Model2Vec or .npy:"
+            " give -o NAME.gvt, or leave it out"
+        )
+    if format == "npy" and settings.dtype == "int8" and not settings.unit_length:
+        raise UsageError("a .npy of int8 has no place for the vectors' lengths: add --unit-length")
+    if format not in ("npy", "projector", "model2vec"):
         return [output] if output else []
     if not names_file(output):
         raise UsageError(f"--format {format} writes several files, not standard output: give -o a file name")
+    if format == "model2vec":
+        return [output / name for name in MODEL2VEC_FILES]
     if format == "npy":
         return [output, word_list_path(output)]
     if compression(output):
@@ -77,19 +96,17 @@ def export_paths(output: Path | None, settings: ExportSettings) -> list[Path]:
     return [tensor, metadata_path(tensor), tensor.with_name(PROJECTOR_CONFIG)]
 
 
-def export_bytes(words: int, dim: int, output: Path | None, settings: ExportSettings) -> int:
-    """Estimate how much disk the export of a model of this size takes, erring high."""
+def export_bytes(words: int, dim: int, buckets: int, output: Path | None, settings: ExportSettings) -> int:
+    """Estimate how much disk the export of so many words and rows for n-grams takes, erring high."""
     if not names_file(output):
         return 0
     rows = min(words, settings.top or words) + settings.unk
-    buckets = ngram_buckets(words, settings) * serves_unknown_words(output, settings)
-    if format_of(output, settings) == "table":
-        row_bytes = np.dtype(settings.dtype).itemsize * settings.vector_dim(dim)
-        return rows * _GVT_WORD_BYTES + (rows + buckets) * row_bytes
-    if format_of(output, settings) == "fasttext":
-        return rows * 2 * _USUAL_WORD_BYTES + (2 * rows + buckets) * 4 * settings.vector_dim(dim)
-    if format_of(output, settings) in ("word2vec-binary", "npy"):
-        value_bytes = 4
-    else:
-        value_bytes = _USUAL_VALUE_BYTES // 2 if compression(output) else _USUAL_VALUE_BYTES
-    return rows * (_USUAL_WORD_BYTES + value_bytes * settings.vector_dim(dim))
+    format, dim = format_of(output, settings), settings.reduce or settings.vector_dim(dim)
+    buckets = kept_buckets(buckets, words, settings) if buckets and format in NGRAM_FORMATS else 0
+    if format == "fasttext":
+        return rows * 2 * _USUAL_WORD_BYTES + (2 * rows + buckets) * 4 * dim
+    if format in (*_TYPED, "word2vec-binary"):
+        word_bytes = _GVT_WORD_BYTES if format == "table" else 2 * _USUAL_WORD_BYTES
+        return rows * word_bytes + (rows + buckets) * np.dtype(settings.dtype).itemsize * dim
+    value_bytes = _USUAL_VALUE_BYTES // 2 if compression(output) else _USUAL_VALUE_BYTES
+    return rows * (_USUAL_WORD_BYTES + value_bytes * dim)

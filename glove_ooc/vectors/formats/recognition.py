@@ -20,6 +20,7 @@ from glove_ooc.storage.inputs import plain_name, reading
 from glove_ooc.storage.npy import read_header
 from glove_ooc.vectors.formats import readers
 from glove_ooc.vectors.formats.names import PROJECTOR_METADATA, metadata_path, word_list_path
+from glove_ooc.vectors.formats.parquet import PARQUET_MAGIC, ParquetVectors
 from glove_ooc.vectors.formats.parsing import NUMBER, count_values, shown
 from glove_ooc.vectors.formats.readers import LONGEST_LINE, TextLayout, cells
 from glove_ooc.vectors.source import Batch
@@ -47,6 +48,7 @@ class VectorFile:
     # Its second argument says whether to refuse bad words. Batches may be empty, and may repeat words.
     read: Callable[[Runtime, bool], Generator[Batch]]
     word_list: Path | None = None  # the file beside it, if it has no words of its own
+    parquet: ParquetVectors | None = None  # it may say how its corpus was read
 
 
 def recognise(path: Path) -> VectorFile:
@@ -54,6 +56,9 @@ def recognise(path: Path) -> VectorFile:
         sample = stream.read(LONGEST_LINE)
     if sample.startswith(np.lib.format.MAGIC_PREFIX):
         return _recognise_npy(path, io.BytesIO(sample))
+    if sample.startswith(PARQUET_MAGIC) and b"\0" in sample:
+        parquet = ParquetVectors(path)
+        return VectorFile(_checked_dim(path, parquet.dim), parquet.rows, parquet.read, parquet=parquet)
     for magic, what in _OTHER_FILES.items():
         if sample.startswith(magic):
             raise InputError(f"{path} is not a vector file that can be read, but {what}")
@@ -173,7 +178,7 @@ def _recognise_npy(path: Path, sample: BinaryIO) -> VectorFile:
         shape, by_column, dtype = read_header(sample)
     except ValueError:
         raise InputError(f"{path} has a damaged .npy header: copy it again") from None
-    if len(shape) != 2 or dtype.kind != "f" or by_column:
+    if len(shape) != 2 or not (dtype.kind == "f" or dtype == np.int8) or by_column:
         raise InputError(f"{path} is not a matrix of floats in C order: save one with a row for each word")
     if not (word_list := word_list_path(path)).is_file():
         raise InputError(f"{path} needs its words, one a line, in {word_list}")

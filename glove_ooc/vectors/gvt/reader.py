@@ -9,7 +9,7 @@ from glove_ooc.storage.mapped import MappedFile, kind_of
 from glove_ooc.vectors.gvt.index import homes_for
 from glove_ooc.vectors.store import WORD_ARRAYS, VectorStore
 
-GVT = Format("table", 1)
+GVT = Format("table", 2)
 SUFFIX = ".gvt"
 
 

@@ -6,23 +6,24 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike
 
-from glove_ooc.errors import InputError
 from glove_ooc.native import Array
 from glove_ooc.runtime.execution import Runtime
+from glove_ooc.settings.export import NumberType
 from glove_ooc.storage.mapped import Streamed, write_mapped
+from glove_ooc.storage.spills import Spill
 from glove_ooc.vectors.gvt.reader import GVT
 from glove_ooc.vectors.indexing import WordArrays
+from glove_ooc.vectors.narrowing import narrowed
 from glove_ooc.vectors.source import Batch, Source
-from glove_ooc.vectors.store import NGRAMS, PHRASES, store_header
+from glove_ooc.vectors.store import NGRAMS, PHRASES, SCALES, store_header
 
 
 def write_gvt(
     path: Path,
     batches: Iterable[Batch],
     source: Source,
-    dtype: DTypeLike,
+    dtype: NumberType,
     record: Mapping[str, Any],
     runtime: Runtime,
 ) -> None:
@@ -31,14 +32,20 @@ def write_gvt(
     Vectors go straight to the file. What is known of the words waits on disk, and follows them.
     `record` is added to what the file says of its origin.
     """
-    words = WordArrays(path.parent)
+    words, scales = WordArrays(path.parent), {name: Spill("<f4", path.parent) for name in SCALES}
+
+    def narrow(name: str, values: Array) -> Array:
+        rows = narrowed(values, dtype)
+        scales[name].append(rows.scales)
+        return rows.values
 
     def vectors() -> Iterator[Array]:
         for batch in batches:
             words.add(batch.words, batch.counts_or_zeros)
-            yield _narrowed(batch.values, dtype)
+            yield narrow("vectors", batch.values)
 
-    with write_mapped(path, GVT) as file:
+    # Only int8 needs the later version, so earlier releases can read all other files.
+    with write_mapped(path, GVT if dtype == "int8" else dataclasses.replace(GVT, version=1)) as file:
         file.stream("vectors", vectors(), source.dim, dtype)
         file.header = store_header(source, words.tokens)
         file.header["made"] |= record
@@ -48,16 +55,8 @@ def write_gvt(
             file.add(PHRASES, Streamed.of(phrases.text))
         if ngrams := source.ngrams:
             file.header["subwords"] = dataclasses.asdict(ngrams.scheme)
-            rows = (_narrowed(part, dtype) for part in ngrams.batches())
+            rows = (narrow(NGRAMS, part.astype(np.float32, copy=False)) for part in ngrams.batches())
             file.add(NGRAMS, Streamed((ngrams.scheme.buckets, source.dim), np.dtype(dtype), rows))
-
-
-def _narrowed(values: Array, dtype: DTypeLike) -> Array:
-    try:
-        with np.errstate(over="raise"):
-            return values.astype(dtype, copy=False)
-    except FloatingPointError:
-        raise InputError(
-            f"a value of size {np.abs(values).max():g} is too large for --dtype {np.dtype(dtype)}:"
-            " leave that out, or add --unit-length"
-        ) from None
+        for name, spill in scales.items():
+            if spill.length:
+                file.add(SCALES[name], Streamed.of(spill.array()))
