@@ -83,7 +83,7 @@ class ScriptsBench:
         for name, options in SMALL:
             path = self.folder / name
             run = ours("export", full, "-o", path, *options.split())
-            (score,) = glove_ooc.evaluate(path, [sts])
+            score = glove_ooc.Vectors(path).evaluate(sts)
             size = path.stat().st_size / 1e6
             print(f"{name} {options}: {size:.2f} MB, STS {score.score:.3f}; {run.cpu_seconds:.1f} s of CPU")
             path.unlink()
@@ -107,7 +107,7 @@ class ScriptsBench:
                     expected = vectors.embed(texts, unknown=unknown, unit_length=True)
                     cosines = (expected * theirs).sum(axis=1)[expected.any(axis=1)]
                     print(
-                        f"{name}, {dtype}, against embed --unknown {unknown}: mean cosine {cosines.mean():.4f},"
+                        f"{name}, {dtype}, embed --unknown {unknown}: mean cosine {cosines.mean():.4f},"
                         f" least {cosines.min():.4f}, {np.mean(cosines >= 0.99):.1%} at 0.99 or more"
                     )
 
