@@ -17,6 +17,7 @@ from glove_ooc.units import parse_duration
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 _STARTED = time.monotonic()
+_SHELL_EXPANDS = os.name != "nt"  # patterns such as *.txt
 
 
 class _StagedOption(click.Option):
@@ -96,7 +97,7 @@ def _from_process_start(_: click.Context, __: click.Parameter, duration: str | N
 
 def _paths(_: click.Context, __: click.Parameter, names: tuple[str, ...]) -> list[Path]:
     """Make paths of a corpus's names, since from Python a list of strings may be lines of text."""
-    if os.name == "nt":  # whose shells leave patterns to the program
+    if not _SHELL_EXPANDS:
         names = tuple(found for name in names for found in sorted(glob.glob(name)) or [name])  # noqa: PTH207
     return [Path(name) for name in names]
 

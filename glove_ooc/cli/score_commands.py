@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 @flags.command(
     click.argument("vectors"),
     flags.corpus,
-    flags.output("FILE", "The .npy file to write, or - for standard output."),
+    flags.output("FILE.npy", "The file to write, or - for standard output."),
     flags.of(EmbedOptions),
 )
 def embed(vectors: str, corpus: list[Path], output: str, **given: Any) -> None:

@@ -84,7 +84,9 @@ class CorpusReader:
             self.recipe[DEFAULTED] = [key for key in defaulted_flags(self.recipe) if key != flag("tokenizer")]
         self.keep: VocabularySettings | WordList = self.choices.settings(VocabularySettings)
         if options.vocab:
-            self.keep = WordList(Path(options.vocab), job.runtime, self._text)
+            self.keep = WordList(
+                Path(options.vocab), job.runtime, self._text, joining=bool(options.phrase_list)
+            )
             self.recipe[LISTED] = self.keep.digest
             if self.choices.changed(VocabularySettings):
                 job.runtime.report.warn("--vocab is taken whole: --min-count and --max-vocab are ignored")

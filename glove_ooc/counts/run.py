@@ -15,6 +15,7 @@ from glove_ooc.runtime import cluster
 from glove_ooc.settings import CountOptions, WindowSettings
 from glove_ooc.storage.outputs import writing
 from glove_ooc.units import MIB
+from glove_ooc.vocabulary.joining import dropped_phrases
 from glove_ooc.vocabulary.lists import write_list
 
 _WORTH_A_SAMPLE = 256 * MIB  # a smaller corpus is counted too soon for a forecast to matter
@@ -87,6 +88,8 @@ class Listing:
         with writing([self._output]) as (write,):
             for part in vocabulary.parts():
                 write_list(part, write)
+            if vocabulary.phrase_bytes:
+                write_list(dropped_phrases(vocabulary, self._reader.runtime), write)
         return len(vocabulary)
 
     def summary(self, result: int) -> str:

@@ -13,6 +13,7 @@ import contextlib
 import functools
 import os
 import platform
+import secrets
 import shutil
 import sys
 import tempfile
@@ -71,7 +72,7 @@ def _entry_name(function: Callable[..., Any], signature: tuple[Any, ...]) -> str
 
 
 def _through_cache(build: Callable[[bool], Any], entry: Path, stored: bool) -> Any:
-    with _private_cache(entry.parent) as folder:
+    with _private_cache() as folder:
         if stored:
             with zipfile.ZipFile(entry) as archive:
                 archive.extractall(folder)
@@ -85,18 +86,21 @@ def _pack(folder: Path, entry: Path) -> None:
     """Make Numba's files in `folder` an entry, unless the source has changed since it was imported."""
     if source_digest() != _IMPORTED_SOURCE:
         return
-    with contextlib.suppress(OSError):  # a full disk is no reason to stop
-        written = [path for path in folder.rglob("*") if path.is_file()]
-        with zipfile.ZipFile(folder / entry.name, "w") as archive:
-            for path in written:
+    partial = entry.with_name(f"{secrets.token_hex(8)}.partial")
+    try:
+        with zipfile.ZipFile(partial, "w") as archive:
+            for path in filter(Path.is_file, folder.rglob("*")):
                 archive.write(path, path.relative_to(folder))
-        (folder / entry.name).replace(entry)
+        partial.replace(entry)
+    except OSError:  # a full disk is no reason to stop
+        partial.unlink(missing_ok=True)
 
 
 @contextlib.contextmanager
-def _private_cache(generation: Path) -> Iterator[Path]:
+def _private_cache() -> Iterator[Path]:
+    """Give Numba a temporary folder. In the cache, its long names would pass Windows's 260 characters."""
     earlier = numba.config.CACHE_DIR
-    with tempfile.TemporaryDirectory(dir=generation, ignore_cleanup_errors=True) as folder:
+    with tempfile.TemporaryDirectory(prefix="glove-", ignore_cleanup_errors=True) as folder:
         numba.config.CACHE_DIR = folder
         try:
             yield Path(folder)

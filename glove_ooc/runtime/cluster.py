@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import importlib.util
 import logging
 import sys
 import time
@@ -135,6 +136,9 @@ def connect(address: str) -> Iterator[Callable[[Path], DaskCluster]]:
             raise ResourceError(f"cannot reach a Dask scheduler at {address}: {error}") from None
         try:
             with _explained(address):
+                # The scheduler unpickles each job before it hands it on.
+                if not client.run_on_scheduler(importlib.util.find_spec, "glove_ooc"):
+                    raise ResourceError(f"the Dask scheduler at {address} needs {_versions()} installed too")
                 try:
                     client.wait_for_workers(1, timeout=_WORKER_SECONDS)
                 except TimeoutError:

@@ -12,6 +12,7 @@ import psutil
 from glove_ooc.units import MIB, ceil_div
 
 _MAPPED_LATER = 128 * MIB  # untouched addresses of libraries that load on first use, such as BLAS's buffers
+_MACOS_OPEN_FILES = 10_240  # macOS reports no hard limit, and may refuse more than this
 
 
 def memory_limit(root: Path = Path("/")) -> int:
@@ -72,9 +73,11 @@ def raise_open_file_limit() -> None:
     if sys.platform != "win32":
         import resource
 
-        hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-        with contextlib.suppress(ValueError, OSError):
-            resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        for limit in (hard, max(soft, _MACOS_OPEN_FILES)):
+            with contextlib.suppress(ValueError, OSError):
+                resource.setrlimit(resource.RLIMIT_NOFILE, (limit, hard))
+                return
 
 
 def _cgroup_folders(root: Path, controller: str) -> Iterator[Path]:

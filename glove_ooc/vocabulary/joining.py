@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from glove_ooc.corpus import Tokens
+from glove_ooc.native import Array
 from glove_ooc.runtime.budget import Share
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.settings import PhraseSettings, VocabularySettings
@@ -20,7 +21,7 @@ from glove_ooc.storage.checked_json import Format
 from glove_ooc.vocabulary.collocations import Search, find_phrases, require_room
 from glove_ooc.vocabulary.phrases import SPACE, UNDERSCORE, Phrases, glued, in_stored_order
 from glove_ooc.vocabulary.spool import Spool, pass_progress
-from glove_ooc.vocabulary.vocabulary import NO_PHRASES, StoredVocabulary
+from glove_ooc.vocabulary.vocabulary import NO_PHRASES, StoredVocabulary, Vocabulary
 from glove_ooc.words import MISSING, WordIndex, Words
 
 JOINED = "joined"  # the name of the pieces that result
@@ -42,16 +43,11 @@ class Phrasing:
         """Say how many listed phrases became words. A list that does not suit the corpus shows here."""
         if not len(self.listed):
             return
-        tokens = glued(self.listed)
-        index, occurs = WordIndex(tokens, runtime), np.zeros(len(tokens), np.bool_)
-        for part in vocabulary.parts():
-            places = index.find(part.words)
-            occurs[places[(places != MISSING) & (part.counts > 0)]] = True
-        lost = np.flatnonzero(~occurs[index.find(tokens)])
-        message = f"{len(tokens) - len(lost):,} of the {len(tokens):,} listed phrases are in the vocabulary"
+        listed, lost = len(self.listed), _not_kept(self.listed, vocabulary, runtime)
+        message = f"{listed - len(lost):,} of the {listed:,} listed phrases are in the vocabulary"
         if len(lost):
             message += f"; {self.listed[int(lost[0])]!r} is among those that do not occur, or were not kept"
-        (runtime.report.warn if len(lost) == len(tokens) else runtime.report.say)(message)
+        (runtime.report.warn if len(lost) == listed else runtime.report.say)(message)
 
     def searches(self, limits: VocabularySettings | None) -> list[Search]:
         """What each round looks for. `limits` is None where the vocabulary is given."""
@@ -65,6 +61,24 @@ class Phrasing:
             )
             for number in range((longest - 1).bit_length())
         ]
+
+
+def _not_kept(phrases: Words, vocabulary: StoredVocabulary, runtime: Runtime) -> Array:
+    """Return the places of the phrases that are not among the vocabulary's words, or never occur."""
+    tokens = glued(phrases)
+    index, occurs = WordIndex(tokens, runtime), np.zeros(len(tokens), np.bool_)
+    for part in vocabulary.parts():
+        places = index.find(part.words)
+        occurs[places[(places != MISSING) & (part.counts > 0)]] = True
+    return np.flatnonzero(~occurs[index.find(tokens)])
+
+
+def dropped_phrases(vocabulary: StoredVocabulary, runtime: Runtime) -> Vocabulary:
+    """Return the tokens of the phrases that were joined and then not kept, with counts of 0."""
+    phrases = vocabulary.phrases()
+    tokens = glued(phrases.take(_not_kept(phrases, vocabulary, runtime)))
+    distinct = np.unique(WordIndex(tokens, runtime).find(tokens))  # `a_b c` and `a b_c` are one token
+    return Vocabulary(tokens.take(distinct), np.zeros(len(distinct), np.int64))
 
 
 def join_phrases(

@@ -1,5 +1,10 @@
-"""Vocabulary lists in text: a word a line, with or without its count."""
+"""Vocabulary lists in text: a word a line, with or without its count.
 
+`vocab` ends its list with the phrases that were joined and then not kept, each with a count of 0. A count
+that takes the list as both --vocab and --phrase-list thus joins and drops the very same tokens.
+"""
+
+import functools
 import io
 import itertools
 import re
@@ -39,11 +44,15 @@ class WordList:
     """The words of a list in the file's order. With `text`, they are made to look as a corpus's tokens will.
 
     Making it checks every line. A list that fits the room is then held, and a longer one is read again later.
+    Where phrases are `joining`, those with a count of 0 are left out.
     """
 
-    def __init__(self, path: Path, runtime: Runtime, text: TextSettings | None = None) -> None:
+    def __init__(
+        self, path: Path, runtime: Runtime, text: TextSettings | None = None, *, joining: bool = False
+    ) -> None:
         refuse_table(path, "a word on each line, and then perhaps a space or tab and its count")
         self._path, self._text, self._words = path, text, 0
+        self._entries = functools.partial(_entries, path, joining)
         self.tokens = text_bytes = 0
         held, digests = list[Vocabulary](), (xxhash.xxh3_64(), xxhash.xxh3_64())
         for part in self._read(runtime):
@@ -60,7 +69,7 @@ class WordList:
         self._held = Vocabulary.join(held)
         first = WordIndex(self._held.words, runtime).find(self._held.words)
         for again in np.flatnonzero(first != np.arange(len(first)))[:1]:
-            raise InputError(_repeat(path, int(first[again]), int(again)))
+            raise InputError(self._repeat(int(first[again]), int(again)))
 
     def __len__(self) -> int:
         return self._words
@@ -70,7 +79,7 @@ class WordList:
         return self._held.nbytes
 
     def first(self) -> str:
-        _, word, _ = next(_entries(self._path))
+        _, word, _ = next(self._entries())
         return as_token(word, self._text) if self._text else word
 
     def store(self, folder: Path, runtime: Runtime) -> StoredVocabulary:
@@ -78,11 +87,11 @@ class WordList:
         held, self._held = self._held, Vocabulary.join([])
         stored = store_words(folder / LIST_NAME, [held] if len(held) else self._read_again(runtime))
         if not len(held) and (repeat := find_repeat(stored, folder, runtime)):
-            raise InputError(_repeat(self._path, *repeat))
+            raise InputError(self._repeat(*repeat))
         return stored
 
     def _read(self, runtime: Runtime) -> Iterator[Vocabulary]:
-        entries, text = _entries(self._path), self._text
+        entries, text = self._entries(), self._text
         with runtime.report.progress(f"reading {self._path.name}", self._words or None, "words") as advance:
             while batch := list(itertools.islice(entries, _BATCH)):
                 runtime.stop.check()
@@ -98,23 +107,23 @@ class WordList:
         if digest.hexdigest() != self.digest:
             raise InputError(f"{self._path} has changed since the command started")
 
+    def _repeat(self, first: int, second: int) -> str:
+        """Return the message for two entries that are one word."""
+        (earlier, one, _), (later, other, _) = (
+            next(itertools.islice(self._entries(), k, None)) for k in (first, second)
+        )
+        message = f"{self._path}, line {later}: {other!r} repeats line {earlier}"
+        if one == other:
+            return message
+        cause = "under --lowercase" if one.lower() == other.lower() else "once its Unicode is normalised"
+        return (
+            f"{message}, {one!r}, {cause}: make the list with the same options as the count,"
+            " or keep one of them"
+        )
+
 
 def as_token(word: str, text: TextSettings) -> str:
     return normalize_word(word.replace("\ufeff", "").strip() or word, text)
-
-
-def _repeat(path: Path, first: int, second: int) -> str:
-    """The message for two entries that are one word."""
-    (earlier, one, _), (later, other, _) = (
-        next(itertools.islice(_entries(path), k, None)) for k in (first, second)
-    )
-    message = f"{path}, line {later}: {other!r} repeats line {earlier}"
-    if one == other:
-        return message
-    cause = "under --lowercase" if one.lower() == other.lower() else "once its Unicode is normalised"
-    return (
-        f"{message}, {one!r}, {cause}: make the list with the same options as the count, or keep one of them"
-    )
 
 
 def lines_of(path: Path) -> Iterator[tuple[int, str]]:
@@ -144,8 +153,8 @@ def refuse_table(path: Path, expected: str) -> None:
             raise InputError(f"{path} has {sign}, as in {rows[0][:60]!r}: a list has {expected}")
 
 
-def _entries(path: Path) -> Iterator[tuple[int, str, int]]:
-    """Line number, word and count."""
+def _entries(path: Path, joining: bool) -> Iterator[tuple[int, str, int]]:
+    """Yield each entry's line number, word and count."""
     for number, line in lines_of(path):
         match = _LINE.fullmatch(line)
         if len((match[1] if match else line).encode()) > MAX_TOKEN_BYTES:
@@ -154,4 +163,5 @@ def _entries(path: Path) -> Iterator[tuple[int, str, int]]:
             raise InputError(
                 f"{path}, line {number}: expected a word, or a word and its count, not {line[:60]!r}"
             )
-        yield number, match[1], int(match[2] or 0)
+        if not (joining and "_" in match[1] and match[2] == "0"):
+            yield number, match[1], int(match[2] or 0)

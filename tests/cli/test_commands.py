@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+import types
 
 import pytest
 
@@ -54,8 +55,10 @@ def test_python_and_the_command_line_have_the_same_options():
     [
         ("absent.txt", 1, "cannot read absent.txt"),
         ("empty.txt", 1, "the corpus is empty"),
-        ("alone.txt", 1, "no pairs"),
-        ("corpus.txt --min-count 99999", 1, "lower --min-count"),
+        ("corpus.txt --column a --column b", 2, "--column takes one value, and is given 2 times"),
+        ("corpus.txt --vocab a --vocab b", 2, "--vocab takes one value"),
+        ("corpus.txt --unordered --phrase-list alone.txt", 2, "--phrase-list needs words in their order"),
+        ("corpus.txt --center-power 0.5", 2, "--center-power does nothing without --center or --whiten"),
         ("corpus.txt --dim 0", 2, "--dim must be"),
         ("corpus.txt --dim ten", 2, "--dim"),
         ("corpus.txt --window -1", 2, "--window must be"),
@@ -80,6 +83,29 @@ def test_a_refusal_is_one_line_and_leaves_nothing(arguments, status, message, ru
     assert {path.name for path in tmp_path.iterdir()} == {"corpus.txt", "empty.txt", "alone.txt"}
 
 
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [("alone.txt", "no pairs"), ("corpus.txt --min-count 99999", "lower --min-count")],
+)
+def test_a_late_refusal_is_one_line_and_leaves_only_the_text_that_was_read(arguments, message, run, tmp_path):
+    write_lines(tmp_path / "alone.txt", ["a"] * 9)
+    status, printed, said = run(f"fit -o v.txt --quiet {arguments}")
+    assert (status, printed) == (1, "") and message in said and said.count("\n") == 1
+    assert [path.name for path in (tmp_path / "v.txt.work").iterdir()] == ["counting"]
+    assert run("fit corpus.txt -o v.txt --quiet --dim 20 --epochs 1") == (0, "", "")
+
+
+def test_patterns_are_expanded_for_a_corpus_alone_where_the_shell_does_not(
+    run, corpus, tmp_path, monkeypatch
+):
+    """On Windows, click would by default turn `--include *.txt` into the names in the current folder."""
+    (tmp_path / "texts").mkdir()
+    write_lines(tmp_path / "texts/inner.txt", ["inner"])
+    monkeypatch.setattr("glove_ooc.cli.flags._SHELL_EXPANDS", False)
+    monkeypatch.setattr("click.core.os", types.SimpleNamespace(**vars(os) | {"name": "nt"}))
+    assert run("vocab tex* --include *.txt --min-count 1 -o - --quiet") == (0, "inner 1\n", "")
+
+
 def test_dry_runs_say_the_plan_and_write_nothing(run, counts, tmp_path):
     for line, words in [
         ("fit corpus.txt -o v.txt", ["disk needed", "state"]),
@@ -87,7 +113,7 @@ def test_dry_runs_say_the_plan_and_write_nothing(run, counts, tmp_path):
             "train counts.h5 -o m",
             ["state 56.0 KiB", "partitions 1, resident 1", "disk needed", "I/O per epoch"],
         ),
-        ("merge counts.h5 counts.h5 -o m.h5", ["disk needed"]),
+        ("merge counts.h5 -o m.h5", ["disk needed"]),
     ]:
         status, _, said = run(f"{line} --dry-run")
         assert status == 0 and all(word in said for word in words)

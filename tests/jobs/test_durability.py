@@ -57,15 +57,13 @@ def intercepting(before):
 
 @pytest.mark.parametrize("shard", range(SHARDS))
 def test_failed_writes_syncs_and_renames_are_survived(shard, fit, tmp_path):
-    """Each call fails in turn, except that within an unbroken row of writes every fourth does."""
     calls = []
     fit(tmp_path / "compiling")  # storing a kernel takes a rename too
     with intercepting(lambda name, *_: calls.append(name)):
         expected = fit(tmp_path / "undisturbed")
     resumed = []
     assert len(calls) > 300 and set(calls) == {"write", "fsync", "replace"}
-    tried = [k for k in range(len(calls)) if calls[k - 1 : k + 2] != ["write"] * 3 or k % 4 == 0]
-    for failing in tried[shard::SHARDS]:
+    for failing in range(shard, len(calls), SHARDS):
         countdown = iter(range(failing))
 
         def disk_fills(*_, countdown=countdown):

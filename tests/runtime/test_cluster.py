@@ -1,6 +1,7 @@
 """Counting on a real Dask scheduler and worker processes, all on loopback."""
 
 import contextlib
+import json
 import logging
 import os
 import signal
@@ -181,3 +182,18 @@ def test_a_missing_extra(corpus, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     with pytest.raises(glove_ooc.ResourceError, match="`cluster` extra"):
         glove_ooc.count(corpus, tmp_path / "counts.h5", scheduler="never used")
+
+
+def test_a_scheduler_without_the_package_is_told_to_install_it(corpus, tmp_path):
+    program = "import sys, distributed.cli.dask_scheduler as s; sys.modules['glove_ooc'] = None; s.main()"
+    local = ["--host", "127.0.0.1", "--port", "0", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    card = tmp_path / "scheduler.json"
+    with subprocess.Popen([sys.executable, "-c", program, *local, "--scheduler-file", card]) as scheduler:
+        try:
+            until(lambda: card.exists() and card.read_text().endswith("}"))
+            with pytest.raises(
+                glove_ooc.ResourceError, match=r"scheduler at .* needs glove-ooc .* installed"
+            ):
+                glove_ooc.count(corpus, tmp_path / "c.h5", scheduler=json.loads(card.read_text())["address"])
+        finally:
+            scheduler.kill()

@@ -134,3 +134,18 @@ def test_limits_come_from_cgroups_and_slurm(files, slurm, expected, tmp_path, mo
     monkeypatch.setattr(os, "cpu_count", lambda: 64)
     monkeypatch.setattr(psutil.Process, "cpu_affinity", lambda _: range(64), raising=False)
     assert (limits.memory_limit(tmp_path) // MIB, limits.cpu_limit(tmp_path)) == expected
+
+
+def test_the_limit_on_open_files_is_raised_where_no_limit_is_refused(monkeypatch):
+    """macOS reports an infinite hard limit, and refuses it as the soft one."""
+    resource, accepted = pytest.importorskip("resource"), []
+
+    def set_limit(_, wanted):
+        if not 0 < wanted[0] <= 24_576:
+            raise ValueError("current limit exceeds maximum limit")
+        accepted.append(wanted[0])
+
+    monkeypatch.setattr(resource, "getrlimit", lambda _: (256, resource.RLIM_INFINITY))
+    monkeypatch.setattr(resource, "setrlimit", set_limit)
+    limits.raise_open_file_limit()
+    assert accepted == [10_240]

@@ -15,6 +15,7 @@ from click.testing import CliRunner
 import glove_ooc
 from glove_ooc.cli.group import glove_ooc_group
 from glove_ooc.runtime.status import Status
+from glove_ooc.training.checkpoints import CheckpointClock
 from tests.helpers.common import DIM, state_of, write_lines
 
 
@@ -105,7 +106,7 @@ def test_a_run_shows_live_progress_and_checkpoints_on_request(corpus, tmp_path, 
         found[epoch["epoch"]] = glove_ooc.info(work)
         if epoch["epoch"] == 2:
             asking.start()
-            while not (work / "model/.checkpoint-wanted").exists():
+            while not any(work.glob("model/.checkpoint-wanted*")):
                 time.sleep(0.01)
             time.sleep(0.02)
         if epoch["epoch"] == 3:
@@ -119,6 +120,27 @@ def test_a_run_shows_live_progress_and_checkpoints_on_request(corpus, tmp_path, 
     assert glove_ooc.info(work)["live"] is None
     with pytest.raises(glove_ooc.InputError, match="nothing is training"):
         glove_ooc.checkpoint(work)
+
+
+def test_a_caller_of_checkpoint_waits_on_when_another_gives_up(tmp_path, monkeypatch):
+    def impatient(seconds, sleep=time.sleep):
+        if threading.current_thread() is threading.main_thread():
+            raise KeyboardInterrupt
+        sleep(seconds)
+
+    Status("training").post([tmp_path])
+    patient = threading.Thread(target=glove_ooc.checkpoint, args=[tmp_path], daemon=True)
+    patient.start()
+    while not any(tmp_path.glob(".checkpoint-wanted*")):
+        time.sleep(0.01)
+    monkeypatch.setattr(time, "sleep", impatient)
+    with pytest.raises(KeyboardInterrupt):
+        glove_ooc.checkpoint(tmp_path)
+    patient.join(0.5)
+    assert patient.is_alive()
+    CheckpointClock(tmp_path, None, 0).written(time.monotonic())
+    patient.join(20)
+    assert not patient.is_alive()
 
 
 def test_the_status_of_a_dead_run_is_not_live(tmp_path):

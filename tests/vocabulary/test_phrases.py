@@ -167,6 +167,18 @@ def test_another_stream_does_not_take_up_the_pieces(tmp_path, monkeypatch):
         glove_ooc.count(iter(phrased_lines(3)), tmp_path / "c.h5", min_count=9)
 
 
+@pytest.mark.parametrize("limits", [{"min_count": 5}, {"min_count": 1, "max_vocab": 12}])
+def test_the_list_of_vocab_gives_the_counts_of_one_run_although_some_phrases_are_not_kept(limits, tmp_path):
+    lines = [line.replace("w1_w2", "w9") for line in phrased_lines(1, lines=80)]
+    finding = {"phrases": 3, "phrase_threshold": 0.2, **limits}
+    at_once = glove_ooc.count(iter(lines), tmp_path / "once.h5", **finding)
+    assert {phrase.replace(" ", "_") for phrase in phrases_of(at_once)} - dict(words_of(at_once)).keys()
+    glove_ooc.vocab(iter(lines), shared := tmp_path / "shared.txt", **finding)
+    listed = glove_ooc.count(iter(lines), tmp_path / "listed.h5", vocab=shared, phrase_list=shared)
+    for read in (phrases_of, words_of, pairs_of):
+        assert read(listed) == read(at_once)
+
+
 def test_shards_agree_through_a_list_and_a_model_remembers(tmp_path):
     lines = phrased_lines(3)
     glove_ooc.vocab(iter(lines), tmp_path / "vocab.txt", phrases=3)
