@@ -7,7 +7,7 @@ import pytest
 
 import glove_ooc
 from glove_ooc.vocabulary import spool
-from tests.helpers.common import naive_pairs, pairs_of, random_lines, room, words_of, write_lines
+from tests.helpers.common import naive_pairs, pairs_of, random_lines, words_of, write_lines
 
 LINES = [random_lines(seed, lines=60) for seed in range(3)]
 ALL_LINES = [line for lines in LINES for line in lines]
@@ -80,12 +80,13 @@ def test_a_change_to_an_earlier_file_is_not_missed(shards, text_read, tmp_path):
     assert holds_the_pairs_of(glove_ooc.count(shards, tmp_path / "c.h5"), [*LINES[0], *LINES[2], "w1 w2"])
 
 
-def test_mending_the_last_file_of_a_log_keeps_the_sorted_events_of_the_others(tmp_path, any_budget, capsys):
+def test_mending_the_last_file_of_a_log_keeps_the_sorted_events_of_the_others(tmp_path, monkeypatch, capsys):
     def events(day):
         return ["user,item,time", *(f"u{k % 7},i{k % 11},{day}{k:04}" for k in range(900))]
 
+    monkeypatch.setattr("glove_ooc.corpus.events.grouping._LARGEST_RUN", 1)
     days = [write_lines(tmp_path / f"{day}.csv", events(day)) for day in (1, 2, 3)]
-    log = {"column": "item", "group_by": "user", "order_by": "time", "memory": room(100_000), "threads": 1}
+    log = {"column": "item", "group_by": "user", "order_by": "time", "threads": 1}
     expected = glove_ooc.count(days, tmp_path / "expected.h5", **log)
     write_lines(days[2], [*events(3), "u1,i1,never"])
     with pytest.raises(glove_ooc.InputError, match="never"):
