@@ -157,3 +157,18 @@ def test_a_cache_folder_that_another_process_removes_does_not_stop_this_one(tmp_
 
     monkeypatch.setattr(os, "scandir", removing)
     assert cache.source_digest() == expected and private.exists()
+
+
+def test_the_cache_adds_little_to_the_length_of_a_path(tmp_path):
+    """Windows ends a path at 260 characters, of which an installed package's folder may take 150."""
+    program = (
+        "import sys; from glove_ooc.corpus import pieces\n"
+        "sys.addaudithook(lambda event, details: event == 'open' and print(details[0]))\n"
+        "pieces._lines_between(bytearray(9), 0, 8)"
+    )
+    place = str(tmp_path / "cache")
+    opened = subprocess.check_output(
+        [sys.executable, "-c", program], env={"NUMBA_CACHE_DIR": place}, text=True
+    )
+    lengths = [len(path) - len(place) for path in opened.splitlines() if path.startswith(place)]
+    assert lengths and max(lengths) <= 100
