@@ -183,7 +183,7 @@ class Corpus:
         ahead = ahead or Ahead()
         if segmenter := segmenter_of(self.settings):
             piece_bytes = min(piece_bytes, segmenter.largest_piece)
-        with contextlib.closing(self._passages(start, scratch, ahead)) as passages:
+        with contextlib.closing(self._passages(start, scratch, ahead, piece_bytes)) as passages:
             cut = cut_pieces(passages, piece_bytes, self.settings, self._one_line_each)
             # A signal must not raise among the locks of threads, so open archives heed it between blocks.
             for piece in cut if ahead.sources else ahead.decoders.stop.awaited(cut):
@@ -195,14 +195,16 @@ class Corpus:
                 yield piece
                 del piece
 
-    def _passages(self, start: Cursor, scratch: Path | None, ahead: Ahead) -> Generator[Passage]:
+    def _passages(
+        self, start: Cursor, scratch: Path | None, ahead: Ahead, piece_bytes: int
+    ) -> Generator[Passage]:
         if self.settings.group_by:
             assert scratch, "an event log is read from the folder in which it was grouped"
             yield from self._log(scratch).passages(start, self.size, ahead.decoders)
             return
         with contextlib.closing(self._open_files(start, scratch, ahead)) as files:
             for opened in files:
-                yield from self._documents.passages(opened, scratch, ahead.decoders)
+                yield from self._documents.passages(opened, scratch, ahead.decoders, piece_bytes)
         self._documents.report_missing()
 
 

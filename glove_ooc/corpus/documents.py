@@ -8,7 +8,9 @@ from pathlib import Path
 from glove_ooc.corpus.bad_lines import blank_bad_lines
 from glove_ooc.corpus.open_files import CorpusFile, OpenFile
 from glove_ooc.corpus.pieces import LineBatch, Passage, batch_passages
+from glove_ooc.corpus.ranges import range_passages
 from glove_ooc.corpus.table_text import table_text
+from glove_ooc.corpus.tokenizers.segmenters import segmenter_of
 from glove_ooc.corpus.unwrapping import unwrapped
 from glove_ooc.errors import InputError
 from glove_ooc.runtime.execution import Runtime
@@ -51,8 +53,13 @@ class Documents:
         self._refuse_table(file)
         return table_batches(file, self.wanted, scratch)
 
-    def passages(self, opened: OpenFile, scratch: Path | None, decoders: Runtime) -> Iterator[Passage]:
-        """Yield a file's text from its start on. Only a plain UTF-8 file can go there without reading."""
+    def passages(
+        self, opened: OpenFile, scratch: Path | None, decoders: Runtime, piece_bytes: int = 0
+    ) -> Iterator[Passage]:
+        """Yield a file's text from its start on. Only a plain UTF-8 file can go there without reading.
+
+        Such a file is also read on threads, if `decoders` have room for some pieces of `piece_bytes`.
+        """
         file, start, settings, skipped = opened.file, opened.start, self._settings, 0
         if isinstance(file, PythonTable) or settings.reads_tables:
             lines = self._table_lines(file, scratch, decoders)
@@ -61,6 +68,9 @@ class Documents:
         self.check_text(file)
         if not needs_transcoding(file, settings):
             looks_back = settings.errors == "skip" or settings.document != "line"
+            cut_at_spaces = not (looks_back or segmenter_of(settings))
+            if file.plain_path and cut_at_spaces and 0 < 2 * piece_bytes < decoders.room:
+                start = yield from range_passages(opened, file, piece_bytes, settings, decoders)
             skipped = file.skip_to(start.line_offset if looks_back else start.offset)
         blocks = utf8_blocks(file, settings)
         if settings.errors == "skip":

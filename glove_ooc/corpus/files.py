@@ -14,6 +14,7 @@ from typing import Any, BinaryIO
 import xxhash
 
 from glove_ooc.errors import InputError, UsageError
+from glove_ooc.runtime.execution import Runtime
 from glove_ooc.settings import TextSettings
 from glove_ooc.storage.buffers import BLOCK_BYTES, blocks_of, file_of
 from glove_ooc.storage.compression import MAGIC_BYTES
@@ -25,6 +26,7 @@ from glove_ooc.units import MIB
 # What Windows and macOS put into folders, and the unfinished parts of Spark and Hadoop.
 _LITTER = re.compile(r"(^|/)(desktop\.ini|Thumbs\.db|__MACOSX|_temporary)(/|$)", re.IGNORECASE)
 _ARCHIVE_NAME = re.compile(r"\.(zip|tgz|tbz2?|txz|tar(\.\w+)?)$", re.IGNORECASE)
+_READERS, _READ_BYTES = 4, 2 * MIB
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,12 +45,26 @@ class File:
         if ((status := _status(self.name)).st_size, status.st_mtime_ns) != (self.size, self.modified):
             raise InputError(f"{self.name} changed while it was being read: run the command again")
 
+    def _blocks(self, file: BinaryIO) -> Iterator[bytes]:
+        """Yield the content. A large file is read on a few threads, since that takes longer than hashing."""
+
+        def read(start: int) -> bytes:
+            with self.open() as own:
+                own.seek(start)
+                return own.read(_READ_BYTES)
+
+        if self.size <= _READERS * _READ_BYTES:
+            return blocks_of(file)
+        return Runtime(2 * _READERS * _READ_BYTES, _READERS).map(
+            read, range(0, self.size, _READ_BYTES), _READ_BYTES
+        )
+
     def digest(self, whole: bool) -> bytes:
         """Return a digest of the whole content, or else of the size, the time of change and both ends."""
         digest = xxhash.xxh3_128()
         with explained("read", self.name), self.open() as file:
             if whole:
-                for block in blocks_of(file):
+                for block in self._blocks(file):
                     digest.update(block)
             else:
                 status = os.fstat(file.fileno())

@@ -64,7 +64,7 @@ class Passage:
     """Text of one file and of one kind, from `start` to `after`."""
 
     name: str
-    blocks: Iterator[bytes]
+    blocks: Iterator[bytes | bytearray]  # a bytearray is given away
     start: Cursor
     after: Cursor
     position: Callable[[], int]  # the stored bytes that have been read so far, of all files
@@ -72,6 +72,7 @@ class Passage:
     labels: tuple[Words, ...] = ()
     left_out: LeftOut = NOTHING_LEFT_OUT
     is_batch: bool = False  # its file goes on, so that its last line may be unfinished
+    is_piece: bool = False  # it has been cut to be a piece by itself
 
 
 @dataclass(frozen=True)
@@ -150,7 +151,7 @@ def cut_pieces(
     for passage in passages:
         if counted is None:
             counted = passage.position() if passage.start.offset or passage.start.member else 0
-        if draft.origins and passage.already_split != draft.already_split:
+        if draft.origins and (passage.is_piece or passage.already_split != draft.already_split):
             yield finished()
         cutter = _Cutter(
             passage, replace(settings, tokenizer="whitespace") if passage.already_split else settings
@@ -158,7 +159,7 @@ def cut_pieces(
         while cutter.cursor is not passage.after:
             draft.add(passage, cutter, max(1, piece_bytes - draft.size))
             cursor, position = cutter.cursor, passage.position()
-            if cursor is not passage.after or draft.size >= piece_bytes:
+            if cursor is not passage.after or passage.is_piece or draft.size >= piece_bytes:
                 yield finished()
     if draft.origins:
         yield finished()
@@ -231,7 +232,10 @@ class _Cutter:
         while len(self._ahead) <= size:
             if (block := next(self._blocks, None)) is None:
                 return False
-            self._ahead += block
+            if not self._ahead and isinstance(block, bytearray):
+                self._ahead = block
+            else:
+                self._ahead += block
         return True
 
     def _last_cut(self, size: int) -> tuple[int, bool]:
@@ -248,18 +252,8 @@ class _Cutter:
         return (size, True) if self.cursor.inside_token or size > MAX_RAW_BYTES else (0, False)
 
     def _advance(self, cut: int, inside_token: bool) -> bytearray:
-        text, old = self._ahead, self.cursor
-        lines = _lines_between(text, 0, cut, self._settings)
-        newline = text.rfind(b"\n", 0, cut)
-        line_start = max(newline, text.rfind(b"\r", newline + 1, cut)) + 1
-        line_offset = old.offset + line_start if line_start else old.line_offset
-        self.cursor = replace(
-            old,
-            offset=old.offset + cut,
-            line=old.line + lines,
-            line_offset=line_offset,
-            inside_token=inside_token,
-        )
+        text = self._ahead
+        self.cursor = replace(cursor_after(self.cursor, text, cut, self._settings), inside_token=inside_token)
         if 2 * cut < len(text):  # copy whichever side is shorter
             head = text[:cut]
             del text[:cut]
@@ -269,10 +263,23 @@ class _Cutter:
         return text
 
 
+def cursor_after(start: Cursor, text: bytearray, size: int, settings: TextSettings) -> Cursor:
+    """Move a cursor over the first `size` bytes of the text that follows it."""
+    newline = text.rfind(b"\n", 0, size)
+    line_start = max(newline, text.rfind(b"\r", newline + 1, size)) + 1
+    return replace(
+        start,
+        offset=start.offset + size,
+        line=start.line + _lines_between(text, 0, size, settings),
+        line_offset=start.offset + line_start if line_start else start.line_offset,
+    )
+
+
 def _lines_between(text: bytearray, start: int, stop: int, settings: TextSettings) -> int:
     """Count the line ends in `text[start:stop]`. The byte at `stop` tells a CR from half a CRLF."""
     wraps = 0 if settings.document == "line" else text.count(ord(WRAP), start, stop)
-    return wraps + _count_line_ends(np.frombuffer(text, np.uint8)[start : stop + 1])
+    last = stop == len(text) and text.endswith(b"\n", start)
+    return wraps + last + _count_line_ends(np.frombuffer(text, np.uint8)[start : stop + 1])
 
 
 @kernel

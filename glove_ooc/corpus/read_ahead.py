@@ -24,13 +24,14 @@ class Ahead:
 
     sources: int = 0  # how many are being decompressed, beside the current one
     text_bytes: int = 0  # the most that each of those holds
-    decoders: Runtime = field(default_factory=lambda: Runtime(0, 1))  # parses tables, and finds bad lines
+    decoders: Runtime = field(default_factory=lambda: Runtime(0, 1))  # reads ranges, tables and bad lines
 
     @staticmethod
     def within(runtime: Runtime, sources: Sequence[File | Stream], decodes: bool) -> "Ahead":
         """Plan the reading ahead. Only files are opened early: a thread that waits for a pipe cannot stop."""
         decoding = min(Share.DECODERS.of(runtime.room), runtime.threads * _DECODER_BYTES)
-        decoders = replace(runtime, room=decoding * decodes)
+        large = any(_is_large_and_plain(source) for source in sources)
+        decoders = replace(runtime, room=decoding * (decodes or large))
         archives = sum(source.name.lower().endswith(COMPRESSED_SUFFIXES) for source in sources)
         room = Share.READ_AHEAD.of(runtime.room - decoders.room)
         at_once = min(archives, runtime.threads + 1, room // (_WINDOW_BYTES + _LEAST_TEXT))
@@ -42,6 +43,14 @@ class Ahead:
     def nbytes(self) -> int:
         opened = (self.sources + 1) * (_WINDOW_BYTES + self.text_bytes) if self.sources else 0
         return opened + self.decoders.room
+
+
+def _is_large_and_plain(source: File | Stream) -> bool:
+    return (
+        isinstance(source, File)
+        and source.size > MIB
+        and not source.name.lower().endswith(COMPRESSED_SUFFIXES)
+    )
 
 
 def open_in_order(sources: Sequence[File | Stream], ahead: Ahead) -> Generator[Content]:

@@ -1,18 +1,27 @@
 """A file as blocks of bytes, and blocks of bytes as a file."""
 
 import contextlib
+import ctypes
 import functools
 import io
 import itertools
 import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import IO, Any, BinaryIO
+from typing import IO, Any, BinaryIO, cast
 
 from glove_ooc.storage.files import explained
 from glove_ooc.units import KIB
 
 BLOCK_BYTES = 256 * KIB
+_NEW_BYTEARRAY = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_char_p, ctypes.c_ssize_t)(
+    ("PyByteArray_FromStringAndSize", ctypes.pythonapi)
+)
+
+
+def unfilled(size: int) -> bytearray:
+    """Allocate a bytearray with any content. `bytearray(size)` would touch all its pages under the GIL."""
+    return cast(bytearray, _NEW_BYTEARRAY(None, size))
 
 
 def blocks_of(file: IO[bytes]) -> Iterator[bytes]:

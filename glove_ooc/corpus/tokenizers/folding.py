@@ -27,6 +27,7 @@ from glove_ooc.native.jit import kernel
 from glove_ooc.native.utf8 import code_at
 from glove_ooc.native.wide import PADDING, store8
 from glove_ooc.settings import MAX_TOKEN_BYTES, TextSettings
+from glove_ooc.storage.buffers import unfilled
 from glove_ooc.words import normalize_word
 
 # Cleaning never shrinks a token to a quarter, so one longer than this is too long without being cleaned.
@@ -82,7 +83,7 @@ class Folded:
 def fold(raw: bytearray, settings: TextSettings, inside_token: bool) -> Folded:
     """Replace each character by its clean form. `inside_token` says that `raw` continues a token."""
     characters = characters_for(settings)
-    source, text = np.frombuffer(raw, np.uint8), bytearray(len(raw) + PADDING)
+    source, text = np.frombuffer(raw, np.uint8), unfilled(len(raw) + PADDING)
     while True:
         blocks, unclean = characters.blocks.copy(), bytearray((len(raw) >> _CELL_BITS) + 1)
         outputs = np.frombuffer(text, np.uint8), np.frombuffer(unclean, np.uint8)
