@@ -10,6 +10,7 @@ import numpy as np
 from numba.core import event
 
 from glove_ooc.native import announce_compiling, cache
+from glove_ooc.native.clock import WORK_CLOCK
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -35,7 +36,7 @@ class Kernel:
     def __call__(self, *arguments: Any) -> Any:
         kinds = tuple(map(_kind, arguments))
         if kinds not in self._compiled:
-            with _building:
+            with _building, WORK_CLOCK.paused():
                 if kinds not in self._compiled:  # another thread may have come first
                     signature = tuple(map(numba.typeof, arguments))
                     self._compiled[kinds] = cache.compiled(self._function, signature, _OPTIONS)
@@ -43,7 +44,7 @@ class Kernel:
 
 
 def _kind(value: Any) -> object:
-    """All that Numba's type of a value depends on. This is many times quicker than `numba.typeof`."""
+    """Return all that Numba's type of a value depends on, many times quicker than `numba.typeof`."""
     if isinstance(value, np.ndarray):
         flags = value.flags
         return value.dtype, value.ndim, flags.c_contiguous, flags.f_contiguous, flags.writeable, flags.aligned
