@@ -28,7 +28,7 @@ from glove_ooc.units import ceil_div
 BYTES_PER_TOKEN = 8  # its id and its place in the index
 BYTES_PER_COLUMN = 9 + RECORD_BYTES  # of a frequent row: its accumulator, its mark and its record
 _DENSE_COLUMNS = 1 << 17  # an accumulator up to here stays in cache
-_BAND_ENTRIES = 1 << 20
+_BAND_ENTRIES, _MOST_BAND_ENTRIES = 1 << 20, 1 << 22
 _PREFETCH_TOKENS = 16
 _BAND_ROWS = 1 << 20
 _LEAST_STRETCH = 1 << 18  # tokens
@@ -76,7 +76,7 @@ def count_rows(chunk: Chunk, words: int, settings: WindowSettings, runtime: Runt
     if first_row:
         yield corner.count_corner(*chunk, first_row, weights, runtime)
     index = index_words(chunk.tokens, first_row, words, runtime)
-    band_entries = max(1, min(_BAND_ENTRIES, Share.BAND.of(runtime.room) // (3 * RECORD_BYTES)))
+    band_entries = _band_entries(int(index.starts[-1]) * (reach.left + reach.right), runtime)
 
     def count_band(band: _Band) -> tuple[int, Records]:
         low, high, first, last = band
@@ -109,6 +109,13 @@ def count_rows(chunk: Chunk, words: int, settings: WindowSettings, runtime: Runt
         for tokens, records in runtime.map(count_band, bands, bytes_each):
             advance(tokens)
             yield records
+
+
+def _band_entries(entries: int, runtime: Runtime) -> int:
+    """Choose the size of a band. Each takes the GIL for a while, so they grow if all threads have enough."""
+    spread = min(entries // 16, runtime.room // (4 * RECORD_BYTES)) // runtime.threads
+    wanted = min(max(spread, _BAND_ENTRIES), _MOST_BAND_ENTRIES)
+    return max(1, min(wanted, Share.BAND.of(runtime.room) // (3 * RECORD_BYTES)))
 
 
 def index_words(tokens: Array, first_row: int, words: int, runtime: Runtime) -> _Occurrences:

@@ -43,8 +43,9 @@ class Postponing:
     """
 
     def __init__(self, file: Output | io.BytesIO) -> None:
-        self._file, self._waiting = file, deque[tuple[int, bytes | None]]()
+        self._file, self._waiting = file, deque[tuple[int, bytes | memoryview | None]]()
         self._position = 0
+        self.steady: Array = np.empty(0)  # stays unchanged until `apply`, so its bytes need no copy
 
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
         self._position = self._file.seek(offset, whence)
@@ -54,7 +55,10 @@ class Postponing:
         return self._position
 
     def write(self, data: Any) -> int:
-        self._waiting.append((self._position, bytes(data)))
+        steady = len(data) == self.steady.nbytes and np.may_share_memory(
+            np.frombuffer(data, "u1"), self.steady
+        )
+        self._waiting.append((self._position, self.steady.data if steady else bytes(data)))
         self._position += len(data)
         return len(data)
 
@@ -68,6 +72,7 @@ class Postponing:
         pass
 
     def apply(self) -> None:
+        self.steady = np.empty(0)
         while self._waiting:
             position, data = self._waiting.popleft()
             self._file.seek(position)
@@ -85,9 +90,11 @@ def create_hdf5(sink: Postponing, **options: int) -> h5py.File:
 class _Column:
     """One array being written, a chunk at a time."""
 
-    def __init__(self, file: h5py.File, name: str, dtype: DTypeLike, chunk_items: int) -> None:
-        self.file, self.name = file, name
-        self.tail = np.zeros(chunk_items, dtype)  # the chunk being filled
+    def __init__(
+        self, file: h5py.File, sink: Postponing, name: str, dtype: DTypeLike, chunk_items: int
+    ) -> None:
+        self.file, self.sink, self.name = file, sink, name
+        self.tail = np.empty(chunk_items, dtype)  # the chunk being filled
         self.length = 0
         self.digests = bytearray()
         self.dataset: h5py.Dataset = None
@@ -114,7 +121,8 @@ class _Column:
             )
         start = len(self.digests) // 8 * len(self.tail)
         self.dataset.id.set_extent((self.length,))
-        self.dataset.id.write_direct_chunk((start,), chunk.view(np.uint8))
+        self.sink.steady = chunk.view(np.uint8)
+        self.dataset.id.write_direct_chunk((start,), self.sink.steady)
         self.digests += digest(chunk[: self.length - start].view(np.uint8)).to_bytes(8, "little")
 
     def finish(self) -> None:
@@ -166,7 +174,7 @@ def write_arrays(
     with publishing(path) as output:
         sink = Postponing(output)
         with create_hdf5(sink) as file:
-            columns = {name: _Column(file, name, dtype, chunk_items) for name, dtype in dtypes.items()}
+            columns = {name: _Column(file, sink, name, dtype, chunk_items) for name, dtype in dtypes.items()}
             writer = ArrayWriter(columns, sink)
             yield writer
             for column in columns.values():

@@ -33,6 +33,9 @@ _COMMAND = """
 from glove_ooc.cli import main
 from glove_ooc.runtime.progress import Reporter
 last, progress = sys.argv.pop(1), Reporter.progress
+if last:  # a `fit` has set Numba up long before its layout
+    from numba.core.registry import cpu_target
+    cpu_target.target_context.refresh()
 def noted(self, label, *arguments, **options):
     if last and label.startswith(last):
         os._exit(0)
