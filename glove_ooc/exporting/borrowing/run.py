@@ -21,7 +21,7 @@ from glove_ooc.exporting.borrowing.ngram_index import INDEX_NAME
 from glove_ooc.exporting.borrowing.product import PRODUCT_ROOM, ProductPlan, multiply
 from glove_ooc.exporting.borrowing.smoothing import faded_weight, smoothed, smoothing_room
 from glove_ooc.exporting.borrowing.strips import LANES, WRITER_BYTES, Strips
-from glove_ooc.exporting.borrowing.subwords import FITTED_WORDS, Spelling, spelling_room, spelling_width
+from glove_ooc.exporting.borrowing.subwords import FITTED_WORDS, Spelling, SpellingPlan, spelling_room
 from glove_ooc.exporting.borrowing.trust import Trust
 from glove_ooc.exporting.transforms import centring, require_transforms, scaling, transformed
 from glove_ooc.jobs.scratch import Scratch
@@ -76,7 +76,7 @@ class Borrowing:
             runtime.require(spelling_room(words, buckets), f"fitting {buckets:,} --buckets of n-grams")
 
     def scratch_bytes(self, words: int, dim: int) -> int:
-        """About how much disk the steps take at most."""
+        """Estimate how much disk the steps take at most."""
         row = 4 * round_up(self.settings.vector_dim(dim), LANES)
         buckets = ngram_buckets(words, self.settings)
         smoothing = 2 * row * words * bool(self.steps)
@@ -134,7 +134,7 @@ class _Steps:
         return spelled
 
     def smooth(self, done: int, counts: CountsFile | None) -> Strips:
-        """The vectors after the remaining steps, if there are any."""
+        """Return the vectors after the remaining steps, if there are any."""
         runtime, vectors = self._runtime, self._matrix(f"vectors{done}")
         for step in range(done + 1, self._borrowing.steps + 1):
             assert counts
@@ -149,7 +149,7 @@ class _Steps:
         return vectors
 
     def _units(self) -> Generator[Array]:
-        """The model's unit vectors. Those that borrow are centred, or all would borrow their common mean."""
+        """Yield the model's unit vectors. Those that borrow are centred, or all would borrow their mean."""
         center = self._settings.center or self._settings.smooth or self._settings.subwords
         settings = replace(self._settings, center=center, unit_length=True)
         source, runtime = ModelSource.whole(self._model, settings), self._runtime.less(WRITER_BYTES)
@@ -171,7 +171,7 @@ class _Steps:
         if step < self._borrowing.steps:
             strip = ProductPlan.of(words, vectors.width, runtime).columns
         if step == 0 and self._borrowing.spells:
-            strip = min(strip, spelling_width(words, self.scheme.buckets, vectors.width, runtime))
+            strip = min(strip, SpellingPlan.of(words, self.scheme.buckets, vectors.width, runtime).columns)
         return_freed_memory()
         with contextlib.closing(batches):
             vectors.write(range(vectors.width), batches, strip)

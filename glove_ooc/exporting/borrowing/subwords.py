@@ -90,11 +90,6 @@ class SpellingPlan:
         return SpellingPlan(strip, min(width, strips * strip), strips * each)
 
 
-def spelling_width(words: int, buckets: int, width: int, runtime: Runtime) -> int:
-    """Return how many columns are fitted at once."""
-    return SpellingPlan.of(words, buckets, width, runtime).columns
-
-
 class Spelling:
     """The fit of n-grams to a model's vectors.
 
