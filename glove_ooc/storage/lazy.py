@@ -5,6 +5,7 @@ one need not know whether it is in memory, mapped or on disk.
 """
 
 import math
+import threading
 from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 
@@ -17,6 +18,7 @@ from glove_ooc.units import KIB, MIB, ceil_div
 REUSED_BYTES = 240 * KIB  # under a small budget, a larger array takes fresh pages, which is slow
 _GAP_BYTES = 16 * KIB  # reading this much in passing costs no more than another read
 _READ_BYTES = MIB
+_LOCKS = 64  # of a prepared array, among which its blocks are dealt
 
 
 class LazyArray:
@@ -49,7 +51,8 @@ class LazyArray:
 class PreparedArray:
     """An array whose blocks of `step` rows are prepared before their first use: checked, say, or filled.
 
-    `prepare(start, stop)` gets the rows of one block or a few. Two threads may both prepare a block.
+    `prepare(start, stop)` gets the rows of one block or a few. Threads that want the same blocks share
+    the work, since otherwise each would do all of it.
     """
 
     def __init__(self, array: Array | LazyArray, step: int, prepare: Callable[[int, int], None]) -> None:
@@ -58,6 +61,7 @@ class PreparedArray:
         self._array, self._step, self._prepare = array, step, prepare
         self._ready = bytearray(ceil_div(len(array), step))
         self._together = max(1, rows_in(REUSED_BYTES, array) // step)
+        self._locks = [threading.Lock() for _ in range(_LOCKS)]
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -70,13 +74,22 @@ class PreparedArray:
                 self._make_ready(block, min(block + self._together, end))
         elif 0 in self._ready:
             blocks = which // self._step
-            for block in np.unique(blocks[~np.frombuffer(self._ready, bool)[blocks]]).tolist():
+            wanted = sorted(set(blocks[~np.frombuffer(self._ready, bool)[blocks]].tolist()))
+            for block in [block for block in wanted if not self._make_ready(block, block + 1, wait=False)]:
                 self._make_ready(block, block + 1)
         return self._array[which]
 
-    def _make_ready(self, first: int, end: int) -> None:
-        self._prepare(first * self._step, min(end * self._step, self.shape[0]))
-        self._ready[first:end] = b"\1" * (end - first)
+    def _make_ready(self, first: int, end: int, wait: bool = True) -> bool:
+        """Prepare some blocks. Returns False if another thread may be at it, unless told to `wait`."""
+        if not (lock := self._locks[first % _LOCKS]).acquire(wait):
+            return False
+        try:
+            if not self._ready[first]:
+                self._prepare(first * self._step, min(end * self._step, self.shape[0]))
+                self._ready[first:end] = b"\1" * (end - first)
+        finally:
+            lock.release()
+        return True
 
 
 class ScaledArray:

@@ -24,7 +24,7 @@ from glove_ooc.vectors.model_source import ModelSource
 from glove_ooc.vectors.source import Source
 from glove_ooc.vectors.store import PHRASES, WORD_ARRAYS, VectorStore, store_header
 from glove_ooc.vocabulary.vocabulary import STORED_ARRAYS
-from glove_ooc.words import Words
+from glove_ooc.words import WordIndex, Words
 
 _SLOT_BYTES = 12  # of the index, for each word
 _WORD_BYTES = 48  # its letters, offset, count and slots
@@ -79,13 +79,45 @@ def indexed(
     and no other program can change its memory: a `.gvt` is kept as it is read, and all else is copied.
     """
     room, folder = Share.STORE.of(runtime.room - beside), folder if folder and folder.is_dir() else None
-    if isinstance(source, VectorStore):
-        size = sum(len(array) * row_bytes(array) for array in source.arrays.values())
-        arrays: dict[str, AnyArray] = {
-            name: cached(array) for name, array in source.arrays.items() if size <= room
-        }
-        return VectorStore(source.path, source.header, arrays, size) if arrays else source
-    source, words, vectors = source.first(rows), WordArrays(folder, room), Spill("<f4", folder, room)
+    store = (
+        _kept(source, room)
+        if isinstance(source, VectorStore)
+        else copied(source.first(rows), room, folder, runtime)
+    )
+    return _HeldWords(store, runtime) if store.nbytes + _HeldWords.room_needed(store) <= room else store
+
+
+class _HeldWords(VectorStore):
+    """A store with all its words at hand. Kernels find and gather them, so no thread waits for the GIL."""
+
+    @staticmethod
+    def room_needed(store: VectorStore) -> int:
+        return 6 * len(store.arrays["words"]) + 24 * len(store)  # with the copies that checking them takes
+
+    def __init__(self, store: VectorStore, runtime: Runtime) -> None:
+        self._held = WordIndex(store.words_between(0, len(store)), runtime)
+        super().__init__(store.path, store.header, store.arrays, store.nbytes + self._held.nbytes)
+
+    def find(self, words: Words) -> Array:
+        return self._held.find(words).astype(np.int64)
+
+    def words_at(self, rows: Array) -> Words:
+        if len(rows) and not 0 <= rows.min() <= rows.max() < len(self):  # the kernel checks no bounds
+            raise self._inconsistent()
+        return self._held.words.take(rows)
+
+
+def _kept(store: VectorStore, room: int) -> VectorStore:
+    if (size := sum(len(array) * row_bytes(array) for array in store.arrays.values())) > room:
+        return store
+    return VectorStore(
+        store.path, store.header, {name: cached(array) for name, array in store.arrays.items()}, size
+    )
+
+
+def copied(source: Source, room: int, folder: Path | None, runtime: Runtime) -> VectorStore:
+    """Copy a source in one pass. The copy holds at most `room`, and the rest of it goes to `folder`."""
+    words, vectors = WordArrays(folder, room), Spill("<f4", folder, room)
     index = words.spills["index"]
     spills = [vectors, *words.spills.values()]  # in the order in which they leave memory
 

@@ -67,11 +67,13 @@ def open_store(path: Path, runtime: Runtime, errors: Errors = "strict") -> Vecto
     if is_gvt(path):
         return read_gvt(path, Share.STORE.of(runtime.room))
     from glove_ooc.model.reader import open_model
-    from glove_ooc.vectors.indexing import indexed, model_store
+    from glove_ooc.vectors.indexing import copied, model_store
 
     with contextlib.ExitStack() as stack:
         if not is_model(path):
-            return indexed(stack.enter_context(open_source(path, errors)), runtime, None)
+            return copied(
+                stack.enter_context(open_source(path, errors)), Share.STORE.of(runtime.room), None, runtime
+            )
         store = model_store(stack.enter_context(open_model(path)), runtime)
         weakref.finalize(store, stack.pop_all().close)
         return store

@@ -127,8 +127,8 @@ def test_unknown_words_are_spelled_where_there_are_ngrams(tmp_path, folder):
 
 
 def test_a_file_is_parsed_once_until_it_changes(tmp_path, monkeypatch):
-    opened, indexed = [], indexing.indexed
-    monkeypatch.setattr(indexing, "indexed", lambda *given: opened.append(1) or indexed(*given))
+    opened, copied = [], indexing.copied
+    monkeypatch.setattr(indexing, "copied", lambda *given: opened.append(1) or copied(*given))
     vectors = Vectors(write_lines(tmp_path / "v.txt", ["a 1 2", "b 3 4"]))
     assert vectors["a"].tolist() == [1, 2] and vectors.similar("a")[0].word == "b" and len(opened) == 1
     write_lines(tmp_path / "v.txt", ["a 5 6"])

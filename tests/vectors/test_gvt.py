@@ -2,6 +2,7 @@
 
 import json
 import re
+import time
 
 import h5py
 import numpy as np
@@ -11,9 +12,11 @@ from numpy.testing import assert_array_equal
 import glove_ooc
 from glove_ooc import DamagedFileError, InputError, UsageError
 from glove_ooc.runtime.execution import Runtime
+from glove_ooc.storage.lazy import PreparedArray
 from glove_ooc.storage.mapped import Streamed, write_mapped
 from glove_ooc.vectors.gvt import index
 from glove_ooc.vectors.gvt.reader import GVT, read_gvt
+from glove_ooc.vectors.indexing import indexed
 from glove_ooc.vectors.open import open_store
 from glove_ooc.vectors.store import store_header
 from glove_ooc.words import MISSING, Words
@@ -216,3 +219,18 @@ def test_a_name_that_promises_another_format_is_refused(tmp_path, name):
 def test_a_step_of_a_finished_export_cannot_be_undone(tmp_path, options):
     with pytest.raises(UsageError, match="needs a model folder"):
         glove_ooc.export(write_store(tmp_path / "t.gvt", "ab", np.eye(2)), tmp_path / "u.gvt", **options)
+
+
+@pytest.mark.parametrize("room", [MAPPED, 1_000_000, 100_000], ids=["with its words", "kept", "piecemeal"])
+def test_a_store_for_long_work_gives_the_same(tmp_path, room):
+    names, values = sample()
+    store = indexed(read_gvt(write_store(tmp_path / "t.gvt", names, values)), Runtime(room, 3), None)
+    assert_holds(store, names, values)
+    assert store.nbytes <= room // 2
+
+
+def test_threads_prepare_each_block_once():
+    prepared = []
+    array = PreparedArray(np.arange(4000), 10, lambda start, _: (time.sleep(0.0002), prepared.append(start)))
+    Runtime(MAPPED, 8).each(lambda _: array[np.arange(4000)], range(8))
+    assert sorted(prepared) == list(range(0, 4000, 10))
