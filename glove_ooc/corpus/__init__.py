@@ -13,7 +13,6 @@ from glove_ooc.corpus.pieces import Cursor, Piece
 from glove_ooc.corpus.tokenizers.numbering import LINE_END
 from glove_ooc.corpus.tokenizers.segmenters import tokenizer_versions
 from glove_ooc.corpus.tokenizers.tokens import PEAK_BYTES_PER_BYTE, Tokens, tokenize
-from glove_ooc.words import normalize_word
 
 __all__ = [
     "LINE_END",
@@ -24,7 +23,6 @@ __all__ = [
     "Piece",
     "Tokens",
     "file_identity",
-    "normalize_word",
     "tokenize",
     "tokenizer_versions",
 ]

@@ -16,7 +16,7 @@ _PLAIN_FACES = ("nanumgothic", "notosanscjk-regular", "malgun", "applesdgothicne
 
 
 def choose_fonts(labels: Iterable[str], preferred: Path | None) -> dict[str, Path]:
-    """The first font that can draw each label. Labels that none can draw are left out."""
+    """Choose the first font that can draw each label. Labels that none can draw are left out."""
     if preferred and not _open(preferred):
         raise InputError(f"--font {preferred} is not a font that can be read: give a .ttf, .otf or .ttc file")
     waiting, chosen = set(labels), dict[str, Path]()

@@ -11,7 +11,7 @@ _SIDES = np.array([(1, 0), (-1, 0), (0, 1), (0, -1), (1, 1), (1, -1), (-1, 1), (
 
 
 def flatten(units: Array) -> Array:
-    """Points in the plane whose distances follow those between these unit vectors.
+    """Find points in the plane whose distances follow those between these unit vectors.
 
     The two principal components alone pile up the neighbours of a word, so they are only the start
     of stress majorisation (SMACOF).
@@ -29,7 +29,7 @@ def flatten(units: Array) -> Array:
 
 
 def place_labels(points: Array, sizes: Array) -> Array:
-    """The offset of each label's centre from its point: the nearest at which it covers least.
+    """Find each label's offset from its point: the nearest at which it covers least.
 
     All lengths are in typographic points, and earlier labels choose first.
     """

@@ -95,21 +95,21 @@ class _Examiner:
         texts = [[word for item in each.items for word in item.words] for each in sets]
         known = self._look_up((word for words in texts for word in words), unknown, folded=True)
         scale_to_unit(known.vectors)
-        tables = [
+        matrices = [
             known.ids(words).reshape(len(each.items), -1) for each, words in zip(sets, texts, strict=True)
         ]
         # Spelling can ask a question, but only a known word can answer it.
         usable = known.found | known.has_vector()
-        asked = [usable[table].all(axis=1) & (table.shape[1] == 4) for table in tables]
+        asked = [usable[ids].all(axis=1) & (ids.shape[1] == 4) for ids in matrices]
         questions = np.vstack(
-            [np.empty((0, 4), np.int64), *(t[a] for t, a in zip(tables, asked, strict=True) if a.any())]
+            [np.empty((0, 4), np.int64), *(t[a] for t, a in zip(matrices, asked, strict=True) if a.any())]
         )
         right = known.answers_rightly(questions)
         trials = []
-        for each, table, own in zip(sets, tables, asked, strict=True):
-            values = np.zeros(len(table)) if each.kind == "analogy" else known.cosines(table)
+        for each, ids, own in zip(sets, matrices, asked, strict=True):
+            values = np.zeros(len(ids)) if each.kind == "analogy" else known.cosines(ids)
             values[own], right = right[: own.sum()], right[own.sum() :]
-            trial = self._trial(values, known.covers(table), unknown, known, table)
+            trial = self._trial(values, known.covers(ids), unknown, known, ids)
             trials.append(replace(trial, sections=_sections(each)))
         return trials
 

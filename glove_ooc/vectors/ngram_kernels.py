@@ -13,7 +13,7 @@ _AHEAD = 16  # n-grams between asking for a row and using it
 
 @inline
 def _marked(text: Array, start: int, stop: int, at: int) -> int:
-    """The byte at a place of `text[start:stop]`, which has its marks at `start - 1` and `stop`."""
+    """Return the byte at a place of `text[start:stop]`, which has its marks at `start - 1` and `stop`."""
     return _OPEN if at < start else _CLOSE if at >= stop else signed(text[at])
 
 

@@ -14,14 +14,13 @@ from pathlib import Path
 import numpy as np
 import xxhash
 
-from glove_ooc.corpus import normalize_word
 from glove_ooc.errors import InputError
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.settings import MAX_TOKEN_BYTES, TextSettings
 from glove_ooc.storage.inputs import plain_name, reading
 from glove_ooc.vocabulary.lookup import find_repeat
 from glove_ooc.vocabulary.vocabulary import StoredVocabulary, Vocabulary, fits, store_words
-from glove_ooc.words import WordIndex, Words
+from glove_ooc.words import WordIndex, Words, normalize_word
 
 LIST_NAME = "listed.h5"  # in a scratch folder
 _BATCH = 1 << 11  # words, which are a few megabytes even at their longest

@@ -123,7 +123,7 @@ class WordIndex:
         return self.words.nbytes + self._table.nbytes
 
     def find(self, words: Words) -> Array:
-        """The place of each of `words` as int32, or MISSING."""
+        """Return the place of each of `words` as int32, or MISSING."""
         found = np.empty(len(words), np.int32)
         _kernels().find(self._table, self.words.text, self.words.offsets, words.text, words.offsets, found)
         return found

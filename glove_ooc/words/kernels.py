@@ -51,7 +51,7 @@ def hash_all(text: Array, offsets: Array, hashes: Array) -> None:
 def _probe(
     table: Array, known: Array, known_offsets: Array, text: Array, start: int, stop: int
 ) -> tuple[int, int]:
-    """The slot that holds a word, or the empty one where it belongs; and what was seen there."""
+    """Return the slot that holds a word, or the empty one where it belongs, and what was seen there."""
     slot = signed(((hash_bytes(text, start, stop) >> np.uint64(32)) * np.uint64(len(table))) >> np.uint64(32))
     while True:
         held = table[slot]

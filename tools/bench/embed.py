@@ -1,8 +1,8 @@
 """Measure `embed`: its score on the STS benchmark, its speed, and its memory on the worst inputs.
 
-    python -m tools.bench.embed simplewiki.txt stsb-en-test.tsv [--table simplewiki.gvt] [--only speed]
+    python -m tools.bench.embed simplewiki.txt stsb-en-test.tsv [--store simplewiki.gvt] [--only speed]
 
-The table is that of `--preset words --subwords`. It is trained unless `--table` names one that exists.
+The store is that of `--preset words --subwords`. It is trained unless `--store` names one that exists.
 Sentences are the corpus's lines, cut after every 15 tokens. Times are of the whole process, through the sync.
 """
 
@@ -22,8 +22,8 @@ PARTS = ("quality", "speed", "memory")
 SENTENCE_TOKENS = 15
 
 
-def quality(table: Path, ratings: Path) -> None:
-    vectors = glove_ooc.Vectors(table)
+def quality(store: Path, ratings: Path) -> None:
+    vectors = glove_ooc.Vectors(store)
     for unknown in ("spelling", "zeros"):
         (score,) = vectors.evaluate(ratings, unknown=unknown)
         low, high = score.interval
@@ -40,12 +40,12 @@ def write_sentences(corpus: Path, path: Path, lines: int | None) -> tuple[int, i
     return sentences, tokens
 
 
-def speed(table: Path, corpus: Path, runs: int, folder: Path) -> None:
-    """Time the whole corpus with the table mapped, and its start with the table too large for that."""
+def speed(store: Path, corpus: Path, runs: int, folder: Path) -> None:
+    """Time the whole corpus with the store in memory, and its start with the store too large for that."""
     text, output = folder / "sentences.txt", folder / "documents.npy"
-    print(f"the table has {table.stat().st_size / MIB:,.0f} MiB")
+    print(f"the store has {store.stat().st_size / MIB:,.0f} MiB")
     for budget, lines in (("2G", None), ("320M", 20_000)):
-        command = "embed", table, text, "-o", output, "--threads", 2, "--memory", budget
+        command = "embed", store, text, "-o", output, "--threads", 2, "--memory", budget
         write_sentences(corpus, text, 100)
         ours(*command)  # this compiles the kernels
         sentences, tokens = write_sentences(corpus, text, lines)
@@ -60,7 +60,7 @@ def speed(table: Path, corpus: Path, runs: int, folder: Path) -> None:
         )
 
 
-def memory(table: Path, folder: Path) -> None:
+def memory(store: Path, folder: Path) -> None:
     letters = string.ascii_lowercase + string.digits
     words = ["".join(word) for word in itertools.islice(itertools.product(letters, repeat=4), 60_000)]
     texts = {
@@ -71,7 +71,7 @@ def memory(table: Path, folder: Path) -> None:
     for (name, text), budget in itertools.product(texts.items(), (320, 1400)):
         (folder / "worst.txt").write_text(text)
         options = "--threads", 16, "--memory", f"{budget}M"
-        run = ours("embed", table, folder / "worst.txt", "-o", folder / "documents.npy", *options)
+        run = ours("embed", store, folder / "worst.txt", "-o", folder / "documents.npy", *options)
         print(f"{name}, 16 threads: peak {run.memory / MIB:,.0f} of {budget:,} MiB")
 
 
@@ -79,21 +79,21 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("corpus", type=Path, help="plain UTF-8 text")
     parser.add_argument("ratings", type=Path, help="pairs of sentences, each with a rating")
-    parser.add_argument("--table", type=Path, help="where to keep the table, or find it")
+    parser.add_argument("--store", type=Path, help="where to keep the store, or find it")
     parser.add_argument("--only", choices=PARTS, action="append")
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--folder", type=Path, help="for scratch files")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory(dir=options.folder) as name:
         folder, parts = Path(name), options.only or PARTS
-        if not (table := options.table or folder / "vectors.gvt").exists():
-            glove_ooc.fit(options.corpus, table, preset="words", subwords=True, work_dir=folder / "fit")
+        if not (store := options.store or folder / "vectors.gvt").exists():
+            glove_ooc.fit(options.corpus, store, preset="words", subwords=True, work_dir=folder / "fit")
         if "quality" in parts:
-            quality(table, options.ratings)
+            quality(store, options.ratings)
         if "speed" in parts:
-            speed(table, options.corpus, options.runs, folder)
+            speed(store, options.corpus, options.runs, folder)
         if "memory" in parts:
-            memory(table, folder)
+            memory(store, folder)
 
 
 if __name__ == "__main__":

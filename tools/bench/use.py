@@ -1,11 +1,11 @@
-"""Look-ups in a huge table, and neighbours beside gensim and beside exact search.
+"""Look-ups in a huge store, and neighbours beside gensim and beside exact search.
 
 The vectors are trained once and stay in `--folder`. With its CPU time once they are there, each part is:
 
-    lookup        a generated table of 12M words, under 320M                 1 minute, and 6 GB of disk
+    lookup        a generated store of 12M words, under 320M                 1 minute, and 6 GB of disk
     similar       simplewiki's vectors, beside gensim's most_similar         1 minute
     approximate   about 600,000 real words, beside exact search              4 minutes at the default --share
-    large         both searches under 320M, in a table four times that       2 minutes, and 2 GB of disk
+    large         both searches under 320M, in a store four times that       2 minutes, and 2 GB of disk
     vocabulary    each command under 320M, on 5M words of 25 letters         4 minutes, and 4 GB of disk
     examples      the `py` examples of the docs; --python must have torch    seconds
 """
@@ -86,13 +86,13 @@ def recall(found: dict[str, list[str]], true: dict[str, list[str]]) -> float:
     return sum(len({*found[word]} & {*true[word]}) for word in true) / sum(map(len, true.values()))
 
 
-def true_rows(table: Path, rows: np.ndarray) -> np.ndarray:
+def true_rows(store: Path, rows: np.ndarray) -> np.ndarray:
     """The ten nearest other rows of each of `rows`, by plain h5py and NumPy in float64."""
 
     def unit(values: np.ndarray) -> np.ndarray:
         return values / np.linalg.norm(values.astype(np.float64), axis=1, keepdims=True)
 
-    with h5py.File(table) as file:
+    with h5py.File(store) as file:
         targets, cosines, places = unit(file["vectors"][rows]), [], []
         for start in range(0, len(file["vectors"]), 50_000):
             block = targets @ unit(file["vectors"][start : start + 50_000]).T
@@ -142,9 +142,9 @@ class Bench:
         (path := self.folder / "words.txt").write_text("\n".join(words), "utf-8")
         return path
 
-    def neighbours(self, table: Path, *options: object) -> tuple[Measured, Path]:
+    def neighbours(self, store: Path, *options: object) -> tuple[Measured, Path]:
         output = self.folder / "neighbours.tsv"
-        return ours("neighbours", table, "-o", output, "--threads", self.threads, *options), output
+        return ours("neighbours", store, "-o", output, "--threads", self.threads, *options), output
 
     def generated(self, name: str, blocks: Iterable[np.ndarray]) -> Path:
         """Write a vector store of some blocks of rows."""
@@ -154,12 +154,12 @@ class Bench:
 
     def lookup(self) -> None:
         block = self.random.standard_normal((20_000, DIM), np.float32)
-        table = self.generated("huge.gvt", [block] * 600)
+        store = self.generated("huge.gvt", [block] * 600)
         rows = self.random.integers(0, 600 * len(block), 20_000)
         words = self.listed(f"word{row}" for row in rows)
-        print(f"{len(glove_ooc.Vectors(table)):,} words in {table.stat().st_size / MIB:,.0f} MiB")
+        print(f"{len(glove_ooc.Vectors(store)):,} words in {store.stat().st_size / MIB:,.0f} MiB")
         for state in ("just written", "in the page cache"):
-            run = measure([sys.executable, "-c", _LOOKING_UP, table, words])
+            run = measure([sys.executable, "-c", _LOOKING_UP, store, words])
             total, opening, *times = json.loads(run.log)
             assert np.isclose(total, block[rows % len(block), 0].sum(dtype=np.float64))
             print(
@@ -169,21 +169,21 @@ class Bench:
             )
         print(
             "similar:",
-            shown(ours("similar", table, "word7", "--memory", "320M", "--json", stdout=subprocess.DEVNULL)),
+            shown(ours("similar", store, "word7", "--memory", "320M", "--json", stdout=subprocess.DEVNULL)),
         )
-        table.unlink()
+        store.unlink()
 
     def similar(self) -> None:
         from gensim.models import KeyedVectors
         from threadpoolctl import threadpool_limits
 
-        table = self.trained("simplewiki.gvt", ["simplewiki.txt.xz"])
-        glove_ooc.export(table, binary := self.folder / "simplewiki.bin")
+        store = self.trained("simplewiki.gvt", ["simplewiki.txt.xz"])
+        glove_ooc.export(store, binary := self.folder / "simplewiki.bin")
         theirs = KeyedVectors.load_word2vec_format(binary, binary=True)
         words = self.random.choice(theirs.index_to_key, 1000, replace=False).tolist()
         with threadpool_limits(self.threads):
             true = {word: [other for other, _ in theirs.most_similar(word)] for word in words}
-            paths = [table, binary, self.folder / "simplewiki.gvt.work/model"]
+            paths = [store, binary, self.folder / "simplewiki.gvt.work/model"]
             opened = [glove_ooc.Vectors(path, threads=self.threads) for path in paths]
             gensim, *times = medians(words, theirs.most_similar, *(each.similar for each in opened))
 
@@ -199,8 +199,8 @@ class Bench:
         for path, vectors, seconds in zip(paths, opened, times, strict=True):
             found = {word: [near.word for near in vectors.similar(word)] for word in words}
             print(f"{path.name}: {1e3 * seconds:.2f} ms, gensim {1e3 * gensim:.2f}; {alike(found)}")
-        self.neighbours(table, "--of", self.listed(words))  # so that its kernels are compiled
-        run, output = self.neighbours(table)
+        self.neighbours(store, "--of", self.listed(words))  # so that its kernels are compiled
+        run, output = self.neighbours(store)
         print(f"neighbours of {len(theirs):,} words: {shown(run)}; {alike(read_lists(output, words))}")
         loop = gensim * len(theirs)
         print(
@@ -208,11 +208,11 @@ class Bench:
         )
 
     def approximate(self) -> None:
-        table = self.many_words()
-        names = list(glove_ooc.Vectors(table))
+        store = self.many_words()
+        names = list(glove_ooc.Vectors(store))
         words = [names[k] for k in self.random.permutation(len(names))[: int(self.share * len(names))]]
-        start, _ = self.neighbours(table, "--of", self.listed(words[:1]))
-        exact, output = self.neighbours(table, "--of", self.listed(words))
+        start, _ = self.neighbours(store, "--of", self.listed(words[:1]))
+        exact, output = self.neighbours(store, "--of", self.listed(words))
         true = read_lists(output, words)
         seconds, cpu = (
             fixed + (spent - fixed) / self.share
@@ -220,33 +220,33 @@ class Bench:
         )
         print(f"exact, {len(words):,} of {len(names):,} words: {shown(exact)}")
         print(f"so all would take {seconds:.0f} s and {cpu:.0f} CPU-seconds")
-        run, output = self.neighbours(table, "--approximate")
+        run, output = self.neighbours(store, "--approximate")
         print(f"approximate, all words: {shown(run)}; it says {claim(run)}")
         print(f"recall {recall(read_lists(output, words), true):.1%} on the words that were searched exactly")
         print(f"{seconds / run.seconds:.1f} times as fast, and {cpu / run.cpu_seconds:.1f} by CPU time")
 
     def large(self) -> None:
-        """The table is the real vectors, turned in six ways."""
+        """The store is the real vectors, turned in six ways."""
         turns = np.linalg.qr(self.random.standard_normal((6, DIM, DIM))).Q.astype(np.float32)
         vectors = glove_ooc.Vectors(self.many_words())
-        table = self.generated(
+        store = self.generated(
             "large.gvt", (block @ turn for _, block in vectors.batches() for turn in turns)
         )
         rows = self.random.choice(6 * len(vectors), 6000, replace=False)
         checked = np.sort(rows[:300])
         true = {
             f"word{row}": [f"word{other}" for other in best]
-            for row, best in zip(checked, true_rows(table, checked), strict=True)
+            for row, best in zip(checked, true_rows(store, checked), strict=True)
         }
-        print(f"{6 * len(vectors):,} words, {table.stat().st_size / BUDGET:.1f} times the budget")
-        run, output = self.neighbours(table, "--of", self.listed(true), "--memory", "320M")
+        print(f"{6 * len(vectors):,} words, {store.stat().st_size / BUDGET:.1f} times the budget")
+        run, output = self.neighbours(store, "--of", self.listed(true), "--memory", "320M")
         same = sum(found == true[word] for word, found in read_lists(output, true).items())
         print(f"exact, {len(true)} words: {shown(run)}; {same} lists as NumPy's")
         words = self.listed(f"word{row}" for row in rows)
-        run, output = self.neighbours(table, "--of", words, "--approximate", "--memory", "320M")
+        run, output = self.neighbours(store, "--of", words, "--approximate", "--memory", "320M")
         print(f"approximate, {len(rows):,} words: {shown(run)}; it says {claim(run)}")
         print(f"recall {recall(read_lists(output, true), true):.1%} on the words that NumPy searched")
-        table.unlink()
+        store.unlink()
 
     def vocabulary(self) -> None:
         """The words alone take twice the room. Each occurs once, and some more are drawn by Zipf's law."""

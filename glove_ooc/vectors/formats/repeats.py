@@ -15,7 +15,7 @@ SEEN_BYTES = 16  # a hash, and its copy while two runs merge
 
 
 def repeated(hashes: Iterable[Array], room: int, most: int) -> Array:
-    """The hashes that occur more than once, in rising order. The search ends once it has over `most`."""
+    """Find the hashes that occur more than once, in rising order. The search ends once it has over `most`."""
     found, last = bytearray(), np.empty(0, np.uint64)
     for batch in sorted_hashes(hashes, room, None):
         both = np.concatenate([last, batch])
@@ -52,7 +52,7 @@ class Seen:
         self._watched = repeats
 
     def add(self, hashes: Array) -> Array:
-        """Whether each hash is met here for the first time."""
+        """Tell whether each hash is met here for the first time."""
         new = np.zeros(len(hashes), bool) if self._watched is None else ~_among(hashes, self._watched)
         doubtful = np.flatnonzero(~new)
         hashes, places = np.unique(hashes[doubtful], return_index=True)
