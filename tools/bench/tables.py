@@ -35,10 +35,13 @@ LOG = ["--column", "item", "--group-by", "session", "--order-by", "time"]
 TABLES = ("parquet", "arrow", "csv", "quoted.csv", "jsonl")
 SESSION, ITEMS = 10, 1_000_000  # events in a session, and items in the shop
 _STRIDE = 2_654_435_761  # a prime, so that its multiples visit every event once
-# It uses only what the last release has too, and runs in a checkout's folder.
+# It runs in the folder of a checkout.
 _PARSING = """
 import collections, sys, time
-from glove_ooc.corpus import Corpus
+try:
+    from glove_ooc.corpus import Corpus
+except ImportError:
+    from glove_ooc.text import Corpus  # release 0.2.0
 from glove_ooc.settings import TextSettings
 for _ in range(int(sys.argv[2]) + 1):
     start = time.process_time()
