@@ -14,6 +14,7 @@ from glove_ooc.native import Array
 from glove_ooc.words import Words
 
 Arrow: TypeAlias = Any  # an array of pyarrow, which has no annotations
+_BEYOND = 2**62  # the end of any cell
 
 
 class _LazyModule:
@@ -77,6 +78,10 @@ def offsets_of(text: Arrow) -> Array:
     return stored(text, np.int64, len(text) + 1)
 
 
+def whole(chunked: Any) -> Arrow:
+    return chunked.chunk(0) if chunked.num_chunks == 1 else chunked.combine_chunks()
+
+
 def lengths_of(text: Arrow) -> Array:
     return np.diff(offsets_of(text))
 
@@ -93,8 +98,8 @@ def each_cell(text: Arrow) -> list[bytes]:
 
 def words_of(text: Arrow) -> Words:
     """Put a newline after each cell. Unlike a word, a cell may hold line ends of its own."""
-    ended = pc.binary_join_element_wise(text, string(""), string("\n"))
-    return Words(bytes_of(ended).copy(), offsets_of(ended).copy())
+    ended = pc.binary_replace_slice(text, _BEYOND, _BEYOND, "\n")
+    return Words(bytes_of(ended), offsets_of(ended))
 
 
 def matches(text: Arrow, pattern: str) -> Array:

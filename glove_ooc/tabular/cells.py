@@ -21,13 +21,13 @@ from glove_ooc.tabular.arrays import (
     bytes_of,
     each_cell,
     from_numpy,
+    offsets_of,
     pa,
     pc,
     replaced,
     string,
     strings,
     to_numpy,
-    words_of,
 )
 
 LISTS = (list, tuple, set, frozenset, np.ndarray)
@@ -132,9 +132,10 @@ def as_labels(text: Arrow) -> Arrow:
 
 
 def is_text(text: Arrow) -> bool:
-    """Check cells for bad bytes. Unless all are ASCII, they are set apart, so that no character spans two."""
-    raw = bytes_of(text)
-    return first_bad(raw if raw.max(initial=0) < 0x80 else words_of(text).text) is None
+    """Check cells for bad bytes, among which is a character that one cell starts and the next ends."""
+    raw, offsets = bytes_of(text), offsets_of(text)
+    starts = raw[offsets[offsets < offsets[-1]] - offsets[0]]
+    return first_bad(raw) is None and not (starts & 0xC0 == 0x80).any()
 
 
 def value_text(value: Any) -> str:

@@ -13,11 +13,13 @@ import numpy as np
 
 from glove_ooc.errors import InputError
 from glove_ooc.native import Array
-from glove_ooc.native.jit import inline, kernel
+from glove_ooc.native.instructions import trailing_zeros
+from glove_ooc.native.jit import inline, kernel, signed
+from glove_ooc.native.wide import match64
 from glove_ooc.storage.compression import unpacking
 from glove_ooc.storage.decoding import bad_byte
 from glove_ooc.tabular import table as tables
-from glove_ooc.tabular.arrays import lengths_of, pa, pa_csv, pc, strings
+from glove_ooc.tabular.arrays import lengths_of, pa, pa_csv, pc, strings, whole
 from glove_ooc.tabular.cells import joined, trimmed
 from glove_ooc.tabular.dialects import (
     STAND_IN,
@@ -95,7 +97,7 @@ class _Records:
     def _cut(self) -> tuple[list[bytes], Array, dict[int, str]]:
         """Take the records of a batch. Returns their text, their line numbers and their faults."""
         parts, problems, at, rows = list[bytes](), dict[int, str](), 0, 0
-        stop = min(len(self._text), tables.BATCH_BYTES)
+        stop = min(len(self._text), 2 * tables.BATCH_BYTES)
         lines, dropped = np.empty(stop, np.int64), np.frombuffer(self._dropped, np.uint8)
         rules = self._separator[0], self._width, self._quoting, dropped
         while at < stop:
@@ -186,7 +188,7 @@ class _Records:
                 pa_csv.ParseOptions(delimiter=self._separator.decode(), newlines_in_values=True),
                 pa_csv.ConvertOptions(column_types=wanted, include_columns=list(wanted), check_utf8=False),
             )
-        columns = [parsed[names[at]].combine_chunks() for at in self._positions]
+        columns = [whole(parsed[names[at]]) for at in self._positions]
         if len(self._dialect.delimiter.encode()) > 1 and b'"' in text:
             columns = [pc.replace_substring(each, STAND_IN, self._dialect.delimiter) for each in columns]
         return self._table.rows(columns, lambda row: f"line {lines[row]}", problems)
@@ -235,17 +237,15 @@ def _walk_regular(
 @inline
 def _after_quoted(text: Array, at: int, separator: int, quoting: int) -> tuple[int, int]:
     """Return the end of a quoted field, and how many line ends it holds."""
-    lines = separators = 0
+    first, lines = at, 0
     while text[at] == _QUOTE:  # a doubled quote closes the field, and opens it again
-        at += 1
-        while at < len(text) and text[np.uint64(at)] != _QUOTE:
-            lines += text[np.uint64(at)] == NEWLINE
-            separators += text[np.uint64(at)] == separator
-            at += 1
+        at = _next(text, at + 1, _QUOTE)
+        while at < len(text) and text[at] == NEWLINE:
+            at, lines = _next(text, at + 1, _QUOTE), lines + 1
         if at == len(text):
             return _IRREGULAR, 0
         at += 1
-    regular = quoting == _ALL_QUOTED or (quoting == _SIMPLY_QUOTED and not lines + separators)
+    regular = quoting == _ALL_QUOTED or (quoting == _SIMPLY_QUOTED and _next(text, first, separator) == at)
     return at if regular else _IRREGULAR, lines
 
 
@@ -253,9 +253,18 @@ def _after_quoted(text: Array, at: int, separator: int, quoting: int) -> tuple[i
 def _after_plain(text: Array, at: int, separator: int, quoting: int) -> int:
     while text[at] == _SPACE and separator != _SPACE and quoting == _ALL_QUOTED:
         at += 1
-    if text[at] == _QUOTE:
-        return _IRREGULAR
-    while (text[np.uint64(at)] != separator) & (text[np.uint64(at)] != NEWLINE):
+    return _IRREGULAR if text[at] == _QUOTE else _next(text, at, separator)
+
+
+@inline
+def _next(text: Array, at: int, byte: int) -> int:
+    """Return the place of the next newline or `byte`, or else the end."""
+    while at + 64 <= len(text):
+        found = match64(text, at, np.uint8(byte)) | match64(text, at, NEWLINE)
+        if found:
+            return at + signed(trailing_zeros(found))
+        at += 64
+    while at < len(text) and text[at] != byte and text[at] != NEWLINE:
         at += 1
     return at
 

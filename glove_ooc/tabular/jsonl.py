@@ -18,7 +18,7 @@ import numpy as np
 
 from glove_ooc.native.utf8 import first_bad
 from glove_ooc.storage.decoding import bad_byte, from_utf8
-from glove_ooc.tabular.arrays import Arrow, pa, pa_json, to_numpy
+from glove_ooc.tabular.arrays import Arrow, pa, pa_json, to_numpy, whole
 from glove_ooc.tabular.cells import EXACT
 from glove_ooc.tabular.lines import LONG_LINE, TOO_LONG, working_bytes
 from glove_ooc.tabular.records import BadRecord, chosen_keys, record_rows
@@ -75,7 +75,7 @@ def _typed_columns(chunk: bytes, keys: Sequence[str], table: Table) -> list[Arro
             pa_json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="ignore"),
         )
         parsed.validate(full=True)  # half a surrogate pair is no text
-        columns = [parsed[key].combine_chunks() for key in keys]
+        columns = [whole(parsed[key]) for key in keys]
         floats = (to_numpy(column, np.float64) for column in columns if column.type == pa.float64())
         if len(parsed) == len(ends) and not any((np.abs(values) >= EXACT).any() for values in floats):
             return columns  # no integer was rounded

@@ -125,7 +125,7 @@ def keyed_events(rows: Rows, times: TimeColumn, named: bool) -> Keyed:
         tokens = _joined([as_labels(_joined(parts, "/")), *labels, tokens], "\t")
     events = Events(_keys(_joined(parts, "\0"), when, settings.unicode == "nfc"), words_of(tokens))
     left_out = (int(np.count_nonzero(~grouped & which)) for which in (~rows.bad, rows.bad))
-    events = events if grouped.all() else events.take(np.flatnonzero(grouped))
+    events = events.take(np.flatnonzero(grouped))  # a copy, since pyarrow is slow to give memory back
     return Keyed(events, next(left_out), int(missing), next(left_out), when.scales)
 
 
