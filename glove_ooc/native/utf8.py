@@ -9,15 +9,15 @@ from glove_ooc.native.wide import load8
 _LOW_BITS, _HIGH_BITS = np.uint64(0x0101010101010101), np.uint64(0x8080808080808080)
 
 
-def first_bad(text: bytes | bytearray | Array) -> int | None:
+def first_bad(text: bytes | bytearray | Array, allow_nul: bool = False) -> int | None:
     """Return the place of the first NUL or undecodable byte, if there is one."""
     raw = np.frombuffer(text, np.uint8)
     raw.flags.writeable = False  # so that one compiled kernel serves all
-    return at if (at := _good_bytes(raw)) < len(raw) else None
+    return at if (at := _good_bytes(raw, allow_nul)) < len(raw) else None
 
 
 @kernel
-def _good_bytes(raw: Array) -> int:
+def _good_bytes(raw: Array, allow_nul: bool) -> int:
     at = 0
     while at < len(raw):
         if 0 < raw[np.uint64(at)] < 0x80:
@@ -26,7 +26,7 @@ def _good_bytes(raw: Array) -> int:
                 at += 8  # none of them is 0, or above 127
             continue
         code, width = code_at(raw, at)
-        if code == 0:
+        if code == 0 and (raw[at] or not allow_nul):
             break
         at += width
     return at

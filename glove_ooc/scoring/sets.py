@@ -12,15 +12,23 @@ from pathlib import Path
 from glove_ooc.errors import InputError
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.scoring.columns import SetColumns, find_columns, number
-from glove_ooc.settings import SetKind, SetSettings
-from glove_ooc.storage.inputs import reading
+from glove_ooc.settings import SetKind, SetSettings, TextSettings
+from glove_ooc.storage.inputs import opened_content, reading
+from glove_ooc.tabular import ReaderMemory, Wanted, read_table
+from glove_ooc.tabular.arrays import each_cell
+from glove_ooc.tabular.cells import as_labels
+from glove_ooc.tabular.dialects import DELIMITERS, split_line, split_record
+from glove_ooc.tabular.formats import TableKind, table_kind
+from glove_ooc.tabular.memory import PYARROW_BYTES
 from glove_ooc.units import KIB
 from glove_ooc.vectors.formats.parsing import NUMBER, LineBlock, check_utf8, is_fraction
-from glove_ooc.vectors.formats.readers import cells
 from glove_ooc.vectors.formats.recognition import SIZES
+from glove_ooc.words import unescaped
 
 _MEMORY_PER_BYTE, _MEMORY_PER_LINE = 20, 420  # while a set's lines and cells are Python objects
 _SAMPLE_BYTES, _SAMPLE_LINES = 256 * KIB, 1000
+_RECORD_LINES = 20  # the most that a row of CSV may span
+_NEIGHBOURS_HEADER = ["word", "neighbour", "similarity"]  # of our own TSV, whose formulas are escaped
 _SENTENCE_WORDS = 4  # the names of things mostly have fewer
 _NEXT_ITEM = re.compile(r"(next|target)([ _]?item)?", re.IGNORECASE)
 _EXPECTED = {
@@ -56,7 +64,7 @@ class _Line:
 
 
 def read_set(path: Path, runtime: Runtime, settings: SetSettings = _AS_FOUND) -> EvaluationSet:
-    lines = [line.strip(" \n") for line in io.StringIO(_text(path, runtime), newline=None)]
+    lines = [line.strip(" \n") for line in _with_whole_records(_text(path, runtime))]
     # Only analogies have headings. Comments name the sections of a set that has none.
     headed = any(line.startswith(": ") for line in lines)
     return _read(path, list(_item_lines(lines, ": " if headed else "#")), headed, settings, runtime)
@@ -91,6 +99,9 @@ def _text(path: Path, runtime: Runtime) -> str:
         raise InputError(
             f"{path} is a folder, not a test set: to score a further model, give it to --compare"
         )
+    with opened_content(path) as content:
+        if table_kind(content, TextSettings()) in (TableKind.JSON, TableKind.PARQUET, TableKind.ARROW):
+            return _typed_text(path, runtime)
     with reading(path) as stream:
         data = stream.read(_SAMPLE_BYTES)
         if _holds_vectors(data):
@@ -108,6 +119,42 @@ def _text(path: Path, runtime: Runtime) -> str:
         raise InputError(f"{path} is not text: save the set as CSV or TSV, in UTF-8")
     check_utf8(LineBlock(path, 1, data), "save the set as UTF-8")
     return data.decode("utf-8-sig")
+
+
+def _typed_text(path: Path, runtime: Runtime) -> str:
+    """Write out a table of JSON Lines, Parquet or Arrow as TSV with every cell quoted."""
+    (memory := ReaderMemory()).begin(runtime, 0)
+    room, lines, size = runtime.less(PYARROW_BYTES + memory.settle()), list[bytes](), 0
+    for rows in read_table(path, Wanted(None, TextSettings(), require=memory.require)):
+        header = [] if lines else [[name.encode() for name in rows.names or ()]]
+        if header and b"vector" in header[0]:
+            raise InputError(
+                f"{path} is a vector file, not a test set: to score it too, give it to --compare"
+            )
+        columns = (each_cell(as_labels(rows.text(k).text)) for k in range(len(rows.columns)))
+        for cells in (*header, *zip(*columns, strict=True)):
+            lines.append(b"\t".join(b'"%s"' % cell.replace(b'"', b'""') for cell in cells))
+            size += len(lines[-1]) * _MEMORY_PER_BYTE + _MEMORY_PER_LINE
+        room.require(size, f"the test set {path}, if that is one,")
+    return b"\n".join(lines).decode()
+
+
+def _with_whole_records(text: str) -> list[str]:
+    """Split text into lines. Those of a quoted cell of CSV join its first, and leave blank lines behind."""
+    lines = list(io.StringIO(text, newline=None))
+    opening = re.compile(r'(^|[,;])"([^"]|"")*+$')
+    for start in (k for k, line in enumerate(lines) if "\t" not in line and opening.search(line)):
+        following = "".join([*lines[start : start + _RECORD_LINES], "\n"]).encode()
+        fields, end = max(
+            (split_record(following, 0, each) for each in (b",", b";")), key=lambda found: len(found[0])
+        )
+        if len(fields) > 2:
+            count = following.count(b"\n", 0, end)
+            lines[start : start + count] = [
+                " ".join(following[:end].decode().split("\n")),
+                *[""] * (count - 1),
+            ]
+    return lines
 
 
 def _holds_vectors(sample: bytes) -> bool:
@@ -181,7 +228,7 @@ def _leave_out_repeats(found: EvaluationSet, runtime: Runtime) -> None:
 def _separator(lines: list[_Line], least: int) -> str:
     """The first separator that gives most lines at least this many cells. The empty one is white space."""
     sample = [line.text for line in lines[:_SAMPLE_LINES]]
-    for separator in "\t;|,":
+    for separator in DELIMITERS:
         if 2 * sum(sum(map(bool, _split(text, separator))) >= least for text in sample) >= len(sample):
             return separator
     return ""
@@ -189,7 +236,11 @@ def _separator(lines: list[_Line], least: int) -> str:
 
 def _split(text: str, separator: str) -> list[str]:
     separator = separator or " " * ('" "' in text)  # as R writes a table
-    return [cell.strip() for cell in cells(text, separator)] if separator else text.split()
+    return (
+        [cell.decode().strip() for cell in split_line(text.encode(), separator.encode())]
+        if separator
+        else text.split()
+    )
 
 
 def _table(lines: list[_Line], separator: str) -> list[list[str]]:
@@ -209,6 +260,8 @@ def _read_table(
 ) -> EvaluationSet:
     separator = _separator(lines, 3)
     rows = _table(lines, separator)
+    if rows[0] == _NEIGHBOURS_HEADER and path.suffix != ".parquet":
+        rows = [[*map(unescaped, row[:2]), *row[2:]] for row in rows]
     columns = find_columns(path, rows[:_SAMPLE_LINES], settings, headed)
     if columns.doubt:
         runtime.report.warn(f"{path}: {columns.doubt}")

@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from glove_ooc import words
 from glove_ooc.native import Array
 from glove_ooc.native.utf8 import first_bad
 from glove_ooc.storage.decoding import from_utf8
@@ -147,7 +148,7 @@ def value_text(value: Any) -> str:
     line = " ".join(texts)
     if line.count(" ") < len(texts) and line.isprintable():  # other spaces are not printable
         return line
-    return " ".join("_".join(text.replace(_BOM, "").split()) for text in texts)
+    return " ".join(map(words.underscored, texts))
 
 
 def is_rounded(value: Any) -> bool:

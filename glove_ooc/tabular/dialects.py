@@ -86,10 +86,11 @@ def split_record(
     return [], at
 
 
-def split_line(line: str, delimiter: str) -> list[str]:
+def split_line(line: bytes, separator: bytes) -> list[bytes]:
     """Split one line. A quotation mark that does not enclose a field is a letter."""
-    fields, _ = split_record(f"{line}\n".encode(), 0, delimiter.encode())
-    return [field.decode() for field in fields] or line.split(delimiter)
+    quoted, more, rest = line[(last := line.rfind(b'"') + 1) :].partition(separator)
+    fields = split_record(line[:last] + quoted + b"\n", 0, separator)[0] if last else []
+    return [*fields, *rest.split(separator) * bool(more)] if fields else line.split(separator)
 
 
 def is_numeral(field: bytes) -> bool:

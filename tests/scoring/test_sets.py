@@ -2,8 +2,10 @@ import numpy as np
 import pytest
 
 from glove_ooc.errors import InputError, UsageError
+from glove_ooc.runtime.execution import Runtime
 from glove_ooc.scoring.sets import read_set
 from glove_ooc.settings import SetSettings
+from tests.helpers.corpora import written
 from tests.helpers.vectors import RUNTIME
 
 PAIRS = [("cat", "개", 7.5), ("old", "new", 1)]
@@ -48,6 +50,22 @@ def rated(found):
 def test_layouts_of_similarity_sets(read, capsys, text):
     assert rated(read(text)) == PAIRS
     assert not capsys.readouterr().err
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "feather", "jsonl", "csv"])
+def test_a_set_in_any_format_of_table(tmp_path, suffix):
+    columns = {
+        "id": [0, 1],
+        "sentence1": ['"No,"\nhe said', "007"],
+        "sentence2": ["a b", "7"],
+        "score": [4.5, 1],
+    }
+    found = read_set(written(tmp_path / f"a.{suffix}", columns), Runtime(1 << 28, 1))
+    assert (rated(found), found.unreadable) == ([('"No," he said', "a b", 4.5), ("007", "7", 1)], [])
+
+
+def test_the_escaped_formulas_of_our_own_neighbours_are_undone(read):
+    assert rated(read("word\tneighbour\tsimilarity\n'=a\t'tis\t0.5\n")) == [("=a", "'tis", 0.5)]
 
 
 def test_a_mean_before_its_raters_is_taken_with_a_warning(read, capsys):

@@ -1,7 +1,7 @@
 """Measure the reading of text, tables and event logs. Each part runs alone.
 
 reading   the CPU time of the one thread that reads, beside that of the threads that decode and tokenise
-parsing   the speed from a table to its text, by the CPU time of all threads, beside --released
+parsing   the speed from a table to its text, beside --released
 formats   a whole count of the corpus in each format: the same pairs, and at what speed, beside --released
 events    a shuffled log in Parquet, grouped and counted in 1G
 memory    the peak memory for awkward files, each under the least budget that is accepted
@@ -38,15 +38,17 @@ _STRIDE = 2_654_435_761  # a prime, so that its multiples visit every event once
 # It runs in the folder of a checkout.
 _PARSING = """
 import collections, sys, time
+CLOCKS = time.perf_counter, time.thread_time, time.process_time
 try:
     from glove_ooc.corpus import Corpus
 except ImportError:
     from glove_ooc.text import Corpus  # release 0.2.0
 from glove_ooc.settings import TextSettings
+from glove_ooc.runtime.execution import Runtime
 for _ in range(int(sys.argv[2]) + 1):
-    start = time.process_time()
-    collections.deque(Corpus(sys.argv[1], TextSettings(column="text")).pieces(4 << 20), 0)
-    print(time.process_time() - start)
+    corpus, start = Corpus(sys.argv[1], TextSettings(column="text")), [clock() for clock in CLOCKS]
+    collections.deque(corpus.pieces(4 << 20, ahead=corpus.ahead(Runtime(2 << 30, int(sys.argv[3])))), 0)
+    print(*(clock() - earlier for clock, earlier in zip(CLOCKS, start)))
 """
 
 
@@ -130,23 +132,17 @@ def reading(folder: Path, arguments: argparse.Namespace) -> None:
 
 
 def parsing(folder: Path, arguments: argparse.Namespace) -> None:
-    def speed(path: Path, checkout: Path) -> float:
-        command = [sys.executable, "-c", _PARSING, path, str(arguments.repeats)]
-        return (
-            path.stat().st_size
-            / 1e6
-            / min(map(float, subprocess.check_output(command, cwd=checkout).split()))
-        )
+    def speeds(path: Path, checkout: Path) -> np.ndarray:
+        command = [sys.executable, "-c", _PARSING, path, str(arguments.repeats), str(arguments.threads)]
+        seconds = np.loadtxt(subprocess.check_output(command, cwd=checkout, text=True).splitlines())
+        return path.stat().st_size / 1e6 / seconds.min(axis=0)
 
     lines, here = lines_of(arguments.data), Path(glove_ooc.__file__).parent.parent
+    row("file", "MB/s by the clock", "by the reading thread's CPU time", "by all threads' CPU time")
     for path in (written(folder / f"a.{end}", lines) for end in TABLES if end.endswith(("csv", "jsonl"))):
-        now = speed(path, here)
-        then = arguments.released and speed(path, arguments.released)
-        row(
-            path.name,
-            f"{now:.0f} MB/s",
-            *[f"released {then:.0f} MB/s", f"{now / then:.2f} x"] if then else [],
-        )
+        row(path.name, *(f"{speed:.0f}" for speed in speeds(path, here)))
+        if arguments.released:
+            row("released", *(f"{speed:.0f}" for speed in speeds(path, arguments.released)))
 
 
 def formats(folder: Path, arguments: argparse.Namespace) -> None:

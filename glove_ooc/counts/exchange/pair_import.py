@@ -7,6 +7,7 @@ Each piece then becomes a sorted run of ids, and the runs merge.
 import dataclasses
 import functools
 import itertools
+import re
 import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
@@ -21,10 +22,13 @@ from glove_ooc.counts.pairs import add_real, pair_keys
 from glove_ooc.errors import InputError
 from glove_ooc.jobs.recipes import Recipe
 from glove_ooc.native import Array
+from glove_ooc.runtime.budget import Share
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.sort.packed import write_run
 from glove_ooc.sort.records import Records, sort
 from glove_ooc.sort.runs import RunFolder
+from glove_ooc.storage.files import remove_matching
+from glove_ooc.tabular import Batch
 from glove_ooc.tabular.rows import MISSING_ADVICE
 from glove_ooc.units import MIB
 from glove_ooc.vocabulary import selection
@@ -69,6 +73,13 @@ def import_pairs(
     write_counts(output, batches, vocabulary, header)
 
 
+def rewind(folder: Path, files: int) -> None:
+    """Remove all work that depends on more than the first so many files of the table."""
+    remove_matching(folder, re.compile("|".join(SCRATCH_NAMES[1:])))  # all but the pieces
+    spool = Spool(folder)
+    spool.truncate(sum(each.after["file"] < files and not each.after["ended"] for each in spool.summaries()))
+
+
 def _sort_pieces(
     spool: Spool,
     summaries: list[PieceSummary],
@@ -105,19 +116,21 @@ def _spool_table(table: PairTable, spool: Spool, runtime: Runtime) -> None:
     summaries = spool.summaries()
     if summaries and summaries[-1].after["ended"]:
         return
-    done = summaries[-1].after["batches"] if summaries else 0
-    size = 2 * piece_bytes(dataclasses.replace(runtime, threads=1), table.size)  # one thread reads the rows
+    start = (summaries[-1].after["file"], summaries[-1].after["batches"]) if summaries else (0, 0)
+    parsing, runtime = runtime.within(Share.DECODERS), runtime.beside(Share.DECODERS)
+    size = 2 * piece_bytes(dataclasses.replace(runtime, threads=1), table.size)  # one thread cuts the rows
+
+    def parsed(placed: tuple[tuple[int, int], Batch]) -> tuple[tuple[int, int], NamedPairs]:
+        return placed[0], table.pairs(placed[0][0], placed[1].parse())
 
     def pieces() -> Iterator[tuple[list[NamedPairs], dict[str, Any]]]:
-        held, number = list[NamedPairs](), 0
-        for number, batch in enumerate(table.batches(), 1):
-            runtime.stop.check()
-            if number > done:
-                held.append(table.pairs(batch.parse()))
+        held = list[NamedPairs]()
+        for (file, batches), pairs in parsing.map(parsed, table.batches(start), lambda each: each[1].nbytes):
+            held.append(pairs)
             if sum(pairs.names.nbytes for pairs in held) >= size:
-                yield held, {"batches": number, "ended": False}
+                yield held, {"file": file, "batches": batches, "ended": False}
                 held = []
-        yield held, {"batches": number, "ended": True}
+        yield held, {"file": len(table.digests), "batches": 0, "ended": True}
 
     def store(numbered: tuple[int, tuple[list[NamedPairs], dict[str, Any]]]) -> int:
         number, (held, after) = numbered

@@ -18,7 +18,7 @@ from glove_ooc.settings import MAX_TOKEN_BYTES, PairTableSettings, TextSettings
 from glove_ooc.storage.checked_json import digest
 from glove_ooc.storage.inputs import opened_content
 from glove_ooc.tabular import Batch, ReaderMemory, Rows, Wanted, read_table, table_batches
-from glove_ooc.tabular.arrays import each_cell, lengths_of, words_of
+from glove_ooc.tabular.arrays import each_cell, lengths_of, pc, words_of
 from glove_ooc.tabular.cells import cells_of
 from glove_ooc.tabular.dialects import is_numeral
 from glove_ooc.tabular.formats import named_kind
@@ -28,6 +28,7 @@ from glove_ooc.words import Words
 
 _SHAPE = "a table of pairs has a name, a name and perhaps a count"
 _SAMPLE_ROWS = 20
+_ESCAPED_FORMULA = r"^'('*[=+@-].)"  # as `neighbours` writes it to TSV
 _COUNT_TITLE = re.compile(r"n|cnt|counts?|count\(.*\)|weight|score|freq(uency)?", re.IGNORECASE)
 
 
@@ -73,16 +74,16 @@ class PairTable:
             {name: getattr(settings, name) for name in ("encoding", "errors", "delimiter", "missing")}
         )
         self._wanted = Wanted(settings.columns, text, edge_list=True, require=memory.require, warn=warn)
-        parts = (
-            [Path(file.name) for file in folder_files(str(path), tables=True) if file.size]
-            if path.is_dir()
-            else [path]
-        )
-        identities = (
-            with_partitions(bytes.fromhex(file_identity(part)), str(part), settings.columns or ()).hex()
+        self._parts = parts = [path]
+        if path.is_dir():
+            self._parts = parts = [
+                Path(each.name) for each in folder_files(str(path), tables=True) if each.size
+            ]
+        self.digests = [
+            with_partitions(bytes.fromhex(file_identity(part)), str(part), settings.columns or ())
             for part in parts
-        )
-        self.identity = f"{digest(' '.join(identities).encode()):016x}"
+        ]
+        self.identity = f"{digest(' '.join(each.hex() for each in self.digests).encode()):016x}"
         self.size = sum(part.stat().st_size for part in parts)
         memory.begin(runtime, 0)
         tops = {part: top for part in parts if (top := self._top_of(part))}
@@ -124,18 +125,23 @@ class PairTable:
             )
         return _Top(first, rows.names is not None)
 
-    def batches(self) -> Iterator[Batch]:
-        for part, columns in self._columns.items():
-            with opened_content(part) as content:
-                yield from table_batches(content, replace(self._wanted, columns=columns))
+    def batches(self, start: tuple[int, int]) -> Iterator[tuple[tuple[int, int], Batch]]:
+        """Yield the batches from `start` on, each with the place after it: a file, and its batches so far."""
+        for file, part in enumerate(self._parts):
+            if file >= start[0] and part in self._columns:
+                with opened_content(part) as content:
+                    batches = table_batches(content, replace(self._wanted, columns=self._columns[part]))
+                    yield from (((file, k), batch) for k, batch in enumerate(batches, 1) if (file, k) > start)
 
-    def pairs(self, rows: Rows) -> NamedPairs:
+    def pairs(self, file: int, rows: Rows) -> NamedPairs:
         """Take the pairs of some rows. One without a name is skipped, and any other fault is a bad record."""
         rows.reject(
             cells_of(rows.columns[0]).lists | cells_of(rows.columns[1]).lists,
             lambda _: f"holds a list: {_SHAPE}",
         )
-        tokens = [rows.tokens(0), rows.tokens(1)]
+        tokens, part = [rows.tokens(0), rows.tokens(1)], self._parts[file]
+        if list(self._columns[part][:2]) == ["word", "neighbour"] and part.suffix != ".parquet":
+            tokens = [pc.replace_substring_regex(each, _ESCAPED_FORMULA, r"\1") for each in tokens]
         lengths = np.stack(list(map(lengths_of, tokens)))
         named, values = lengths.all(axis=0), rows.numbers(2) if len(rows.columns) == 3 else np.ones(len(rows))
         rows.reject(

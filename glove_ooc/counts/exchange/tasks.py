@@ -12,7 +12,7 @@ from glove_ooc.counts.finished import describe_counts, finished_counts, stored_c
 from glove_ooc.errors import UsageError
 from glove_ooc.jobs.job import Job, Plan
 from glove_ooc.jobs.recipes import Recipe
-from glove_ooc.jobs.scratch import Scratch
+from glove_ooc.jobs.scratch import InputFiles, Scratch
 from glove_ooc.settings import (
     ExportCountsOptions,
     ImportCountsOptions,
@@ -31,8 +31,8 @@ from glove_ooc.vocabulary.lists import WordList
 _SCRATCH_NAMES = (*merging.SCRATCH_NAMES, *matrices.SCRATCH_NAMES, *pair_import.SCRATCH_NAMES)
 
 
-def _scratch(job: Job, recipe: Recipe, *, cheap: bool = False) -> Scratch:
-    return Scratch(job.work_folder() / "sorting", _SCRATCH_NAMES, recipe, cheap=cheap)
+def _scratch(job: Job, recipe: Recipe, inputs: InputFiles | None = None, *, cheap: bool = False) -> Scratch:
+    return Scratch(job.work_folder() / "sorting", _SCRATCH_NAMES, recipe, inputs, cheap=cheap)
 
 
 def _sorting_plan(job: Job, scratch: Scratch, pairs: int, output_bytes_per_pair: int) -> Plan:
@@ -48,10 +48,10 @@ def _sorting_plan(job: Job, scratch: Scratch, pairs: int, output_bytes_per_pair:
 class _MakingCounts(ABC):
     """Make a counts file of about `pairs` pairs, unless it is there already."""
 
-    def __init__(self, job: Job, recipe: Recipe, pairs: int) -> None:
+    def __init__(self, job: Job, recipe: Recipe, pairs: int, inputs: InputFiles | None = None) -> None:
         self._job, self._output, self._pairs = job, job.stored_output(), pairs
         job.writes(self._output)
-        self._scratch = _scratch(job, recipe)
+        self._scratch = _scratch(job, recipe, inputs)
         self._finished: CountsFile | None = None
 
     @abstractmethod
@@ -125,7 +125,10 @@ class ImportingPairList(_MakingCounts):
         self._listed = WordList(Path(vocab), runtime.less(table.nbytes), TextSettings()) if vocab else None
         recipe = settings.recipe() | job.settings(PresetSettings).recipe()
         recipe |= {"inputs": table.identity, LISTED: self._listed.digest if self._listed else None}
-        super().__init__(job, recipe, table.size // pair_import.LEAST_ROW_BYTES)
+        inputs = InputFiles(
+            "inputs", table.digests, lambda files: pair_import.rewind(self._scratch.folder, files)
+        )
+        super().__init__(job, recipe, table.size // pair_import.LEAST_ROW_BYTES, inputs)
 
     def _make(self, recipe: Recipe, folder: Path) -> None:
         pair_import.import_pairs(self._table, self._listed, recipe, folder, self._output, self._job.runtime)

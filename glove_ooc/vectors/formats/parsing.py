@@ -12,6 +12,7 @@ import numpy as np
 from glove_ooc.errors import InputError
 from glove_ooc.native import Array
 from glove_ooc.native.jit import inline, kernel
+from glove_ooc.native.utf8 import first_bad
 from glove_ooc.vectors.source import Batch
 from glove_ooc.words import NEWLINE, Words
 
@@ -80,19 +81,12 @@ def parse_lines(lines: LineBlock, dim: int, *, labelled: bool, strict: bool) -> 
 
 
 def is_utf8(text: bytes) -> bool:
-    try:
-        text.decode()
-    except UnicodeDecodeError:
-        return False
-    return True
+    return first_bad(text, allow_nul=True) is None
 
 
 def check_utf8(lines: LineBlock, remedy: str) -> None:
-    try:
-        lines.text.decode()
-    except UnicodeDecodeError as error:
-        problem = f"byte 0x{lines.text[error.start]:02x} is not valid UTF-8; {remedy}"
-        raise _refusal(lines, error.start, problem) from None
+    if (at := first_bad(lines.text, allow_nul=True)) is not None:
+        raise _refusal(lines, at, f"byte 0x{lines.text[at]:02x} is not valid UTF-8; {remedy}")
 
 
 def _refusal(lines: LineBlock, at: int, problem: str) -> InputError:

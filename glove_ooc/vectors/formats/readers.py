@@ -4,7 +4,6 @@ A reader that is not `strict` passes on a word that is empty or not UTF-8 as it 
 """
 
 import codecs
-import csv
 import io
 import re
 from collections.abc import Generator, Iterator
@@ -20,6 +19,7 @@ from glove_ooc.native import Array
 from glove_ooc.runtime.budget import Share
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.storage.inputs import reading
+from glove_ooc.tabular.dialects import split_line
 from glove_ooc.units import MIB
 from glove_ooc.vectors.formats.parsing import (
     BAD_WORD_REMEDY,
@@ -58,18 +58,10 @@ def read_text(path: Path, layout: TextLayout, runtime: Runtime, strict: bool) ->
     return runtime.map(parse, _lines(path, size, layout.skip), 8 * size + 2 * LONGEST_LINE)
 
 
-def cells(line: str, separator: str) -> list[str]:
-    """The cells of one line of a table. A quotation mark that does not enclose a cell is a letter."""
-    try:
-        return next(csv.reader([line], delimiter=separator, skipinitialspace=True, strict=True), [])
-    except csv.Error:
-        return line.split(separator)
-
-
 def _plain_row(line: bytes, separator: str) -> bytes:
     """A table's row with tabs between its cells: `"a";0,5;1` becomes `a<tab>0.5<tab>1`."""
-    word, *values = cells(line.decode("latin-1").rstrip("\n"), separator) or [""]
-    return "\t".join([word, *(value.replace(",", ".") for value in values)]).encode("latin-1") + b"\n"
+    word, *values = split_line(line.rstrip(b"\n"), separator.encode())
+    return word + b"\t" + b"\t".join(values).replace(b",", b".") + b"\n"
 
 
 def _piece_bytes(runtime: Runtime) -> int:

@@ -18,11 +18,12 @@ from glove_ooc.runtime.execution import Runtime
 from glove_ooc.settings import MAX_DIM
 from glove_ooc.storage.inputs import plain_name, reading
 from glove_ooc.storage.npy import read_header
+from glove_ooc.tabular.dialects import split_line
 from glove_ooc.vectors.formats import readers
 from glove_ooc.vectors.formats.names import PROJECTOR_METADATA, metadata_path, word_list_path
 from glove_ooc.vectors.formats.parquet import PARQUET_MAGIC, ParquetVectors
 from glove_ooc.vectors.formats.parsing import NUMBER, count_values, shown
-from glove_ooc.vectors.formats.readers import LONGEST_LINE, TextLayout, cells
+from glove_ooc.vectors.formats.readers import LONGEST_LINE, TextLayout
 from glove_ooc.vectors.source import Batch
 
 SIZES = re.compile(rb"\s*(\d{1,18})[ \t]+(\d{1,18})[ \t]*(\r\n|\r|\n|\Z)")  # word2vec's header
@@ -63,7 +64,8 @@ def recognise(path: Path) -> VectorFile:
         if sample.startswith(magic):
             raise InputError(f"{path} is not a vector file that can be read, but {what}")
     start = len(codecs.BOM_UTF8) if sample.startswith(codecs.BOM_UTF8) else 0
-    if not (header := SIZES.match(sample, start)):
+    header = SIZES.match(sample, start)
+    if not header or (b" " not in header[0] and metadata_path(path).is_file()):  # two values are no sizes
         return _recognise_headless(path, _first_lines(sample[start:]))
     body, rows, dim = sample[header.end() :], int(header[1]), _checked_dim(path, int(header[2]))
     lines = list(_first_lines(body).values())
@@ -135,11 +137,15 @@ def _table_layout(lines: list[bytes]) -> TextLayout | None:
     quoted = len(lines) > 1 and all(re.match(rb'".+"[ \t]', line) for line in lines)
     decimal_commas = 2 * sum(bool(_DECIMAL_COMMA.search(line)) for line in lines) > len(lines)
     for separator in ",;" + "\t " * (quoted or decimal_commas):
-        rows = [cells(line.decode("latin-1").rstrip(f"{separator} "), separator)[1:] for line in lines]
-        sound = [len(row) for row in rows if len(row) > 1 and all(map(_is_value, row))]
-        if sound and 2 * len(sound) >= len(rows):  # one may be a header, and reading explains any other
-            return TextLayout(statistics.mode(sound), separator=separator)
+        rows = [_cells(line.rstrip(f"{separator} ".encode()), separator)[1:] for line in lines]
+        valid = [len(row) for row in rows if len(row) > 1 and all(map(_is_value, row))]
+        if valid and 2 * len(valid) >= len(rows):  # one may be a header, and reading explains any other
+            return TextLayout(statistics.mode(valid), separator=separator)
     return None
+
+
+def _cells(line: bytes, separator: str) -> list[str]:
+    return [cell.decode("latin-1") for cell in split_line(line, separator.encode())]
 
 
 def _is_value(cell: str) -> bool:
@@ -150,7 +156,9 @@ def _names_columns(first: bytes, second: bytes, layout: TextLayout) -> bool:
     """Whether a first line is a header, such as `V1 V2 V3` or pandas's `word 0 1 2`."""
     text, dim = first.decode("latin-1"), layout.dim
     names = (
-        cells(text.rstrip(layout.separator), layout.separator) if layout.separator.strip() else text.split()
+        _cells(first.rstrip(layout.separator.encode()), layout.separator)
+        if layout.separator.strip()
+        else text.split()
     )
     if len(names) not in (dim, dim + 1):
         return False

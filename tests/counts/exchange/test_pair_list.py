@@ -147,6 +147,25 @@ def test_the_files_of_a_folder_are_matched_by_their_columns_names(tmp_path):
         glove_ooc.import_counts(tmp_path / "pairs", tmp_path / "c.h5")
 
 
+def test_mending_a_file_keeps_the_work_on_those_before_it(tmp_path, small_pieces, capsys):
+    (folder := tmp_path / "pairs").mkdir()
+    parts = [random_rows(seed, 200) for seed in range(3)]
+    for number, rows in enumerate([*parts[:2], [*parts[2], ("a", "b", -1)]]):
+        write_rows(folder / f"{number}.csv", rows)
+    with pytest.raises(glove_ooc.InputError, match="line 201"):
+        glove_ooc.import_counts(folder, tmp_path / "c.h5", threads=1)
+    write_rows(folder / "1.csv", parts[0])
+    write_rows(folder / "2.csv", parts[2])
+    mended = glove_ooc.import_counts(folder, tmp_path / "c.h5", quiet=False)
+    assert "keeping the work on the first 1 of 3 files" in capsys.readouterr().err
+    assert mended.read_bytes() == glove_ooc.import_counts(folder, tmp_path / "whole.h5").read_bytes()
+
+
+def test_the_escaped_formulas_of_our_own_neighbours_are_undone(tmp_path):
+    path = write_lines(tmp_path / "near.tsv", ["word\tneighbour\tsimilarity", "'=a\t'tis\t0.5"])
+    assert pairs_of(glove_ooc.import_counts(path, tmp_path / "c.h5")) == {("=a", "'tis"): 0.5}
+
+
 def test_json_whose_first_record_lacks_the_count_is_refused(tmp_path):
     path = write_lines(tmp_path / "p.jsonl", ['{"a": "x", "b": "y"}', '{"a": "x", "b": "z", "n": 5}'])
     with pytest.raises(glove_ooc.InputError, match="line 1 has the count ''"):
