@@ -73,7 +73,8 @@ class Ranker:
         n = max(1, min(n, len(self.store)))
         if len(targets) == 1 and metric == "cosine" and targets.any() and (quantised := self._quantise()):
             (target,), left_out = unit_rows(targets), excluded(0, 1)
-            rows = np.setdiff1d(quantised.shortlist(target, n + len(left_out)), left_out, assume_unique=True)
+            rows = quantised.shortlist(target, n + len(left_out))
+            rows = rows[left_out.searchsorted(rows) == left_out.searchsorted(rows, "right")]
             found = Found.of(improved(np.full((1, n), NO_KEY), self.store.vectors, rows, target, metric))
         else:
             found = ExactSearch(self.store.vectors, self.runtime).found(targets, excluded, n, metric)

@@ -24,6 +24,8 @@ STAGES = {
     "export": "export {model} -o {out}/vectors.txt --counts {counts} --subwords",
     "phrases": "vocab {corpus} -o {out}/words.txt --preset words --phrases 2",
     "fit": "fit {corpus} -o {out}/vectors.txt --preset words --subwords",
+    "neighbours": "neighbours {store} -o {out}/neighbours.tsv",
+    "embed": "embed {store} {corpus} -o {out}/documents.npy",
 }
 _MANY_CORES = 8
 _SAMPLE_BYTES = 4 << 20
@@ -82,19 +84,25 @@ def check() -> None:
 
 
 class Workplace:
-    """A corpus, and a folder for the counts and the model that the later stages start from."""
+    """A corpus, and a folder for the counts, model and vector store that later stages start from."""
 
     def __init__(self, corpus: Path, folder: Path, memory: str) -> None:
         self._memory = memory
-        self._paths = {"corpus": corpus, **{name: folder / name for name in ("counts", "model", "out")}}
+        self._paths = {
+            "corpus": corpus,
+            **{name: folder / name for name in ("counts", "model", "store", "out")},
+        }
 
     def arguments(self, stage: str, threads: int) -> list[object]:
         """Make the stage's inputs if they are missing, empty its output folder, and return its command."""
-        corpus, counts, model, out = self._paths.values()
-        if "{counts}" in STAGES[stage] and not counts.exists():
+        corpus, counts, model, store, out = self._paths.values()
+        needs_store = "{store}" in STAGES[stage] and not store.exists()
+        if ("{counts}" in STAGES[stage] or needs_store) and not counts.exists():
             ours("count", corpus, "-o", counts, "--preset", "words")
-        if "{model}" in STAGES[stage] and not model.exists():
+        if ("{model}" in STAGES[stage] or needs_store) and not model.exists():
             ours("train", counts, "-o", model, "--epochs", 1)
+        if needs_store:
+            ours("export", model, "-o", store, "--format", "table", "--counts", counts)
         shutil.rmtree(out, ignore_errors=True)
         out.mkdir(parents=True)
         words = [word.format(**self._paths) for word in STAGES[stage].split()]
