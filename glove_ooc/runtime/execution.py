@@ -10,7 +10,7 @@ from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field, replace
 from typing import Protocol, TypeVar
 
-from glove_ooc.errors import ResourceError
+from glove_ooc.errors import InputError, ResourceError
 from glove_ooc.runtime.budget import RESERVE, Share
 from glove_ooc.runtime.progress import Reporter
 from glove_ooc.runtime.stop import Stop
@@ -142,8 +142,21 @@ def in_order(
             shares.popleft()
             return pending.popleft().result()
 
+    def rest() -> Iterator[Result]:
+        while pending:
+            stop.check()
+            yield take()
+
+    drawn = iter(items)
     try:
-        for item in items:
+        while True:
+            try:
+                item = next(drawn)
+            except StopIteration:
+                break
+            except InputError:
+                yield from rest()  # so that the work on all that came before the bad input is stored
+                raise
             stop.check()
             shares.append(share(item) if share else 0)
             with stop.sheltered():
@@ -151,9 +164,7 @@ def in_order(
             del item
             while len(pending) >= ahead or (share and shares and sum(shares) + 2 * shares[-1] > 1):
                 yield take()
-        while pending:
-            stop.check()
-            yield take()
+        yield from rest()
     finally:
         for future in pending:
             future.cancel()

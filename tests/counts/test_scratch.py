@@ -69,7 +69,7 @@ def test_skipping_bad_lines_carries_on_from_the_first(shards, text_read, tmp_pat
         glove_ooc.count(shards, tmp_path / "c.h5")
     text_read.clear()
     counts = glove_ooc.count(shards, tmp_path / "c.h5", errors="skip")
-    assert len(text_read) <= 2 and holds_the_pairs_of(counts, [*ALL_LINES, "w3 w4"])
+    assert len(b"".join(text_read).split()) < 150 and holds_the_pairs_of(counts, [*ALL_LINES, "w3 w4"])
 
 
 def test_a_change_to_an_earlier_file_is_not_missed(shards, text_read, tmp_path):
@@ -82,7 +82,10 @@ def test_a_change_to_an_earlier_file_is_not_missed(shards, text_read, tmp_path):
 
 def test_mending_the_last_file_of_a_log_keeps_the_sorted_events_of_the_others(tmp_path, monkeypatch, capsys):
     def events(day):
-        return ["user,item,time", *(f"u{k % 7},i{k % 11},{day}{k:04}" for k in range(900))]
+        return [
+            "user,item,time",
+            *(f"u{k % 7},i{k % 11},{day}{k:06}" for k in range(900 if day < 3 else 80_000)),
+        ]
 
     monkeypatch.setattr("glove_ooc.corpus.events.grouping._LARGEST_RUN", 1)
     days = [write_lines(tmp_path / f"{day}.csv", events(day)) for day in (1, 2, 3)]

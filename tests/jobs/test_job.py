@@ -82,8 +82,13 @@ class Command:
 
 @pytest.fixture(params=LONG_COMMANDS)
 def command(request, inputs, tmp_path, monkeypatch, any_budget):
+    def small_pieces(corpus, _, *more, pieces=Corpus.pieces):
+        return pieces(corpus, 8000, *more)
+
     monkeypatch.chdir(inputs)
+    monkeypatch.setattr(Corpus, "pieces", small_pieces)
     monkeypatch.setattr(os, "fsync", lambda descriptor: None)
+    monkeypatch.setattr("glove_ooc.sort.runs._BATCHES_PER_RUN", 2)
     return Command(request.param, tmp_path)
 
 
