@@ -151,7 +151,7 @@ def test_mending_a_file_redoes_nothing_before_it(command, inputs, monkeypatch):
 
     last, starts = inputs / f"shards/{SHARDS - 1}.txt.gz", []
     try:  # its start is whole, and is not what the mended file has
-        last.write_bytes(shard(9)[:-100])
+        last.write_bytes(shard(9) + gzip.compress(b" \xff"))
         with pytest.raises(glove_ooc.InputError, match=last.name):
             command("mended")
     finally:
