@@ -24,6 +24,7 @@ Transform = Callable[[Batch], Batch]
 _SPREAD_WORDS = 200_000  # the most frequent; enough for a covariance, and they carry most of the weight
 _WHITENING_BYTES = 64  # for each entry of the covariance, with the eigensolver's copies
 _SPREAD_ROWS = 4  # of the covariance: fewer are not worth a thread
+_SPREAD_READERS = 8  # more would get smaller batches, and all threads wait at the end of each
 
 
 def transformed(transforms: Sequence[Transform], batch: Batch) -> Batch:
@@ -116,7 +117,8 @@ def _spread(source: Source, transforms: Sequence[Transform], power: float, runti
     def add(batch: Batch, first: int) -> None:
         add_spread(batch.values, batch.counts_or_zeros, power, first, spread[first : first + step])
 
-    for batch in map(Batch.with_vectors, source.scan("measuring the spread", runtime)):
+    readers = replace(runtime, threads=min(runtime.threads, _SPREAD_READERS))
+    for batch in map(Batch.with_vectors, source.scan("measuring the spread", readers)):
         runtime.within(Share.VECTOR_BATCHES).each(
             partial(add, transformed(transforms, batch)), range(0, source.dim, step)
         )

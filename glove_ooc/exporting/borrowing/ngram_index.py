@@ -9,6 +9,7 @@ import numpy as np
 
 from glove_ooc.model.reader import Model
 from glove_ooc.native import Array
+from glove_ooc.native.instructions import prefetch
 from glove_ooc.native.jit import kernel
 from glove_ooc.runtime.budget import Share
 from glove_ooc.runtime.execution import Runtime
@@ -26,6 +27,8 @@ _WORDS, _TEXT_BYTES = 4096, 16 * KIB  # read at once; hashed at once
 # An n-gram that occurs more often than this says little, and is left out. That bounds the size of a part.
 _COMMONEST = 1 << 18
 _PART_BUCKETS = 1 << 16
+_LEFT_OUT = -1
+_AHEAD = 16  # n-grams between asking for a place in memory and using it
 
 
 class IndexPart(NamedTuple):
@@ -68,11 +71,11 @@ def write_index(path: Path, model: Model, scheme: NgramScheme, fitted: int, runt
     runtime = runtime.less(12 * scheme.buckets + HASHING_BYTES)
     ends = np.zeros(scheme.buckets + 1, np.int64)
     for _, hashes in hashed():
-        np.add.at(ends[1:], hashes.buckets, 1)
+        _count(hashes.buckets, ends[1:])
     ngrams = int(ends.sum())
     ends[ends > _COMMONEST] = 0
     np.cumsum(ends, out=ends)
-    most = max(1, Share.INDEX_ENTRIES.of(runtime.room) // 4 - _COMMONEST)
+    most = max(1, min(Share.INDEX_ENTRIES.of(runtime.room) // 4, 2**31 - 1) - _COMMONEST)
     with (
         write_arrays(path, _INDEX, {"cuts": "<i8", "ends": "<i8", "words": "<i4"}) as out,
         runtime.report.progress("indexing n-grams", int(ends[-1]), "n-grams") as advance,
@@ -81,23 +84,36 @@ def write_index(path: Path, model: Model, scheme: NgramScheme, fitted: int, runt
         out.append(cuts=np.union1d(_cuts(ends, _COMMONEST), np.arange(0, scheme.buckets, _PART_BUCKETS)))
         out.append(ends=ends)
         for low, high in pairwise(_cuts(ends, most)):
-            words, filled = np.empty(ends[high] - ends[low], np.int32), np.zeros(high - low, np.int32)
+            words, places = np.empty(ends[high] - ends[low], np.int32), np.empty(high - low, np.int32)
+            np.subtract(ends[low:high], ends[low], out=places, casting="unsafe")
+            places[ends[low:high] == ends[low + 1 : high + 1]] = _LEFT_OUT
             for first, hashes in hashed():
-                _fill(hashes, first, low, ends[low : high + 1], filled, words)
+                _fill(hashes, first, low, places, words)
             out.append(words=words)
             advance(len(words))
-            del words, filled
+            del words, places
 
 
 @kernel
-def _fill(hashes: Hashes, first: int, low: int, ends: Array, filled: Array, words: Array) -> None:
-    """Enter the words from `first` on in the buckets from `low` on, which have `filled` entries so far."""
+def _count(buckets: Array, counts: Array) -> None:
+    for k in range(len(buckets)):
+        prefetch(counts, buckets[min(k + _AHEAD, len(buckets) - 1)])
+        counts[buckets[k]] += 1
+
+
+@kernel
+def _fill(hashes: Hashes, first: int, low: int, places: Array, words: Array) -> None:
+    """Enter the words from `first` on in the buckets from `low` on, at the next of each bucket's `places`."""
+    buckets, last = hashes.buckets, len(hashes.buckets) - 1
     for word in range(len(hashes.offsets) - 1):
         for k in range(hashes.offsets[word], hashes.offsets[word + 1]):
-            bucket = hashes.buckets[k] - low
-            if 0 <= bucket < len(filled) and ends[bucket] < ends[bucket + 1]:
-                words[ends[bucket] - ends[0] + filled[bucket]] = first + word
-                filled[bucket] += 1
+            prefetch(places, buckets[min(k + 2 * _AHEAD, last)] - low)
+            if 0 <= (later := buckets[min(k + _AHEAD, last)] - low) < len(places):
+                prefetch(words, places[later])
+            bucket = buckets[k] - low
+            if 0 <= bucket < len(places) and places[bucket] != _LEFT_OUT:
+                words[places[bucket]] = first + word
+                places[bucket] += 1
 
 
 class NgramIndex:
