@@ -67,6 +67,10 @@ class takes(Generic[Keywords]):
     ) -> Callable[Concatenate[First, Second, Third, Keywords], Returned]: ...
 
     def __call__(self, function: Callable[..., Returned]) -> Callable[..., Returned]:
+        return self.beside_any_arguments(function)
+
+    def beside_any_arguments(self, function: Callable[..., Returned]) -> Callable[..., Returned]:
+        """Decorate a function that has `*arguments`, whose keywords type checkers then cannot see."""
         signature, wrapper = inspect.signature(function), _wrapped(function)
         keywords = [
             inspect.Parameter(

@@ -43,22 +43,25 @@ def _width(cell: str) -> int:
     return sum(1 + (unicodedata.east_asian_width(letter) in "WF") for letter in letters)
 
 
-def table(rows: Sequence[Sequence[str]]) -> Iterator[str]:
-    return _aligned(lambda: rows)
+def table(rows: Sequence[Sequence[str]], texts: Sequence[int] = (0,)) -> Iterator[str]:
+    return _aligned(lambda: rows, texts)
 
 
-def _aligned(rows: Callable[[], Iterable[Sequence[str]]]) -> Iterator[str]:
-    """A table whose first column is text, and the others numbers. Its rows are made twice, and not kept."""
+def _aligned(rows: Callable[[], Iterable[Sequence[str]]], texts: Sequence[int] = (0,)) -> Iterator[str]:
+    """Align the columns in `texts` on the left, and others on the right. Rows are made twice, not kept."""
     widths: list[int] = []
     for row in rows():
         widths = [
             max(both) for both in itertools.zip_longest(widths, map(_width, map(printable, row)), fillvalue=0)
         ]
-    for first, *others in (map(printable, row) for row in rows()):
-        numbers = (
-            " " * (width - _width(cell)) + cell for cell, width in zip(others, widths[1:], strict=False)
+    for row in rows():
+        gaps = (
+            (cell, " " * (width - _width(cell)))
+            for cell, width in zip(map(printable, row), widths, strict=False)
         )
-        yield "  ".join([first + " " * (widths[0] - _width(first)), *numbers])
+        yield "  ".join(
+            cell + gap if k in texts else gap + cell for k, (cell, gap) in enumerate(gaps)
+        ).rstrip(" ")
 
 
 def demo_lines(neighbours: dict[str, list[str]]) -> Iterator[str]:

@@ -1,15 +1,13 @@
 """A vector for each line of a corpus, a piece of text at a time."""
 
 import dataclasses
-import threading
-from collections import deque
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from glove_ooc.corpus import LINE_END, PEAK_BYTES_PER_BYTE, Cursor, Piece, Tokens, tokenize
+from glove_ooc.corpus import LINE_END, PEAK_BYTES_PER_BYTE, Cursor, Piece, Tokens
 from glove_ooc.embedding.pooling import Frequencies, line_means
 from glove_ooc.native import Array
 from glove_ooc.runtime.budget import Share
@@ -18,6 +16,7 @@ from glove_ooc.settings import EmbedSettings, TextSettings
 from glove_ooc.units import KIB, MIB
 from glove_ooc.vectors.arithmetic import scale_to_unit
 from glove_ooc.vectors.store import VectorStore
+from glove_ooc.vocabulary.cutting import TextCutter
 from glove_ooc.words import MISSING
 
 _LARGEST_PIECE = MIB  # a piece's words then stay in the processor's cache
@@ -78,8 +77,8 @@ class Embedder:
         self._store, self._text, self._settings = store, text, settings
         self._frequencies = Frequencies(len(store), store.tokens)
         self._spells = settings.unknown == "spelling"
-        self._phrases = phrases if len((phrases := store.phrase_index(runtime)).words) else None
-        self._held = phrases.nbytes
+        self._phrases = store.phrase_index(runtime)
+        self._held = self._phrases.nbytes
         # At worst each byte is a document, or each three are a word whose vector is held three times.
         self._bytes_per_byte = PEAK_BYTES_PER_BYTE + _LOOK_UP_BYTES + 4 * store.dim
 
@@ -98,34 +97,20 @@ class Embedder:
         self, pieces: Iterable[Piece], at: Bookmark, runtime: Runtime
     ) -> Generator[tuple[Array, Bookmark]]:
         """Yield the rows of the documents that end in each piece of `piece_bytes`, starting `at`."""
-        size, cores = self.piece_bytes(runtime), threading.Semaphore(runtime.threads)
-        places = deque[tuple[Cursor, int]]()  # of the pieces on their way
-
-        def noted(piece: Piece) -> Piece:
-            places.append((piece.after, piece.consumed))
-            return piece
-
-        def split(piece: Piece) -> Tokens:
-            with cores:
-                return tokenize(piece, self._text)
-
-        def pool(joined: tuple[Tokens, int]) -> tuple[_Pooled, int]:
-            with cores:
-                return self._pool(joined[0]), joined[1]
-
-        # Tokens wait at two steps, before and after phrases are matched.
-        early, each = runtime.less(self._held).within(Share.DOCUMENT_TOKENS), 2 * size * PEAK_BYTES_PER_BYTE
-        tokens = early.map(split, map(noted, pieces), each)
-        joined: Iterator[tuple[Tokens, int]] = ((some, 0) for some in tokens)
-        if self._phrases:
-            joined = self._phrases.join_pieces(tokens, early, each, at.taken)
+        size, early = self.piece_bytes(runtime), runtime.less(self._held).within(Share.DOCUMENT_TOKENS)
+        pooling = TextCutter(self._text, self._phrases, early, 2 * size * PEAK_BYTES_PER_BYTE).map(
+            lambda tokens, place: (self._pool(tokens), place),
+            pieces,
+            lambda piece: (piece.after, piece.consumed),
+            at.taken,
+            self._pooling(runtime),
+            size * self._bytes_per_byte + _READING_BYTES,
+        )
         running = np.array(at.running or [0.0] * (self._store.dim + 1))
-        each = size * self._bytes_per_byte + _READING_BYTES
-        for pooled, taken in self._pooling(runtime).map(pool, joined, each):
+        for (pooled, (cursor, consumed)), taken in pooling:
             first = self._finished(line_means(pooled.head, pooled.vectors, pooled.weights, running))
             running = pooled.running if len(first) else running
             found = at.found + pooled.found + Embedded(len(first), _empty(first))
-            cursor, consumed = places.popleft()
             at = Bookmark(cursor, at.consumed + consumed, taken, tuple(running.tolist()), found)
             pooled.means[: len(first)] = first
             yield pooled.means, at

@@ -18,13 +18,13 @@ from glove_ooc.plots.placement import place_labels
 from glove_ooc.units import ceil_div
 
 # Dark enough for text on white, and distinct under the common kinds of colour blindness.
-_COLOURS = ("#0072b2", "#d55e00", "#008060", "#aa4499", "#997700", "#332288", "#882255", "#555555")
+COLOURS = ("#0072b2", "#d55e00", "#008060", "#aa4499", "#997700", "#332288", "#882255", "#555555")
 _POINTS_PER_INCH = 72
 _PIXELS_PER_INCH = 150
-_STYLE = "default"  # a user's matplotlibrc might send labels to LaTeX
+STYLE = "default"  # a user's matplotlibrc might send labels to LaTeX
 
 
-class _ShownFigure(Figure):
+class ShownFigure(Figure):
     """A figure that a notebook shows, also where pyplot has not taught it how."""
 
     def _repr_png_(self) -> bytes:
@@ -38,17 +38,17 @@ class Label:
     anchor: int  # the chosen word that this one belongs to. Chosen words come first, and anchor themselves.
 
 
-@matplotlib.style.context(_STYLE)
+@matplotlib.style.context(STYLE)
 def draw_map(labels: Sequence[Label], points: Array) -> Figure:
     inches = float(np.clip(1.15 * np.sqrt(len(labels)), 5, 14))
-    figure = _ShownFigure((1.3 * inches, inches), dpi=_POINTS_PER_INCH)  # so pixels are typographic points
+    figure = ShownFigure((1.3 * inches, inches), dpi=_POINTS_PER_INCH)  # so pixels are typographic points
     FigureCanvasAgg(figure)
     axes = figure.add_axes((0.05, 0.05, 0.9, 0.9))
     axes.set_axis_off()
     axes.set_aspect("equal", adjustable="datalim")
     notes = []
     for k, (label, point) in enumerate(zip(labels, points, strict=True)):
-        chosen, colour = label.anchor == k, _COLOURS[label.anchor % len(_COLOURS)]
+        chosen, colour = label.anchor == k, COLOURS[label.anchor % len(COLOURS)]
         axes.plot(*points[[label.anchor, k]].T, color=colour, alpha=0.15, linewidth=0.8, zorder=1)
         axes.plot(*point, "o", color=colour, markersize=8 if chosen else 4, zorder=2)
         font = FontProperties(fname=label.font, size=15 if chosen else 10)
@@ -68,7 +68,7 @@ def draw_map(labels: Sequence[Label], points: Array) -> Figure:
     return figure
 
 
-@matplotlib.style.context(_STYLE)
+@matplotlib.style.context(STYLE)
 def draw_history(model: Model) -> Figure:
     history = model.history
     seconds = np.maximum([epoch.seconds for epoch in history], 1e-9)
@@ -83,9 +83,9 @@ def draw_history(model: Model) -> Figure:
             curve = curves.setdefault(f"Score on {each.set[-30:]}", np.full(len(history), np.nan))
             curve[number] = each.score
     rows = ceil_div(len(curves), 3)
-    figure = _ShownFigure((12, 3.6 * rows), layout="constrained")
+    figure = ShownFigure((12, 3.6 * rows), layout="constrained")
     for place, (title, values) in enumerate(curves.items()):
-        axes, colour = figure.add_subplot(rows, 3, place + 1), _COLOURS[place % len(_COLOURS)]
+        axes, colour = figure.add_subplot(rows, 3, place + 1), COLOURS[place % len(COLOURS)]
         marker = "o" if len(history) <= 40 else ""
         axes.plot(range(1, len(history) + 1), values, color=colour, marker=marker, ms=4, clip_on=False)
         axes.set_title(title, loc="left", parse_math=False)
@@ -98,7 +98,7 @@ def draw_history(model: Model) -> Figure:
     return figure
 
 
-@matplotlib.style.context(_STYLE)
+@matplotlib.style.context(STYLE)
 def render(figure: Figure, format: str) -> bytes:
     picture = io.BytesIO()
     figure.savefig(picture, format=format, dpi=_PIXELS_PER_INCH, bbox_inches="tight", pad_inches=0.25)

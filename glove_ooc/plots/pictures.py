@@ -1,4 +1,4 @@
-"""Pictures of a training run and of words among their neighbours."""
+"""Pictures of a training run, of words among their neighbours, and of how words lean."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,19 +10,22 @@ from glove_ooc.errors import InputError, UsageError
 from glove_ooc.model.reader import Model
 from glove_ooc.plots.placement import flatten
 from glove_ooc.runtime.extras import require_extra
+from glove_ooc.runtime.progress import Reporter
 from glove_ooc.runtime.streams import printable
 from glove_ooc.search.exact import excluding
 from glove_ooc.search.keys import unit_rows
 from glove_ooc.search.similar import Ranker
-from glove_ooc.settings import whole_number
+from glove_ooc.settings import PathName, whole_number
 from glove_ooc.storage.files import publishing
 from glove_ooc.vectors.blas import one_blas_thread
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from glove_ooc.plots.leans import Leans
+
 _FORMATS = ("png", "svg", "pdf", "jpg", "jpeg")
-_MOST_LABELS = 400
+_MOST_LABELS, _MOST_PANELS = 400, 12
 _LONGEST_LABEL = 40
 
 
@@ -63,6 +66,23 @@ def plot_map(
     units = unit_rows(ranker.vectors(list(anchors))[1])
     with one_blas_thread():
         return _saved(draw_map(labels, flatten(units)), output)
+
+
+def check_leans(output: Path, words: Sequence[str], font: PathName | None) -> None:
+    """Refuse a picture of leans that could not be drawn, before the work that it would show."""
+    _check_picture(output)
+    if len(words) > _MOST_PANELS:
+        raise UsageError(f"--plot draws at most {_MOST_PANELS} words, not {len(words):,}")
+    if font:
+        from glove_ooc.plots.fonts import choose_fonts
+
+        choose_fonts([], Path(font))
+
+
+def plot_leans(leans: "Leans", output: Path, font: PathName | None, report: Reporter) -> None:
+    from glove_ooc.plots.leans import draw_leans
+
+    _saved(draw_leans(leans, Path(font) if font else None, report), output)
 
 
 def _saved(figure: "Figure", output: Path | None) -> "Figure":

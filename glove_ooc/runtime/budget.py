@@ -64,6 +64,10 @@ class Share(Enum):
     DOCUMENT_TOKENS = "1/8", "the tokens of documents, on their way to being embedded"
     VECTOR_TEXT = "1/64", "one block of a vector file's lines"
 
+    # Comparing
+    COMPARED_PIECES = "1/4", "pieces at one step of being cut, looked up and stored"
+    SUMMING = "1/3", "the threads that add pieces or test words, beside the sums of a band of words"
+
     # Borrowing
     DEALT_PAIRS = "1/6", "pairs on their way to the threads that add them, beside a strip and its product"
     INDEX_ENTRIES = "1/2", "the words of a range of n-grams, beside those being hashed"

@@ -2,6 +2,7 @@
 
 from glove_ooc.settings.choices import Choices
 from glove_ooc.settings.commands import (
+    CompareOptions,
     CountOptions,
     CountsFormat,
     DocumentOptions,
@@ -18,6 +19,7 @@ from glove_ooc.settings.commands import (
     VectorsOptions,
     VocabOptions,
 )
+from glove_ooc.settings.compare import GroupSettings, LeanPlotSettings, QuestionSettings
 from glove_ooc.settings.declaration import PathName, flag, one_of, whole_number
 from glove_ooc.settings.embed import EmbedSettings
 from glove_ooc.settings.export import ExportSettings, VectorFormat
@@ -36,6 +38,7 @@ __all__ = [
     "MAX_TOKEN_BYTES",
     "MAX_WORDS",
     "Choices",
+    "CompareOptions",
     "CountOptions",
     "CountsFormat",
     "DocumentOptions",
@@ -46,7 +49,9 @@ __all__ = [
     "ExportOptions",
     "ExportSettings",
     "FitOptions",
+    "GroupSettings",
     "ImportCountsOptions",
+    "LeanPlotSettings",
     "MergeOptions",
     "Metric",
     "NeighbourOptions",
@@ -56,6 +61,7 @@ __all__ = [
     "PathName",
     "PhraseSettings",
     "PresetSettings",
+    "QuestionSettings",
     "ResourceOptions",
     "RunOptions",
     "ScoreSettings",

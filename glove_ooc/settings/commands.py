@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from glove_ooc.errors import UsageError
+from glove_ooc.settings.compare import GroupSettings, LeanPlotSettings, QuestionSettings
 from glove_ooc.settings.declaration import PathName, Settings, option
 from glove_ooc.settings.embed import EmbedSettings
 from glove_ooc.settings.export import ExportSettings
@@ -35,6 +36,10 @@ def _function(value: object, flag: str) -> object:
     if not callable(value):
         raise UsageError(f"{flag} must be a function, not {value!r}")
     return value
+
+
+def _escape_formulas_option() -> Any:
+    return option(True, "In TSV, put ' before words that a spreadsheet would compute.", negatable=True)
 
 
 class VectorFileOptions(ResourceOptions, stage="Reading"):
@@ -127,9 +132,13 @@ class NeighbourOptions(RunOptions, NeighbourSettings, VectorFileOptions, stage="
         shown="all",
         parse=file_or_words,
     )
-    escape_formulas: bool = option(
-        True, "In TSV, put ' before words that a spreadsheet would compute.", negatable=True
-    )
+    escape_formulas: bool = _escape_formulas_option()
+
+
+class CompareOptions(
+    RunOptions, LeanPlotSettings, QuestionSettings, GroupSettings, TextSettings, stage="Comparing"
+):
+    escape_formulas: bool = _escape_formulas_option()
 
 
 class DocumentOptions(EmbedSettings, TextSettings):

@@ -29,6 +29,7 @@ Stage = Literal[
     "Searching",
     "Scoring",
     "Embedding",
+    "Comparing",
     "Running",
 ]
 _LARGEST_WHOLE, _LARGEST_REAL = 2**63 - 1, 1e30

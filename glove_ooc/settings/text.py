@@ -24,7 +24,7 @@ def encoding_name(name: Any, flag: str) -> str:
     return codecs.lookup(name).name
 
 
-def _column(name: Any, flag: str) -> str:
+def column_name(name: Any, flag: str) -> str:
     if isinstance(name, bool) or not isinstance(name, str | numbers.Integral) or name == "":
         raise UsageError(f"{flag} must be a column's name, or its number from 1, not {name!r}")
     return str(name)
@@ -32,7 +32,7 @@ def _column(name: Any, flag: str) -> str:
 
 def _key_columns(given: Any, flag: str) -> str | tuple[str, ...]:
     names = tuple(
-        _column(name, flag) for name in (given if isinstance(given, list | tuple) and given else [given])
+        column_name(name, flag) for name in (given if isinstance(given, list | tuple) and given else [given])
     )
     return names if len(names) > 1 else names[0]
 
@@ -110,7 +110,7 @@ class TextSettings(Settings, stage="Reading"):
         "Read CSV, TSV, Parquet, Arrow or JSON Lines, and take the text or the list of tokens from this"
         " column. Where there is no header, it is a number from 1.",
         metavar="NAME",
-        parse=_column,
+        parse=column_name,
     )
     group_by: str | Sequence[str] | None = option(
         None,
@@ -125,7 +125,7 @@ class TextSettings(Settings, stage="Reading"):
         "Sort each group by this column of numbers or times.",
         metavar="NAME",
         shown="the input's order",
-        parse=_column,
+        parse=column_name,
     )
     time_format: str | None = option(
         None,
