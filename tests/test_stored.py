@@ -32,6 +32,19 @@ def test_the_half_trained_model_resumes_to_what_it_would_have_become(stored):
     )  # CPUs round differently
 
 
+def test_what_was_made_with_json_field_is_the_same_work_under_column(tmp_path):
+    folder = shutil.copytree(Path(__file__).parent / "stored/json-field", tmp_path / "work")
+    stored = (folder / "counts.h5").read_bytes()
+    options = {"window": 3, "min_count": 1, "dim": DIM, "epochs": 2, "work_dir": folder}
+    with pytest.raises(glove_ooc.ConflictError, match="text, not id"):
+        glove_ooc.fit(folder / "corpus.jsonl", tmp_path / "v.txt", column="id", **options)
+    glove_ooc.fit(folder / "corpus.jsonl", tmp_path / "v.txt", column="text", **options)
+    assert (folder / "counts.h5").read_bytes() == stored
+    found = glove_ooc.info(folder)
+    assert found["counts"]["settings"]["column"] == found["model"]["counts_settings"]["column"] == "text"
+    assert found["model"]["epochs_done"] == 2
+
+
 def test_the_model_in_half_precision_opens_and_resumes(tmp_path):
     folder = Path(__file__).parent / "stored"
     model = shutil.copytree(folder / "half-precision/model", tmp_path / "model")

@@ -137,13 +137,16 @@ def find_dialect(text: bytes, table: Table, usual: str) -> Dialect | None:
     if _is_numbered(records, table):
         return _dialect(delimiter, records, headed=True)
     if wanted.columns is None:
-        for start, record in enumerate(records):
-            if (
-                _stands_first(records, start)
-                and len(record.fields) >= width - 1
-                and _is_header(records[start:])
-            ):
-                return _dialect(delimiter, records[start:], headed=True)
+        starts = [
+            start
+            for start, record in enumerate(records)
+            if _stands_first(records, start)
+            and len(record.fields) >= width - 1
+            and _is_header(records[start:])
+        ]
+        if starts:  # a row of groups of columns may stand above their names
+            texts = (start for start in starts if not any(map(is_numeral, records[start].fields)))
+            return _dialect(delimiter, records[max(texts, default=starts[0]) :], headed=True)
     elif _heads_numbers(records):
         wanted.warn(table.name, "seems to have a header, which is read as a row: give its columns by name")
     return _dialect(delimiter, records, headed=False)

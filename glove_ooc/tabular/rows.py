@@ -36,8 +36,9 @@ SKIP_ADVICE = "--errors skip drops such records"
 # As pandas, R and Java write a float. An id such as 12e34 lacks both the point and the plus.
 _FLOAT = r"^-?((0|[1-9]\d*)\.0+|\d(\.\d+)?[eE]\+\d+|\d\.\d+E\d+)$"
 _NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
-_THOUSANDS = r"^[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?$"
-_DECIMAL_COMMA = r"^[-+]?\d+,\d+([eE][-+]?\d+)?$"
+_POINT_NUMBER = r"^[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?$"  # 1,234.5
+_COMMA_NUMBER = r"^[-+]?([1-9]\d{0,2}(\.\d{3})+(,\d+)?|\d+,\d+([eE][-+]?\d+)?)$"  # 1.234,5
+_SPACED_NUMBER = r"^[-+]?[1-9]\d{0,2}([\pZ']\d{3})+([.,]\d+)?$"  # 1 234,5
 
 
 @dataclass
@@ -135,17 +136,22 @@ class Rows:
         self.reject(rounded, lambda row: problem.format(self.shown(column, row)))
 
 
+def _without(text: Arrow, mask: Array, marks: str) -> Arrow:
+    return replaced(text, mask, pc.replace_substring_regex(chosen(text, mask), marks, ""))
+
+
 def numbers_in(text: Arrow) -> Array:
     """Parse numbers, with NaN for other text. `1,234` is one only if other cells show what its comma is."""
     with contextlib.suppress(pa.ArrowInvalid):
         text[:1].cast(pa.float64())  # the whole column is slow to fail
         return to_numpy(text, np.float64)
-    if ord(",") in bytes_of(text):
-        thousands, decimals = matches(text, _THOUSANDS), matches(text, _DECIMAL_COMMA)
-        if not (only_decimal := (decimals & ~thousands).any()) and (thousands & ~decimals).any():
-            text = replaced(text, thousands, pc.replace_substring(chosen(text, thousands), ",", ""))
-        elif only_decimal:
-            text = replaced(text, decimals, pc.replace_substring(chosen(text, decimals), ",", "."))
+    text = _without(text, matches(text, _SPACED_NUMBER), r"[\pZ']")
+    pointed, commas = matches(text, _POINT_NUMBER), matches(text, _COMMA_NUMBER)
+    if (commas & ~pointed & ~matches(text, _NUMBER)).any():
+        text = _without(text, commas, r"\.")
+        text = replaced(text, commas, pc.replace_substring(chosen(text, commas), ",", "."))
+    elif (pointed & ~commas).any():
+        text = _without(text, pointed, ",")
     values, found = np.full(len(text), np.nan), matches(text, _NUMBER)
     values[found] = to_numpy(chosen(text, found), np.float64)
     return values

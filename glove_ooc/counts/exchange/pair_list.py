@@ -91,6 +91,8 @@ class PairTable:
         if not tops:
             raise InputError(f"{path} has no rows")
         header = next((top.cells for top in tops.values() if top.is_header), [])
+        if len(header) == 3 and sum(map(_is_count_title, header)) == 1:
+            header = sorted(header, key=_is_count_title)
         self._columns = {
             part: settings.columns or _columns_of(part, top, header) for part, top in tops.items()
         }
@@ -167,12 +169,16 @@ def _columns_of(part: Path, top: _Top, header: Sequence[str]) -> Sequence[str]:
     if len(top.cells) == 1:
         raise InputError(f"{part} has one column: {_SHAPE}; --delimiter says what stands between them")
     named = top.is_header or (bool(header) and set(map(caseless, top.cells)) == set(map(caseless, header)))
-    if len(top.cells) > 3 or not top.cells[0] or (named and any(map(_COUNT_TITLE.fullmatch, header[:2]))):
+    if len(top.cells) > 3 or not top.cells[0] or (named and any(map(_is_count_title, header[:2]))):
         shown = ", ".join(map(repr, top.cells[:_SAMPLE_ROWS]))
         raise InputError(f"{part} has the columns {shown}: {_SHAPE}, so pick those with --columns")
     if named and len(top.cells) == len(header):
         return header
     return top.cells if named else [str(k + 1) for k in range(len(top.cells))]
+
+
+def _is_count_title(name: str) -> bool:
+    return bool(_COUNT_TITLE.fullmatch(name))
 
 
 def _may_be_header(cells: Sequence[str]) -> bool:

@@ -76,6 +76,8 @@ def test_an_import_that_stops_after_every_step_gives_the_same_bytes(tmp_path, re
         ("p.csv", "# Exported 2024-05-01\na,b,n\n007,whole milk,4\n7.0,007,0.5\nNA,7,1\n", None),
         ("p.csv", "Pairs of May,,\n\na,b,n\n007,whole milk,4\n7,007,0.5\n", None),
         ("p.csv", "007;whole milk;4,0\n7;007;0,5\n", None),
+        ("p.csv", "count,a,b\n4,007,whole milk\n0.5,7,007\n", None),
+        ("p.csv", "Names,,Totals\na,b,n\n007,whole milk,4\n7,007,0.5\n", None),
         ("p.csv", "0,1,2\n007,whole milk,4\n7,007,0.5\n", None),
         ("p.edgelist", "#A graph of two edges\n007  whole_milk 4\n# more, below\n 7\t007 0.5 \n", None),
         ("p.txt", '% konect\n007 "whole milk" 4\n7 007 0.5\n', None),
@@ -126,6 +128,17 @@ def test_edge_lists_need_no_option(text, tmp_path):
     assert pairs_of(glove_ooc.import_counts(tmp_path / "edges", tmp_path / "c.h5")) == {
         ("0", "1"): 2,
         ("1", "2"): 1,
+    }
+
+
+@pytest.mark.parametrize(
+    "counts", [("1.200", "15.000,25"), ("1\u00a0200", "15 000,25"), ("1,200", "15,000.25")]
+)
+def test_other_counts_show_what_a_mark_in_a_count_means(tmp_path, counts):
+    path = write_lines(tmp_path / "p.csv", [f"a;b;{counts[0]}", f"a;c;{counts[1]}"])
+    assert pairs_of(glove_ooc.import_counts(path, tmp_path / "c.h5")) == {
+        ("a", "b"): 1200,
+        ("a", "c"): 15000.25,
     }
 
 
@@ -201,7 +214,7 @@ def test_a_list_a_preset_and_merging(tmp_path):
         (",a,b\n0,x,y\n", "pick those with"),
         ("a,b,c,d\n1,2,3,4\n", "has the columns 'a', 'b', 'c', 'd'"),
         ("other,n\njam,2\n", "has the columns 'other', 'n'"),
-        ("count,a,b\n3,1,2\n", "has the columns 'count', 'a', 'b'"),
+        ("count,n,b\n3,1,2\n", "has the columns 'count', 'n', 'b'"),
         ("a,b,#DIV/0!\na,b,1\n", "line 1 has the count '#DIV/0!'"),
         ("a,b,0\n", "has no pairs with a count"),
         ("a;b;1\na;b;1,500\n", "line 2 has the count '1,500', which is not plainly a number"),
