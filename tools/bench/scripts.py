@@ -83,7 +83,7 @@ class ScriptsBench:
         for name, options in SMALL:
             path = self.folder / name
             run = ours("export", full, "-o", path, *options.split())
-            score = glove_ooc.Vectors(path).evaluate(sts)
+            (score,) = glove_ooc.Vectors(path).evaluate(sts)
             size = path.stat().st_size / 1e6
             print(f"{name} {options}: {size:.2f} MB, STS {score.score:.3f}; {run.cpu_seconds:.1f} s of CPU")
             path.unlink()
