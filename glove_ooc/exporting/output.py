@@ -62,6 +62,8 @@ class Output:
             if buckets < ngrams.scheme.buckets:
                 source, folder = copy.copy(source), output.parent if names_file(output) else None
                 source.ngrams = fewer_ngrams(ngrams, buckets, whole, folder, runtime)
+        if self.format == "model2vec" and (source.ngrams or settings.subwords):
+            runtime.report.say("Model2Vec cannot hold n-grams, so unknown words will add nothing to a text")
         if settings.reduce:
             source, centring = Reduced(source, centring, settings.reduce, runtime), []
         transforms = [*centring, *scaling(settings)]

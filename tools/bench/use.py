@@ -283,7 +283,11 @@ class Bench:
     def examples(self) -> None:
         """The tests leave these out, since PyTorch is too large to install for them."""
         shutil.copy(self.trained("simplewiki.gvt", ["simplewiki.txt.xz"]), self.folder / "vectors.gvt")
+        ours("export", "vectors.gvt", "-o", "vectors.txt", cwd=self.folder)
+        ours("export", "vectors.gvt", "-o", "encoder", "--format", "model2vec", cwd=self.folder)
         for page in sorted(Path(__file__).parents[2].glob("docs/**/*.md")):
+            for line in re.findall(r"^spacy .*", page.read_text("utf-8"), re.MULTILINE):
+                subprocess.run([self.python, "-m", *line.split()], cwd=self.folder, check=True)
             for code in re.findall(r"^```py\n(.*?)^```", page.read_text("utf-8"), re.MULTILINE | re.DOTALL):
                 subprocess.run([self.python, "-c", code], cwd=self.folder, check=True)
                 print(f"{page.name}: ran the example with {', '.join(re.findall(r'import (.*)', code))}")
@@ -297,7 +301,11 @@ def main() -> None:
     parser.add_argument("--folder", type=Path, help="keeps the trained vectors for another run")
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--share", type=float, default=0.02, help="of the words that are searched exactly")
-    parser.add_argument("--python", default=sys.executable, help="one with torch and scikit-learn")
+    parser.add_argument(
+        "--python",
+        default=sys.executable,
+        help="one with torch, scikit-learn, spaCy and sentence-transformers",
+    )
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:
         (folder := given.folder or Path(temporary)).mkdir(exist_ok=True)
