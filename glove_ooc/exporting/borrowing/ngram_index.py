@@ -108,7 +108,8 @@ def _fill(hashes: Hashes, first: int, low: int, places: Array, words: Array) -> 
     for word in range(len(hashes.offsets) - 1):
         for k in range(hashes.offsets[word], hashes.offsets[word + 1]):
             prefetch(places, buckets[min(k + 2 * _AHEAD, last)] - low)
-            if 0 <= (later := buckets[min(k + _AHEAD, last)] - low) < len(places):
+            later = buckets[min(k + _AHEAD, last)] - low
+            if 0 <= later < len(places):
                 prefetch(words, places[later])
             bucket = buckets[k] - low
             if 0 <= bucket < len(places) and places[bucket] != _LEFT_OUT:
