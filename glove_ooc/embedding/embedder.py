@@ -8,13 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from glove_ooc.corpus import LINE_END, PEAK_BYTES_PER_BYTE, Cursor, Piece, Tokens
-from glove_ooc.embedding.pooling import Frequencies, line_means
+from glove_ooc.embedding.pooling import line_means
 from glove_ooc.native import Array
 from glove_ooc.runtime.budget import Share
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.settings import EmbedSettings, TextSettings
 from glove_ooc.units import KIB, MIB
 from glove_ooc.vectors.arithmetic import scale_to_unit
+from glove_ooc.vectors.frequencies import Frequencies
 from glove_ooc.vectors.store import VectorStore
 from glove_ooc.vocabulary.cutting import TextCutter
 from glove_ooc.words import MISSING

@@ -29,8 +29,8 @@ def fewer_ngrams(
 ) -> Ngrams:
     """Return `ngrams` in so many rows, which wait on disk. `whole` has the words that they were fitted to."""
     scheme, rows = replace(ngrams.scheme, buckets=buckets), Spill("<f4", folder)
-    step = max(1, Share.STORE.of(runtime.room) // (4 * whole.dim + 4))
-    firsts, sorting = range(0, buckets, step), runtime.beside(Share.STORE)
+    step = max(1, Share.NGRAM_SUMS.of(runtime.room) // (4 * whole.dim + 4))
+    firsts, sorting = range(0, buckets, step), runtime.beside(Share.NGRAM_SUMS)
     with runtime.report.progress("shrinking n-grams", len(firsts) * ngrams.scheme.buckets, "rows") as advance:
         for first in firsts:
             new = range(first, min(first + step, buckets))
@@ -39,7 +39,7 @@ def fewer_ngrams(
                 whole.first(FITTED_WORDS), ngrams.scheme, scheme, new, sorting.within(Share.VECTOR_BATCHES)
             )
             olds, old, start = ngrams.batches(), np.empty((0, whole.dim), np.float32), 0
-            for keys in sorted_hashes(unsorted, Share.INDEX_KEYS.of(sorting.room), folder):
+            for keys in sorted_hashes(unsorted, Share.NGRAM_LINKS.of(sorting.room), folder):
                 while len(keys := keys[_add_links(keys, old, start, sums, links) :]):
                     runtime.stop.check()
                     start, old = start + len(old), next(olds).astype(np.float32, copy=False)

@@ -62,6 +62,8 @@ class Share(Enum):
     QUANTISED = "1/2", "a byte for each number of a vector store, in the room that it leaves"
     SHARDS = "1/2", "faiss indexes that stay in memory, beside the search in them"
     DOCUMENT_TOKENS = "1/8", "the tokens of documents, on their way to being embedded"
+    NGRAM_SUMS = "1/2", "a range of the fewer rows that n-grams get in an export"
+    NGRAM_LINKS = "1/3", "the links from old rows to those, while they are sorted in the room that is left"
     VECTOR_TEXT = "1/64", "one block of a vector file's lines"
 
     # Comparing

@@ -5,12 +5,12 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from glove_ooc.embedding.pooling import Frequencies
 from glove_ooc.native import Array
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.search.exact import ExactSearch, excluding, excluding_own
 from glove_ooc.search.keys import Found
 from glove_ooc.storage.lazy import LazyArray
+from glove_ooc.vectors.frequencies import Frequencies
 from glove_ooc.vectors.store import VectorStore, as_words
 from glove_ooc.words import MISSING, WordIndex, Words
 
