@@ -13,7 +13,7 @@ from glove_ooc.corpus import Cursor, Piece
 from glove_ooc.errors import InputError, UsageError
 from glove_ooc.native import Array
 from glove_ooc.settings import GroupSettings, TextSettings
-from glove_ooc.words import MISSING, Words, underscored
+from glove_ooc.words import MISSING, Words
 
 MOST_GROUPS = 256
 _USER = "\n--group-by"  # stands for the key of an event log, and is no column's name
@@ -59,8 +59,8 @@ class Grouping:
         if self.columns and not text.column:
             option = "--by" if settings.by else "--document-by"
             raise UsageError(f"{option} names a column of a table: name that of the text too, with --column")
-        given = map(underscored, settings.between or ()) if settings.by else map(str, range(corpora))
-        self.chosen = tuple(dict.fromkeys(given))  # none, if any value of --by is a group
+        # No groups are chosen if any value of --by is one.
+        self.chosen = tuple(settings.between or () if settings.by else map(str, range(corpora)))
         self._refuse_too_many(self.chosen)
         self._labels = [_USER, *self.columns] if text.group_by else self.columns  # those of a piece
         self._document = settings.document_by or (_USER if text.group_by else None)

@@ -17,6 +17,7 @@ from glove_ooc.native import Array
 SHUFFLES = 400
 LEAST_FOLDS = 4  # of a side, in which a word must have contexts to be scored
 _LEAST_P = 1e-8  # further out, the order of two words would be an accident of the fitted curve
+_MOST_SHARE = 0.9999  # the rest is within the rounding of float32
 _ROUNDING = 1e-9  # of a fold's residual: a shorter one is none
 
 
@@ -79,7 +80,7 @@ def p_values(both: Side, signs: Array) -> Array:
     """Return the chance that shuffling the folds' sides sets them as far apart as `signs[0]` does.
 
     Each fold's residual is scaled to length 1, so that one document full of a word has one vote. The
-    statistic is the squared length of one side's votes less the other's.
+    statistic is the share of the votes' variance that the sides explain.
     """
     residuals = both.residuals()
     lengths = np.sqrt(_squares(residuals))
@@ -92,11 +93,12 @@ def p_values(both: Side, signs: Array) -> Array:
     pull /= np.maximum(np.sqrt(_squares(pull)), _ROUNDING)[:, None]
     votes -= pull[..., None] * (pull[:, None] @ votes)
     freedom = np.count_nonzero(voting, axis=1)[:, None] - (pull @ signs.T) ** 2
-    statistics = _squares(signs @ votes.astype(np.float32)) / np.maximum(freedom, _ROUNDING)
-    first = int(np.count_nonzero(signs[0] > 0))
-    return np.maximum(
-        pearson_tail(statistics[:, 0], statistics[:, 1:]), least_p(first, signs.shape[1] - first)
-    )
+    explained = _squares(signs @ votes.astype(np.float32)) / np.maximum(freedom, _ROUNDING)
+    shares = explained / np.maximum(_squares(votes).sum(axis=1), _ROUNDING)[:, None]
+    # A share ends at 1, but the logarithm of what it leaves has a gamma's tail (Bartlett 1938).
+    statistics = -np.log1p(-np.minimum(shares, _MOST_SHARE))
+    first, second = (np.count_nonzero(both.weights[:, side], axis=1).tolist() for side in (signs[0] > 0, signs[0] < 0))
+    return np.asarray(np.maximum(pearson_tail(statistics[:, 0], statistics[:, 1:]), list(map(least_p, first, second))))
 
 
 def least_p(first: int, second: int) -> float:

@@ -66,11 +66,13 @@ def p_value(sums, own, seed=1):
     residuals = vectors - np.outer(weights, vectors.sum(axis=0) / weights.sum())
     lengths = np.linalg.norm(residuals, axis=1)
     votes, pull = residuals / lengths[:, None], weights / lengths
+    variance = np.linalg.lstsq(pull[:, None], votes)[1].sum()
 
     def explained(signs):
         contrast = signs[present] - pull * (pull @ signs[present]) / (pull @ pull)
-        return ((contrast @ votes) ** 2).sum() / (contrast @ contrast)
+        return -math.log(1 - ((contrast @ votes) ** 2).sum() / (contrast @ contrast) / variance)
 
     null = list(map(explained, shuffles))
     fitted = stats.pearson3.sf(explained(signs), max(0.05, stats.skew(null)), np.mean(null), np.std(null))
+    own = own[present]
     return max(fitted, 1e-8, (2 if 2 * own.sum() == len(own) else 1) / math.comb(len(own), int(own.sum())))
