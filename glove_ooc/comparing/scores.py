@@ -42,7 +42,7 @@ class Scorer:
     ) -> None:
         self.folds, self._common, self._axis, self._question = folds, common, axis, question
         self._search, dim = ExactSearch(common.vectors, runtime), common.vectors.shape[1]
-        word_bytes = 48 * len(folds) * dim + (4 * dim + 64) * SHUFFLES
+        word_bytes = 48 * len(folds) * dim + (4 * dim + 8 * len(folds) + 64) * SHUFFLES
         self.batch = max(1, min(_LARGEST_BATCH, _BATCH_BYTES // word_bytes))
         self.batch_bytes = self.batch * word_bytes + job_bytes(dim, self.batch, NEAR_WORDS)
 

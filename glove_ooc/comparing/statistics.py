@@ -18,6 +18,7 @@ SHUFFLES = 400
 LEAST_FOLDS = 4  # of a side, in which a word must have contexts to be scored
 _LEAST_P = 1e-8  # further out, the order of two words would be an accident of the fitted curve
 _MOST_SHARE = 0.9999  # the rest is within the rounding of float32
+_LEAST_FREEDOM = 1e-3  # likewise
 _ROUNDING = 1e-9  # of a fold's residual: a shorter one is none
 
 
@@ -92,13 +93,20 @@ def p_values(both: Side, signs: Array) -> Array:
     pull = both.weights * scales
     pull /= np.maximum(np.sqrt(_squares(pull)), _ROUNDING)[:, None]
     votes -= pull[..., None] * (pull[:, None] @ votes)
-    freedom = np.count_nonzero(voting, axis=1)[:, None] - (pull @ signs.T) ** 2
-    explained = _squares(signs @ votes.astype(np.float32)) / np.maximum(freedom, _ROUNDING)
+    # The signs of a word's voting folds add up to 0, or the larger side would drown the smaller.
+    voters = voting.astype(np.float32)[:, None]
+    contrasts = voters * (signs - (signs @ voters.mT) / np.maximum(voters.sum(axis=2, keepdims=True), 1))
+    freedom = _squares(contrasts) - (contrasts @ pull.astype(np.float32)[..., None])[..., 0] ** 2
+    explained = _squares(contrasts @ votes.astype(np.float32)) / np.maximum(freedom, _LEAST_FREEDOM)
     shares = explained / np.maximum(_squares(votes).sum(axis=1), _ROUNDING)[:, None]
     # A share ends at 1, but the logarithm of what it leaves has a gamma's tail (Bartlett 1938).
     statistics = -np.log1p(-np.minimum(shares, _MOST_SHARE))
-    first, second = (np.count_nonzero(both.weights[:, side], axis=1).tolist() for side in (signs[0] > 0, signs[0] < 0))
-    return np.asarray(np.maximum(pearson_tail(statistics[:, 0], statistics[:, 1:]), list(map(least_p, first, second))))
+    first, second = (
+        np.count_nonzero(both.weights[:, side], axis=1).tolist() for side in (signs[0] > 0, signs[0] < 0)
+    )
+    return np.asarray(
+        np.maximum(pearson_tail(statistics[:, 0], statistics[:, 1:]), list(map(least_p, first, second)))
+    )
 
 
 def least_p(first: int, second: int) -> float:

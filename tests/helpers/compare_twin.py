@@ -69,8 +69,9 @@ def p_value(sums, own, seed=1):
     variance = np.linalg.lstsq(pull[:, None], votes)[1].sum()
 
     def explained(signs):
-        contrast = signs[present] - pull * (pull @ signs[present]) / (pull @ pull)
-        return -math.log(1 - ((contrast @ votes) ** 2).sum() / (contrast @ contrast) / variance)
+        contrast = signs[present] - signs[present].mean()
+        contrast -= pull * (pull @ contrast) / (pull @ pull)
+        return -math.log(1 - ((contrast @ votes) ** 2).sum() / max(contrast @ contrast, 1e-3) / variance)
 
     null = list(map(explained, shuffles))
     fitted = stats.pearson3.sf(explained(signs), max(0.05, stats.skew(null)), np.mean(null), np.std(null))
