@@ -105,10 +105,13 @@ def option(default: Any, help: str, **details: Any) -> Any:
     return field(default=default, metadata={"option": Option(default, help, **details)})
 
 
-@dataclass_transform(frozen_default=True)
-@dataclass(frozen=True)
+@dataclass_transform(frozen_default=True, kw_only_default=True)
+@dataclass(frozen=True, init=False, repr=False, eq=False)
 class Settings:
-    """A group of options with their values, which are checked when it is made."""
+    """A group of options with their values, which are checked when it is made.
+
+    All groups share the methods here. Generating them for each would be a sixth of a short command's time.
+    """
 
     options: ClassVar[Mapping[str, Option]] = {}  # by name, the inherited ones included
 
@@ -121,8 +124,26 @@ class Settings:
             f.name: replace(f.metadata["option"], name=f.name, annotation=f.type, stage=stage)
             if f.name in own
             else inherited[f.name]
-            for f in fields(dataclass(frozen=True)(cls))
+            for f in fields(dataclass(frozen=True, init=False, repr=False, eq=False)(cls))
         }
+
+    def __init__(self, **values: Any) -> None:
+        if unknown := values.keys() - self.options.keys():
+            raise TypeError(f"{type(self).__name__} has no option {min(unknown)!r}")
+        vars(self).update({name: values.get(name, each.default) for name, each in self.options.items()})
+        self.__post_init__()
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({', '.join(f'{name}={value!r}' for name, value in self._items())})"
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and self._items() == other._items()
+
+    def __hash__(self) -> int:
+        return hash(self._items())
+
+    def _items(self) -> tuple[tuple[str, Any], ...]:
+        return tuple((name, getattr(self, name)) for name in self.options)
 
     def __post_init__(self) -> None:
         for name, declared in self.options.items():
