@@ -40,7 +40,7 @@ class Output:
 
     @property
     def runtime(self) -> Runtime:
-        """The runtime that the writers leave."""
+        """Return the runtime that the writers leave."""
         return self._job.runtime.less(self._held)
 
     def require_text(self, text: TextSettings | None, has_phrases: bool) -> None:

@@ -134,7 +134,7 @@ def _contents(
 
 
 def _matrix_rows(dtype: NumberType, batch: Batch) -> Array:
-    """With no place for scales, int8 holds vectors of length 1 at one fixed scale."""
+    """Narrow the rows. With no place for scales, int8 holds vectors of length 1 at one fixed scale."""
     if dtype == "int8":
         return np.asarray(np.rint(batch.values * LARGEST_BYTE), np.int8)
     return narrowed(batch.values, dtype).values

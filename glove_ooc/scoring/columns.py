@@ -41,7 +41,7 @@ class SetColumns:
 
 
 def number(cell: str) -> float | None:
-    """A cell's value, which may have a decimal comma."""
+    """Read a cell's value, which may have a decimal comma."""
     value = float(cell.replace(",", ".")) if _NUMBER.fullmatch(cell) else math.inf
     return value if math.isfinite(value) else None
 
@@ -119,7 +119,7 @@ class _Sample:
         return names.index(name.casefold())
 
     def named_words(self) -> list[int]:
-        """The columns that the header calls words, in the order of their names: `word1`, `word2`, ..."""
+        """Find the columns that the header calls words, in the order of their names: `word1`, `word2`, ..."""
         ranked = sorted(
             (match[2].lower(), k) for k in self.filled if (match := _WORD.fullmatch(self._name(k)))
         )
@@ -131,7 +131,7 @@ class _Sample:
         return SetColumns(tuple(words), None, self._first, self._width, section)
 
     def plain_words(self) -> list[int]:
-        """The two columns of words, where no header names them."""
+        """Choose the two columns of words, where no header names them."""
         columns, text = self.filled, [k for k in self.filled if k not in self.numeric]
         if not text and self._share_at_width() < 0.9:
             raise self.question("its lines are numbers, and differ in length")
@@ -176,7 +176,7 @@ class _Sample:
 
 
 def _rows_to_header_end(rows: list[list[str]], wanted: list[str]) -> int:
-    """The number of rows up to and including the header, or 0 if there is none."""
+    """Count the rows up to and including the header, or return 0 if there is none."""
     names = {name.casefold() for name in wanted if not name.isdecimal()}
     for place, (row, following) in enumerate(pairwise(rows[:_TITLE_ROWS]), 1):
         # An item may be called w1 or item_2 as well, but then the one below it is called likewise.

@@ -170,7 +170,7 @@ def _holds_vectors(sample: bytes) -> bool:
 
 
 def _item_lines(lines: list[str], heading: str) -> Iterator[_Line]:
-    """The lines that are not blank, headings or comments."""
+    """Return the lines that are not blank, headings or comments."""
     section = ""
     for place, line in enumerate(lines, 1):
         if line.startswith(heading):
@@ -180,7 +180,7 @@ def _item_lines(lines: list[str], heading: str) -> Iterator[_Line]:
 
 
 def _holds_sessions(lines: list[_Line]) -> bool:
-    """Whether each line has some items, a tab and one more, in lengths that no other kind of set has."""
+    """Tell whether each line has some items, a tab and one more, in lengths that no other set has."""
     rows = [line.text.strip().split("\t") for line in lines[:_SAMPLE_LINES]]
     lengths = [len(row[0].split()) for row in rows if len(row) == 2 and len(row[1].split()) == 1]
     if 10 * len(lengths) < 9 * len(rows):
@@ -212,7 +212,7 @@ def _read_sessions(path: Path, lines: list[_Line], settings: SetSettings) -> Eva
 
 
 def _leave_out_repeats(found: EvaluationSet, runtime: Runtime) -> None:
-    """An item is no neighbour of its own, so no vectors could foresee that it comes twice."""
+    """Leave out the cases whose next item repeats the last, since an item is not its own neighbour."""
     kept = [item for item in found.items if item.words[0] != item.words[1]]
     if not kept:
         raise InputError(
@@ -226,7 +226,7 @@ def _leave_out_repeats(found: EvaluationSet, runtime: Runtime) -> None:
 
 
 def _separator(lines: list[_Line], least: int) -> str:
-    """The first separator that gives most lines at least this many cells. The empty one is white space."""
+    """Find the first separator that gives most lines this many cells or more. Empty is white space."""
     sample = [line.text for line in lines[:_SAMPLE_LINES]]
     for separator in DELIMITERS:
         if 2 * sum(sum(map(bool, _split(text, separator))) >= least for text in sample) >= len(sample):
@@ -244,7 +244,7 @@ def _split(text: str, separator: str) -> list[str]:
 
 
 def _table(lines: list[_Line], separator: str) -> list[list[str]]:
-    """Each line's cells. An empty cell keeps its place, so that the next one is not taken for it."""
+    """Split each line into cells. An empty cell keeps its place, so that the next one is not taken for it."""
     rows = [_split(line.text, separator) for line in lines]
     filled = [sum(map(bool, row)) for row in rows]
     width = statistics.mode(filled)

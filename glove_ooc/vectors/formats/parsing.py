@@ -33,17 +33,17 @@ class LineBlock:
 
 
 def shown(data: bytes) -> str:
-    """A short quotation from a file."""
+    """Return a short quotation from a file."""
     return repr(data[:40].decode(errors="replace") + "..." * (len(data) > 40))
 
 
 def is_fraction(field: bytes) -> bool:
-    """Whether a field is a number with a point, a sign or an exponent, as values are and ids are not."""
+    """Tell whether a field is a number with a point, a sign or an exponent, as values are and ids are not."""
     return bool(NUMBER.fullmatch(field)) and not field.isdigit()
 
 
 def count_values(line: bytes) -> int:
-    """The number of values at the end of a line, after its word.
+    """Count the values at the end of a line, after its word.
 
     A tab ends the word, so `Apollo 11<tab>0.5 0.5` has two values. But `a 0.5<tab>0.5<tab>0.5` has three.
     """
@@ -129,7 +129,7 @@ def _skip_gaps(text: Array, at: int) -> int:
 
 @inline
 def _parse_value(text: Array, at: int) -> tuple[float, int]:
-    """The number at `at` and its end. The number is NaN if there is none, or a very odd one."""
+    """Return the number at `at` and its end. The number is NaN if there is none, or a very odd one."""
     sign = 1 - 2 * (text[at] == _MINUS)
     at += (text[at] == _MINUS) | (text[at] == _PLUS)
     start, mantissa, exponent, point = at, 0, 0, 0

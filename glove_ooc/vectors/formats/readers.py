@@ -59,7 +59,7 @@ def read_text(path: Path, layout: TextLayout, runtime: Runtime, strict: bool) ->
 
 
 def _plain_row(line: bytes, separator: str) -> bytes:
-    """A table's row with tabs between its cells: `"a";0,5;1` becomes `a<tab>0.5<tab>1`."""
+    """Put tabs between a row's cells: `"a";0,5;1` becomes `a<tab>0.5<tab>1`."""
     word, *values = split_line(line.rstrip(b"\n"), separator.encode())
     return word + b"\t" + b"\t".join(values).replace(b",", b".") + b"\n"
 
@@ -69,7 +69,7 @@ def _piece_bytes(runtime: Runtime) -> int:
 
 
 def _lines(path: Path, size: int, skip: int = 0) -> Generator[LineBlock]:
-    """Pieces of whole lines, of about `size` bytes."""
+    """Yield blocks of whole lines, of about `size` bytes."""
     # Latin-1 leaves every byte as it is, while the wrapper makes all line ends alike.
     with reading(path) as stream, io.TextIOWrapper(stream, "latin-1") as file:
         for _ in range(skip):
@@ -117,7 +117,7 @@ def read_binary(path: Path, dim: int, offset: int, runtime: Runtime, strict: boo
 
 
 def _usual(values: Array) -> Array:
-    """Whether each value has a size that training gives. Text, or bytes out of step, hardly ever has."""
+    """Tell whether each value has a size that training gives. Text, or bytes out of step, hardly ever has."""
     with np.errstate(invalid="ignore"):
         sizes = np.abs(values)
         usual: Array = (sizes == 0) | ((sizes > 1e-15) & (sizes < 1e6))
@@ -157,7 +157,7 @@ def read_matrix(path: Path, dim: int, dtype: np.dtype[Any], offset: int, runtime
 
 
 def listed_words(path: Path, strict: bool) -> Iterator[bytes]:
-    """The lines of a word list, less the empty ones."""
+    """Yield the lines of a word list, less the empty ones."""
     for lines in _lines(path, MIB // 16):
         if strict:
             check_utf8(lines, BAD_WORD_REMEDY)
@@ -165,7 +165,7 @@ def listed_words(path: Path, strict: bool) -> Iterator[bytes]:
 
 
 def metadata_words(path: Path, strict: bool) -> Iterator[bytes]:
-    """The words of the projector's metadata. With several columns it has a header, and the first counts."""
+    """Yield the first column of the projector's metadata, which has a header if there are several."""
     lines = listed_words(path, strict)
     first = list(islice(lines, 1))
     return (line.partition(b"\t")[0] for line in lines) if b"\t" in b"".join(first) else chain(first, lines)

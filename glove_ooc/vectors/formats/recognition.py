@@ -79,7 +79,7 @@ def recognise(path: Path) -> VectorFile:
 
 
 def _first_lines(sample: bytes) -> dict[int, bytes]:
-    """The first lines that are not blank, by their numbers from 1."""
+    """Return the first lines that are not blank, by their numbers from 1."""
     lines = sample.splitlines()
     if len(sample) > LONGEST_LINE // 2 and len(lines) > 1:
         del lines[-1]  # the sample may end within it
@@ -125,7 +125,7 @@ def _recognise_headless(path: Path, numbered: dict[int, bytes]) -> VectorFile:
 
 
 def _lacks_words(lines: list[bytes]) -> bool:
-    """Whether the first column is just like the last: fractions, written with as many digits."""
+    """Tell whether the first column is just like the last: fractions, written with as many digits."""
     rows = [re.split(rb"[\s,;]+", line.strip()) for line in lines]
     firsts, lasts = ([row[k] for row in rows] for k in (0, -1))
     alike = 3 * sum(map(len, firsts)) >= 2 * sum(map(len, lasts))
@@ -133,7 +133,7 @@ def _lacks_words(lines: list[bytes]) -> bool:
 
 
 def _table_layout(lines: list[bytes]) -> TextLayout | None:
-    """The layout of rows that R, pandas or a spreadsheet wrote, unless they can be read as they stand."""
+    """Find the layout of rows that R, pandas or a spreadsheet wrote, unless they need none."""
     quoted = len(lines) > 1 and all(re.match(rb'".+"[ \t]', line) for line in lines)
     decimal_commas = 2 * sum(bool(_DECIMAL_COMMA.search(line)) for line in lines) > len(lines)
     for separator in ",;" + "\t " * (quoted or decimal_commas):
@@ -153,7 +153,7 @@ def _is_value(cell: str) -> bool:
 
 
 def _names_columns(first: bytes, second: bytes, layout: TextLayout) -> bool:
-    """Whether a first line is a header, such as `V1 V2 V3` or pandas's `word 0 1 2`."""
+    """Tell whether a first line is a header, such as `V1 V2 V3` or pandas's `word 0 1 2`."""
     text, dim = first.decode("latin-1"), layout.dim
     names = (
         _cells(first.rstrip(layout.separator.encode()), layout.separator)
