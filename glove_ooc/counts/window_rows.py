@@ -125,11 +125,12 @@ def index_words(tokens: Array, first_row: int, words: int, runtime: Runtime) -> 
     stretches than threads, several threads scan the same one, each for a range of words of its own.
     """
     fitting = min(1 + runtime.room // (8 * words), len(tokens) // max(words, _LEAST_STRETCH))
-    step = ceil_div(len(tokens), max(1, min(runtime.threads, fitting)))
+    stretches = max(1, min(runtime.threads, fitting))
+    step = ceil_div(len(tokens), stretches)
     # counters[k][i + 1] first counts word i in stretch k, and then says where its next position goes.
-    counters = [np.zeros(words + 1, np.uint32) for _ in range(0, len(tokens), step)]
-    ranges = _word_ranges(tokens, first_row, words, runtime.threads // len(counters))
-    tasks = list(itertools.product(range(len(counters)), ranges))
+    counters = [np.zeros(words + 1, np.uint32) for _ in range(stretches)]
+    ranges = _word_ranges(tokens, first_row, words, runtime.threads // stretches)
+    tasks = list(itertools.product(range(stretches), ranges))
 
     def place(positions: Array, task: tuple[int, tuple[int, int]]) -> None:
         number, own_words = task

@@ -112,3 +112,8 @@ def test_options_of_windows(corpus, counts, tmp_path, capsys):
     assert "--window is ignored" in capsys.readouterr().err
     with pytest.raises(glove_ooc.InputError, match="unordered"):
         glove_ooc.merge([counts, sets], tmp_path / "merged.h5")
+
+
+def test_lines_of_one_word_each_are_refused_for_having_no_pairs(tmp_path):
+    with pytest.raises(glove_ooc.InputError, match="no pairs"):
+        glove_ooc.count(["a", "b b"], tmp_path / "counts.h5", unordered=True, min_count=1)
