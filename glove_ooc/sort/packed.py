@@ -8,7 +8,7 @@ that it needs, and one byte in front says how many those are. After the key 1000
     1003    0         00
     1260    2         12  01 01  02
 
-A *block* is a few thousand records that can be unpacked by themselves. The array `blocks` says what lies
+A *page* is a few thousand records that can be unpacked by themselves. The array `blocks` says what lies
 before each, so a range of keys is found without reading the run.
 """
 
@@ -27,9 +27,9 @@ from glove_ooc.storage.arrays import ArrayFile, write_arrays
 from glove_ooc.storage.checked_json import Format
 
 _RUN = Format("sorted run", 2)
-BLOCK_RECORDS = 1 << 13
+PAGE_RECORDS = 1 << 13
 _BEFORE = np.dtype([("key", "<u8"), ("records", "<i8"), ("bytes", "<i8")])
-_PACKED_AT_ONCE = 8 * BLOCK_RECORDS
+_PACKED_AT_ONCE = 8 * PAGE_RECORDS
 _CHUNK_ITEMS = 1 << 17
 _LOW_BYTES = np.array([(1 << 8 * size) - 1 for size in range(9)], np.uint64)  # masks
 
@@ -40,14 +40,14 @@ def write_run(
     """Store sorted batches as a run, with any other arrays that belong with it."""
     dtypes = {"packed": np.dtype("u1"), "blocks": _BEFORE} | {name: a.dtype for name, a in extras.items()}
     packed, key, size = np.empty((1 + RECORD_BYTES) * _PACKED_AT_ONCE, np.uint8), np.uint64(0), 0
-    with write_arrays(path, _RUN, dtypes, _CHUNK_ITEMS) as writer:
+    with write_arrays(path, _RUN, dtypes, _CHUNK_ITEMS, listed=True) as writer:
         for batch in batches:
             for first in range(0, batch.size, _PACKED_AT_ONCE):
                 part = batch.slice(first, first + _PACKED_AT_ONCE)
-                blocks = np.empty(len(range(0, part.size, BLOCK_RECORDS)), _BEFORE)
-                length = _pack(*part, key, size, writer.length("packed"), packed, blocks)
+                pages = np.empty(len(range(0, part.size, PAGE_RECORDS)), _BEFORE)
+                length = _pack(*part, key, size, writer.length("packed"), packed, pages)
                 writer.append(packed=packed[:length])
-                writer.append(blocks=blocks)
+                writer.append(blocks=pages)
                 key, size = part.keys[-1], size + part.size
         writer.append(blocks=np.array([(key, size, writer.length("packed"))], _BEFORE))
         for name, array in extras.items():
@@ -56,9 +56,9 @@ def write_run(
 
 
 class FileRun:
-    """A stored run. `fences` holds the key before each block."""
+    """A stored run. `fences` holds the key before each page."""
 
-    step = BLOCK_RECORDS
+    step = PAGE_RECORDS
 
     def __init__(self, path: Path) -> None:
         self.file = ArrayFile(path, _RUN)
@@ -67,7 +67,7 @@ class FileRun:
         self.size, self.fences = int(self._before[-1]["records"]), self._before["key"][:-1].copy()
 
     def between(self, low: int, high: int | None) -> Records:
-        """The records from the key `low` up to `high`, or to the end."""
+        """Read the records from the key `low` up to `high`, or to the end."""
         first, last = key_range(self.fences, low, high)
         (key, start, low_byte), (_, stop, high_byte) = self._before[[max(first - 1, 0), last]].tolist()
         packed, records = np.empty(high_byte - low_byte + 8, np.uint8), Records.empty(stop - start)
@@ -83,14 +83,14 @@ def _bytes_of(number: np.uint64) -> int:
 
 @kernel
 def _pack(
-    keys: Array, values: Array, key: np.uint64, records: int, offset: int, packed: Array, blocks: Array
+    keys: Array, values: Array, key: np.uint64, records: int, offset: int, packed: Array, pages: Array
 ) -> int:
     """Pack records that follow `key`, and so many records and bytes. Returns the bytes that they take."""
     at = 0
-    for block in range(len(blocks)):
-        first, before = block * BLOCK_RECORDS, blocks[block]
+    for page in range(len(pages)):
+        first, before = page * PAGE_RECORDS, pages[page]
         before.key, before.records, before.bytes = key, records + first, offset + at
-        for k in range(np.uint64(first), np.uint64(min(first + BLOCK_RECORDS, len(keys)))):
+        for k in range(np.uint64(first), np.uint64(min(first + PAGE_RECORDS, len(keys)))):
             step, key, value = keys[k] - key, keys[k], values[k]
             step_bytes, value_bytes = _bytes_of(step), _bytes_of(value)
             packed[np.uint64(at)] = step_bytes | value_bytes << 4

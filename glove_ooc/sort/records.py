@@ -28,12 +28,12 @@ class Records(NamedTuple):
         return Records(self.keys[start:stop], self.values[start:stop])
 
     def between(self, low: int, high: int | None) -> "Records":
-        """Of sorted records, those from the key `low` up to `high`, or to the end."""
+        """Slice sorted records from the key `low` up to `high`, or to the end."""
         return self.slice(*key_range(self.keys, low, high))
 
 
 def key_range(keys: Array, low: int, high: int | None) -> tuple[int, int]:
-    """Where sorted keys reach `low`, and where they reach `high`."""
+    """Find where sorted keys reach `low`, and where they reach `high`."""
     stop = len(keys) if high is None else keys.searchsorted(np.uint64(high))
     return int(keys.searchsorted(np.uint64(low))), int(stop)
 
@@ -43,12 +43,12 @@ Reducer = Callable[[Records], Records]
 
 
 def unreduced(records: Records) -> Records:
-    """The `Reducer` that keeps all records."""
+    """Keep all records, as a `Reducer`."""
     return records
 
 
 def sort(records: Records, lowest_bit: int = 0) -> Records:
-    """A stable radix sort on the keys' bits from `lowest_bit` up. It uses its input as scratch."""
+    """Sort stably by the keys' bits from `lowest_bit` up. This radix sort uses its input as scratch."""
     spare = Records.empty(records.size)
     varying = int(np.bitwise_or.reduce(records.keys) ^ np.bitwise_and.reduce(records.keys))
     while remaining := varying >> lowest_bit:

@@ -6,6 +6,7 @@ file offset and the XXH3 digest of every chunk. HDF5 checksums its own metadata.
 
 h5py serialises all its calls behind one lock, so only opening goes through it: a read is a plain
 file read at the stored offsets, from any thread, and an idle reader holds no file descriptor.
+Scratch files that are opened by the thousand also list their arrays in the header, which is quicker to read.
 """
 
 import contextlib
@@ -16,7 +17,7 @@ from collections import deque
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 import h5py
 import numpy as np
@@ -33,6 +34,7 @@ from glove_ooc.units import MIB, ceil_div
 
 CHUNK_ITEMS = 1 << 15
 _LARGEST_CHUNK = 8 * MIB
+_LISTING = "arrays"
 
 
 class Postponing:
@@ -87,6 +89,25 @@ def create_hdf5(sink: Postponing, **options: int) -> h5py.File:
     return file
 
 
+class _Entry(NamedTuple):
+    """What a reader must know of an array, in a form that JSON can hold."""
+
+    dtype: Any
+    length: int
+    step: int  # items in a chunk
+    table: int  # where `chunks/NAME` is in the file
+
+    @staticmethod
+    def of(file: h5py.File, name: bytes) -> "_Entry":
+        """Ask HDF5, by h5py's low-level calls, which take half the time under its lock."""
+        array, chunks = (h5py.h5d.open(file.id, path) for path in (name, b"chunks/" + name))
+        (length,) = array.shape
+        step = array.get_create_plist().get_chunk()[0] if length else 1
+        if array.dtype.hasobject or chunks.shape != (ceil_div(length, step), 2):
+            raise ValueError("an array does not agree with its table of chunks")
+        return _Entry(np.lib.format.dtype_to_descr(array.dtype), length, step, chunks.get_offset() or 0)
+
+
 class _Column:
     """One array being written, a chunk at a time."""
 
@@ -125,7 +146,7 @@ class _Column:
         self.dataset.id.write_direct_chunk((start,), self.sink.steady)
         self.digests += digest(chunk[: self.length - start].view(np.uint8)).to_bytes(8, "little")
 
-    def finish(self) -> None:
+    def finish(self) -> "_Entry":
         if filled := self.length % len(self.tail):
             if self.dataset is None:  # an array of one chunk is no longer than it has to be
                 self.tail = self.tail[:filled]
@@ -141,7 +162,9 @@ class _Column:
             self.dataset.id.chunk_iter(locate)
         else:
             self.file.create_dataset(self.name, (0,), self.tail.dtype, track_times=False)
-        self.file.create_dataset(f"chunks/{self.name}", data=table, track_times=False)
+        stored = self.file.create_dataset(f"chunks/{self.name}", data=table, track_times=False)
+        dtype = np.lib.format.dtype_to_descr(self.tail.dtype)
+        return _Entry(dtype, self.length, len(self.tail), stored.id.get_offset() or 0)
 
 
 class ArrayWriter:
@@ -169,17 +192,22 @@ class ArrayWriter:
 
 @contextlib.contextmanager
 def write_arrays(
-    path: Path, format: Format, dtypes: Mapping[str, DTypeLike], chunk_items: int = CHUNK_ITEMS
+    path: Path,
+    format: Format,
+    dtypes: Mapping[str, DTypeLike],
+    chunk_items: int = CHUNK_ITEMS,
+    listed: bool = False,
 ) -> Iterator[ArrayWriter]:
+    """Write and publish a file. If its arrays are `listed` in the header, it opens twice as fast."""
     with publishing(path) as output:
         sink = Postponing(output)
         with create_hdf5(sink) as file:
             columns = {name: _Column(file, sink, name, dtype, chunk_items) for name, dtype in dtypes.items()}
             writer = ArrayWriter(columns, sink)
             yield writer
-            for column in columns.values():
-                column.finish()
-            file.attrs["glove_ooc"] = np.bytes_(json.dumps(seal(format, writer.header)))
+            entries = {name: column.finish() for name, column in columns.items()}
+            header = writer.header | {_LISTING: entries} if listed else writer.header
+            file.attrs["glove_ooc"] = np.bytes_(json.dumps(seal(format, header)))
         sink.apply()
 
 
@@ -191,21 +219,13 @@ class _Stored:
     chunks: Array  # rows of (offset, digest)
 
     @staticmethod
-    def of(file: h5py.File, name: bytes, raw: BinaryIO, file_bytes: int) -> "_Stored":
-        """Open an array by h5py's low-level calls, which take half the time under its lock.
-
-        Nothing is allocated for a size that the file is too small to hold.
-        """
-        array, chunks = (h5py.h5d.open(file.id, path) for path in (name, b"chunks/" + name))
-        (length,), dtype = array.shape, array.dtype
-        step = array.get_create_plist().get_chunk()[0] if length else 1
+    def of(entry: _Entry, raw: BinaryIO, file_bytes: int) -> "_Stored":
+        """Read an array's table of chunks. Nothing is allocated for a size that the file cannot hold."""
+        dtype, length, step = np.lib.format.descr_to_dtype(entry.dtype), entry.length, entry.step
         rows = ceil_div(length, step)
-        fits = (
-            max(length * dtype.itemsize, 16 * rows) <= file_bytes and step * dtype.itemsize <= _LARGEST_CHUNK
-        )
-        if not fits or dtype.hasobject or chunks.shape != (rows, 2):
-            raise ValueError("an array does not agree with its table of chunks")
-        raw.seek(chunks.get_offset() or 0)
+        if max(length * dtype.itemsize, 16 * rows) > file_bytes or step * dtype.itemsize > _LARGEST_CHUNK:
+            raise ValueError("an array is too large for its file")
+        raw.seek(entry.table)
         table = np.frombuffer(raw.read(16 * rows), "<u8").reshape(rows, 2)
         if table[:, 0].max(initial=0) >= file_bytes:
             raise ValueError("a chunk lies outside the file")
@@ -213,7 +233,7 @@ class _Stored:
 
 
 def is_foreign(path: Path) -> bool:
-    """Whether a file is sound HDF5 that another program wrote."""
+    """Tell whether a file is valid HDF5 that another program wrote."""
     with contextlib.suppress(Exception), h5py.File(path, "r", locking=False) as file:
         return "glove_ooc" not in file.attrs and "chunks" not in file
     return False
@@ -232,7 +252,12 @@ class ArrayFile:
             try:
                 with h5py.File(raw, "r") as file:
                     self.header = unseal(file.attrs["glove_ooc"], format, path)
-                    self._arrays = {n.decode(): _Stored.of(file, n, raw, size) for n in file["chunks"].id}
+                    entries = self.header.pop(_LISTING, None) or {
+                        name.decode(): _Entry.of(file, name) for name in file["chunks"].id
+                    }
+                self._arrays = {
+                    name: _Stored.of(_Entry(*entry), raw, size) for name, entry in entries.items()
+                }
             except (OSError, LookupError, ValueError, TypeError, RuntimeError, OverflowError) as error:
                 raise DamagedFileError(
                     f"{path} is truncated, damaged or not a {format.kind} file of glove-ooc", path

@@ -16,8 +16,6 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from glove_ooc.errors import ResourceError
 from glove_ooc.runtime.streams import as_bytes
 from glove_ooc.units import MIB, ceil_div, show_size
@@ -161,7 +159,7 @@ class Output(io.RawIOBase):
         at = self._position - self._start
         self._pad(self._block, at)
         data = data[: _BLOCK_BYTES - at]
-        np.copyto(np.asarray(self._block[at : at + len(data)]), np.asarray(data))  # which releases the GIL
+        self._block[at : at + len(data)] = data
         return len(data)
 
     def _send(self, start: int, block: memoryview) -> None:
