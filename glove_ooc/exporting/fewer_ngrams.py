@@ -10,16 +10,17 @@ from pathlib import Path
 
 import numpy as np
 
-from glove_ooc.exporting.borrowing.subwords import FITTED_WORDS
 from glove_ooc.native import Array
 from glove_ooc.native.jit import kernel, signed
 from glove_ooc.runtime.budget import Share
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.storage.spills import Spill, sorted_hashes
+from glove_ooc.units import MIB
 from glove_ooc.vectors.ngrams import NgramScheme
 from glove_ooc.vectors.source import Ngrams, Source
 from glove_ooc.vectors.store import StoredNgrams
 
+_LINKED_BYTES = 16 * MIB  # of the most frequent words: over a million ordinary ones
 _WORDS_AT_ONCE = 256  # long ones have thousands of n-grams each
 _SHIFT = np.uint64(32)  # a link is its old row, and then its new one
 
@@ -35,9 +36,7 @@ def fewer_ngrams(
         for first in firsts:
             new = range(first, min(first + step, buckets))
             sums, links = np.zeros((len(new), whole.dim), np.float32), np.zeros(len(new), np.float32)
-            unsorted = _links(
-                whole.first(FITTED_WORDS), ngrams.scheme, scheme, new, sorting.within(Share.VECTOR_BATCHES)
-            )
+            unsorted = _links(whole, ngrams.scheme, scheme, new, sorting.within(Share.VECTOR_BATCHES))
             olds, old, start = ngrams.batches(), np.empty((0, whole.dim), np.float32), 0
             for keys in sorted_hashes(unsorted, Share.NGRAM_LINKS.of(sorting.room), folder):
                 while len(keys := keys[_add_links(keys, old, start, sums, links) :]):
@@ -55,13 +54,17 @@ def _links(
     source: Source, old: NgramScheme, new: NgramScheme, wanted: range, runtime: Runtime
 ) -> Iterator[Array]:
     """Yield the links to a range of new rows, which are numbered from its start."""
-    for words, _ in source.vocabulary(runtime):
+    left = _LINKED_BYTES
+    for part, _ in source.vocabulary(runtime):
         runtime.stop.check()
+        words = part.slice(0, int(part.offsets.searchsorted(left)))
         for start in range(0, len(words), _WORDS_AT_ONCE):
             some = words.slice(start, start + _WORDS_AT_ONCE)
             olds, news = old.hashes(some).buckets, new.hashes(some).buckets - wanted.start
             inside = (news >= 0) & (news < len(wanted))
             yield olds[inside].astype(np.uint64) << _SHIFT | news[inside].astype(np.uint64)
+        if (left := left - len(part.text)) <= 0:
+            return
 
 
 @kernel
