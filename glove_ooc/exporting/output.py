@@ -50,9 +50,9 @@ class Output:
 
     def require_room(self, dim: int) -> None:
         """Refuse what cannot be done with vectors of this dimension within the budget."""
-        require_transforms(dim, self._settings, self._held, self._job.runtime)
         if self.format in _WRITER_BYTES:
             self._job.runtime.require(self._held + SMALLEST_ROOM // 2, f"--format {self.format}")
+        require_transforms(dim, self._settings, self._held, self._job.runtime)
 
     def write(self, source: Source, whole: Source, centring: Sequence[Transform] = ()) -> Written:
         """Write `source`, which is `whole` as --top cuts it."""

@@ -117,6 +117,7 @@ def _kept(store: VectorStore, room: int) -> VectorStore:
 
 def copied(source: Source, room: int, folder: Path | None, runtime: Runtime) -> VectorStore:
     """Copy a source in one pass. The copy holds at most `room`, and the rest of it goes to `folder`."""
+    room = min(room, Share.STORE.of(max(0, runtime.room - source.reader_bytes)))
     words, vectors = WordArrays(folder, room), Spill("<f4", folder, room)
     index = words.spills["index"]
     spills = [vectors, *words.spills.values()]  # in the order in which they leave memory

@@ -69,6 +69,7 @@ class Source(ABC):
     exact: bool = True  # whether it has just that many, where a file's header may count duplicates
     text: TextSettings | None = None  # how its corpus was read, if that is known
     ngrams: Ngrams | None = None
+    reader_bytes: int = 0  # the room that a pass needs, however small its batches
 
     @abstractmethod
     def batches(self, runtime: Runtime) -> Generator[Batch]:
@@ -143,6 +144,7 @@ class Derived(Source):
     def __init__(self, source: Source) -> None:
         self._source, self.rows, self.exact = source, source.rows, source.exact
         self.path, self.dim, self.text, self.ngrams = source.path, source.dim, source.text, source.ngrams
+        self.reader_bytes = source.reader_bytes
 
     def phrases(self) -> Words:
         return self._source.phrases()

@@ -12,7 +12,7 @@ from glove_ooc.corpus import file_identity
 from glove_ooc.corpus.tokenizers.characters import REPLACEMENT
 from glove_ooc.errors import InputError, ResourceError
 from glove_ooc.native import Array
-from glove_ooc.runtime.budget import Share
+from glove_ooc.runtime.budget import SMALLEST_ROOM, Share
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.settings import Errors
 from glove_ooc.tabular.memory import BATCHES_BYTES, PYARROW_BYTES
@@ -30,14 +30,15 @@ class FileSource(Source):
         self._file, self._errors = recognise(path), errors
         self.path, self.dim, self.rows = path, self._file.dim, self._file.rows
         self.word_list, self.exact = self._file.word_list, False
-        self.text = self._file.parquet.text if self._file.parquet else None
+        if parquet := self._file.parquet:
+            self.text, self.reader_bytes = parquet.text, PYARROW_BYTES + BATCHES_BYTES + SMALLEST_ROOM // 4
         self._warned_of_repeats, self._reported_bad = False, 0
         self._repeats: Array | None = None  # known only once the file has proved too large to do without
 
     def batches(self, runtime: Runtime) -> Generator[Batch]:
         if self._file.parquet:
-            runtime.require(PYARROW_BYTES + BATCHES_BYTES, f"reading {self.path}")
-            runtime = runtime.less(PYARROW_BYTES)
+            runtime.require(self.reader_bytes, f"reading {self.path}")
+            runtime = runtime.less(PYARROW_BYTES + BATCHES_BYTES)
         seen, rows, room = Seen(), 0, Share.SEEN_WORDS.of(runtime.room)
         with contextlib.closing(self._valid_rows(runtime.within(Share.VECTOR_BATCHES))) as batches:
             for batch in batches:

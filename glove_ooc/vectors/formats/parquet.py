@@ -3,6 +3,7 @@
 import json
 from collections.abc import Generator, Sequence
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ import numpy as np
 
 from glove_ooc.errors import InputError, UsageError
 from glove_ooc.native import Array
+from glove_ooc.runtime.budget import Share
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.settings import TextSettings
 from glove_ooc.storage.checked_json import damaged
@@ -19,6 +21,7 @@ from glove_ooc.storage.inputs import opened_content
 from glove_ooc.tabular import Rows, Wanted, read_table
 from glove_ooc.tabular.arrays import pa, pc, pq, to_numpy, words_of
 from glove_ooc.tabular.cells import is_list
+from glove_ooc.tabular.memory import BATCHES_BYTES
 from glove_ooc.vectors.formats.parsing import BAD_WORD_REMEDY, is_utf8
 from glove_ooc.vectors.source import Batch
 from glove_ooc.words import NEWLINE, Words
@@ -61,8 +64,14 @@ class ParquetVectors:
             return next((int(_lengths(rows.columns[0])[0]) for rows in batches), 0)
 
     def read(self, runtime: Runtime, strict: bool) -> Generator[Batch]:
+        """Yield the rows. `runtime` is the share for batches, beside what any table's reader sets aside."""
+
+        def require(size: int, purpose: str) -> None:
+            room_for = Share.VECTOR_BATCHES.room_for
+            replace(runtime, room=room_for(runtime.room)).require(room_for(size - BATCHES_BYTES), purpose)
+
         # Bad bytes are left in the words, as the readers of the other formats leave them.
-        wanted = Wanted(self._columns, TextSettings(errors="replace"), require=runtime.require)
+        wanted = Wanted(self._columns, TextSettings(errors="replace"), require=require)
         with closing(read_table(self._path, wanted)) as batches:
             for rows in batches:
                 numbers = dict(zip(self._columns[2:], rows.columns[2:], strict=True))
