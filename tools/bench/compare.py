@@ -105,27 +105,29 @@ def scored(scores: np.ndarray, planted: np.ndarray, counts: list[int]) -> np.nda
     return np.array([auc, first, stats.spearmanr(scores, counts).statistic])
 
 
-def planted_changes(data: Path, folder: Path, seeds: int) -> None:
+def planted_changes(data: Path, folder: Path, languages: list[str], seeds: int) -> None:
     """The vectors are those of the first seed's two sides, and so is the baseline."""
     line = "{}, {}: AUC {:.3f}, {:.0%} of the first 120 planted, rho with the count {:+.2f}"
-    for language, name in CORPORA.items():
-        documents, place, results = documents_of(data / name), folder / language, []
+    for language in languages:
+        documents, place, results = documents_of(data / CORPORA[language]), folder / language, []
         place.mkdir(exist_ok=True)
         for seed in range(1, seeds + 1):
             sides, takers = plant(documents, place, seed)
+            uses = Counter(word for side in sides for word in side.read_text("utf-8").split())
             rows = list(
                 glove_ooc.compare(trained(sides, place / "both.gvt"), *sides, work_dir=folder / "work")
             )
-            words, counts = [row["word"] for row in rows], [row["count_a"] + row["count_b"] for row in rows]
-            planted, sure = np.isin(words, takers), np.array([row["q"] < 0.05 for row in rows])
-            assert planted.sum() == PLANTED
+            # A planted word that is in too few folds for a test counts as ranked last.
+            words = list(dict.fromkeys([*(row["word"] for row in rows), *takers]))
+            counts, planted = [uses[word] for word in words], np.isin(words, takers)
+            sure = np.isin(words, [row["word"] for row in rows if row["q"] < 0.05])
             if seed == 1:
                 print(
                     line.format(
                         language, "rotation", *scored(rotated_distances(sides, words), planted, counts)
                     )
                 )
-            results.append(scored(-np.arange(len(rows)), planted, counts))
+            results.append(scored(-np.arange(len(words)), planted, counts))
             found = (
                 f"of {len(rows):,} words {sure.sum()} have q < 0.05, {(sure & planted).sum()} of them planted"
             )
@@ -212,15 +214,17 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--only", choices=PARTS, action="append")
-    parser.add_argument("--seeds", type=int, default=5, help="plantings in each language")
-    parser.add_argument("--split", choices=AXES, nargs="+", default=list(AXES), help="with nothing planted")
+    parser.add_argument("--seeds", type=int, default=3, help="plantings in each language")
+    parser.add_argument("--corpora", choices=AXES, nargs="+", default=list(AXES))
     options = parser.parse_args()
     parts, folder = options.only or PARTS, options.folder.absolute()
     folder.mkdir(exist_ok=True)
     if "planted" in parts:
-        planted_changes(options.data, folder, options.seeds)
+        planted_changes(
+            options.data, folder, [name for name in options.corpora if name in CORPORA], options.seeds
+        )
     if "nothing" in parts:
-        false_alarms(options.data, folder, options.split)
+        false_alarms(options.data, folder, options.corpora)
     if "speed" in parts:
         speed(options.data, folder)
 
