@@ -66,7 +66,7 @@ class Job(Call):
         self._inputs: set[Path] = set()
         self._files: list[Path] = []
         self._folders: list[Path] = []
-        self._preset_chose: list[str] = []
+        self._preset_chose: dict[str, str] = {}
 
     def __enter__(self) -> Self:
         self._stack.enter_context(self.reading())
@@ -83,9 +83,9 @@ class Job(Call):
         """Take the preset in the recipe of the job's input, unless one is given."""
         self.choices = self.choices.following(source)
 
-    def note_preset(self, chosen: Sequence[str]) -> None:
+    def note_preset(self, chosen: Mapping[str, str]) -> None:
         """Add to the line that says what the preset chose."""
-        self._preset_chose += chosen
+        self._preset_chose |= chosen
 
     def stored_output(self) -> Path:
         """Return the output, for a command whose result cannot be written in one stream."""
@@ -112,7 +112,7 @@ class Job(Call):
     def writes_folder(self, folder: Path) -> Path:
         """Declare a folder to write in. The job creates it."""
         if folder not in self._folders:
-            if folder.exists() or folder == self.output:
+            if folder.is_dir() or folder == self.output:
                 files.check_writable(folder, folder=True)
             self._folders.append(folder)
         return folder
@@ -141,8 +141,8 @@ class Job(Call):
     def run(self, task: Task[Result]) -> Result | None:
         """Run a task as the only writer of its outputs. A dry run says the plan, and returns None."""
         self.choices.refuse_idle(self._group)
-        if self._preset_chose:
-            self.runtime.report.say(f"preset {self.choices.preset}: {' '.join(self._preset_chose)}")
+        if chosen := [self._preset_chose[name] for name in self._group.options if name in self._preset_chose]:
+            self.runtime.report.say(f"preset {self.choices.preset}: {' '.join(chosen)}")
         if self.dry_run:
             self.announce(task.plan())
             return None

@@ -39,15 +39,19 @@ class Choices:
         preset = PresetSettings.from_recipe(source).preset
         return replace(self, given={"preset": preset, **self.given}) if preset else self
 
-    def chosen(self, *groups: type[Settings]) -> list[str]:
+    def chosen(self, *groups: type[Settings]) -> dict[str, str]:
         """What the preset chose for these groups, as it would be typed."""
         values = (
-            (flag(name), getattr(self.settings(group), name))
+            (name, getattr(self.settings(group), name))
             for group in groups
             for name in group.options
             if name in self._preset_values and name not in self.given
         )
-        return [_typed(key, value) for key, value in values if value not in (None, default_of(key))]
+        return {
+            name: _typed(flag(name), value)
+            for name, value in values
+            if value not in (None, default_of(flag(name)))
+        }
 
     def settings(self, group: type[Group]) -> Group:
         values = {**self._preset_values, **self.kept, **self.given}

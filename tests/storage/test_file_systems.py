@@ -70,6 +70,6 @@ def test_windows_waits_for_a_reader_to_close_a_file(change, tmp_path, monkeypatc
 def test_a_checkpoint_that_nfs_has_lost_is_not_called_damaged(counts, tmp_path, monkeypatch):
     model = glove_ooc.train(counts, tmp_path / "model", dim=DIM, epochs=1)
     with open_model(model) as opened:
-        monkeypatch.setattr(opened._readers[0]._held, "seek", failing(errno.ESTALE))
+        monkeypatch.setattr(os, "preadv", failing(errno.ESTALE))
         with pytest.raises(glove_ooc.ResourceError, match=r"partition-00000.*another host has replaced it"):
             opened.state(0, 1)

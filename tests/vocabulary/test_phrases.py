@@ -167,7 +167,7 @@ def test_another_stream_does_not_take_up_the_pieces(tmp_path, monkeypatch):
         glove_ooc.count(iter(phrased_lines(3)), tmp_path / "c.h5", min_count=9)
 
 
-@pytest.mark.parametrize("limits", [{"min_count": 5}, {"min_count": 1, "max_vocab": 12}])
+@pytest.mark.parametrize("limits", [{"min_count": 5}, {"min_count": 1, "max_vocab": 30}])
 def test_the_list_of_vocab_gives_the_counts_of_one_run_although_some_phrases_are_not_kept(limits, tmp_path):
     lines = [line.replace("w1_w2", "w9") for line in phrased_lines(1, lines=80)]
     finding = {"phrases": 3, "phrase_threshold": 0.2, **limits}
@@ -235,7 +235,7 @@ def test_vocab_reads_as_a_preset_would(tmp_path):
 
 
 def test_a_phrase_setting_needs_phrases(tmp_path):
-    with pytest.raises(glove_ooc.UsageError, match="`phrase_threshold` needs `phrases`"):
+    with pytest.raises(glove_ooc.UsageError, match="`phrase_threshold` does nothing without `phrases`"):
         glove_ooc.count(iter(["a b"]), tmp_path / "counts.h5", phrase_threshold=0.5)
 
 
