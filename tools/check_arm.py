@@ -65,15 +65,17 @@ def unpack_debian(packages: list[str], architecture: str, target: Path) -> None:
 
 def install(folder: Path) -> Path:
     """Set the folder up, unless an earlier check has. Returns a program that starts ARM's Python."""
-    python = folder / "python"
+    python, installed = folder / "python", folder / "requirements.txt"
+    needed = [*tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"], "pytest"]
     if not python.exists():
         host = subprocess.check_output(["dpkg", "--print-architecture"], text=True).strip()
         unpack_debian(["qemu-user-static"], host, folder / "host")
         unpack_debian([f"python{_PYTHON}", "libstdc++6", "libgomp1"], "arm64", folder / "arm")
-        needed = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    if not installed.exists() or installed.read_text().splitlines() != needed:
         pip = [sys.executable, "-m", "pip", "install", "--quiet", "--upgrade", "--only-binary", ":all:"]
         pip += ["--python-version", _PYTHON, *(f"--platform={name}" for name in _PLATFORMS)]
-        subprocess.run([*pip, "--target", folder / "wheels", *needed, "pytest"], check=True)
+        subprocess.run([*pip, "--target", folder / "wheels", *needed], check=True)
+        installed.write_text("\n".join(needed))
     python.write_text(_LAUNCHER.format(folder=folder, arm=folder / "arm", root=ROOT, version=_PYTHON))
     python.chmod(0o755)
     return python

@@ -2,7 +2,7 @@
 
 For each stage this gives the CPU time on 64 threads, the share of it that the busiest thread took, the time
 foreseen on 64 cores (see foresee.py), and the CPU time on two threads. A machine with eight cores or more
-gives the real times on 1, 2, 4 ... threads instead. Run it on an idle machine.
+gives the real times on 1, 2, 4 ... threads instead. For the epochs, see simulate_threads.py.
 
 --check tries the method on work whose answer is known.
 """
@@ -16,25 +16,22 @@ from pathlib import Path
 
 import glove_ooc
 from tools.bench.foresee import CORES, Usage, foresee
-from tools.measure import ours
+from tools.measure import Measured, ours
 
 STAGES = {
     "count": "count {corpus} -o {out}/counts.h5 --preset words",
     "layout": "train {counts} -o {out}/model --epochs 1",
     "export": "export {model} -o {out}/vectors.txt --counts {counts} --subwords",
     "phrases": "vocab {corpus} -o {out}/words.txt --preset words --phrases 2",
-    "fit": "fit {corpus} -o {out}/vectors.txt --preset words --subwords",
-    "neighbours": "neighbours {store} -o {out}/neighbours.tsv",
-    "embed": "embed {store} {corpus} -o {out}/documents.npy",
 }
 _MANY_CORES = 8
-_SAMPLE_BYTES = 4 << 20
+_COMPILING = "compiling kernels"  # a run that says this is repeated
 
 # Runs a command, and makes a step of each bar of progress. The command ends when the step `last` would begin.
 _COMMAND = """
 from glove_ooc.cli import main
 from glove_ooc.runtime.progress import Reporter
-last, progress = sys.argv.pop(1), Reporter.progress
+last, progress, say = sys.argv.pop(1), Reporter.progress, Reporter.say
 if last:  # a `fit` has set Numba up long before its layout
     from numba.core.registry import cpu_target
     cpu_target.target_context.refresh()
@@ -43,7 +40,11 @@ def noted(self, label, *arguments, **options):
         os._exit(0)
     step(label)
     return progress(self, label, *arguments, **options)
-Reporter.progress = noted
+def said(self, message):
+    if message.startswith("compiling"):
+        step(message)
+    say(self, message)
+Reporter.progress, Reporter.say = noted, said
 main()
 """
 
@@ -112,7 +113,14 @@ class Workplace:
         """Run a stage. The layout is a part of `train`, and every other stage is a whole process."""
         last = "training" if stage == "layout" else ""
         steps = foresee(_COMMAND, last, *self.arguments(stage, threads), cwd=checkout)
+        if any(name.startswith(_COMPILING) for name in steps):
+            steps = foresee(_COMMAND, last, *self.arguments(stage, threads), cwd=checkout)
         return {name: usage for name, usage in steps.items() if not last or name.startswith("laying out")}
+
+    def timed(self, stage: str, threads: int, checkout: Path) -> Measured:
+        """Run a stage as a whole process. So the layout comes with its one epoch."""
+        run = ours(*self.arguments(stage, threads), cwd=checkout)
+        return ours(*self.arguments(stage, threads), cwd=checkout) if _COMPILING in run.log else run
 
 
 def _row(name: str, usage: Usage) -> str:
@@ -133,23 +141,12 @@ def foreseen_times(place: Workplace, checkouts: dict[str, Path], given: argparse
 
 
 def real_times(place: Workplace, checkouts: dict[str, Path], stages: list[str], cores: int) -> None:
-    """Time whole processes. So the layout comes with its one epoch."""
     curve = sorted({cores, *(1 << power for power in range(cores.bit_length()))})
     print(f"{'seconds (CPU seconds) on threads':36}" + "".join(f"{threads:>16}" for threads in curve))
     for stage, (side, checkout) in itertools.product(stages, checkouts.items()):
-        runs = (ours(*place.arguments(stage, threads), cwd=checkout) for threads in curve)
+        runs = (place.timed(stage, threads, checkout) for threads in curve)
         cells = (f"{run.seconds:.1f} ({run.cpu_seconds:.0f})".rjust(16) for run in runs)
         print(f"{stage}, {side}".ljust(36) + "".join(cells), flush=True)
-
-
-def compile_kernels(corpus: Path, checkouts: dict[str, Path], stages: list[str], folder: Path) -> None:
-    """Run the stages on the start of the corpus, so that no measured run compiles."""
-    with corpus.open("rb") as text:
-        (folder / "sample.txt").write_bytes(b"".join(text.readlines(_SAMPLE_BYTES)))
-    sample = Workplace(folder / "sample.txt", folder / "sample", "320M")  # so small that it sorts on disk
-    (folder / "sample").mkdir(exist_ok=True)
-    for stage, checkout in itertools.product(stages, checkouts.values()):
-        ours(*sample.arguments(stage, 2), cwd=checkout)
 
 
 def main() -> None:
@@ -174,7 +171,6 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as temporary:
         folder = (given.keep or Path(temporary)).resolve()
         folder.mkdir(exist_ok=True)
-        compile_kernels(given.corpus, checkouts, given.stages, folder)
         place = Workplace(given.corpus.resolve(), folder, given.memory)
         if given.real or cores >= _MANY_CORES:
             real_times(place, checkouts, given.stages, cores)
