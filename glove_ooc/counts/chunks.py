@@ -9,8 +9,8 @@ import numpy as np
 from glove_ooc.corpus import LINE_END
 from glove_ooc.counts.pairs import scale_of
 from glove_ooc.counts.proof import Counted, implied_sum
-from glove_ooc.counts.unordered_lines import SetGatherer
-from glove_ooc.counts.unordered_rows import BYTES_PER_MEMBER, count_sets
+from glove_ooc.counts.unordered_lines import LineGatherer
+from glove_ooc.counts.unordered_rows import BYTES_PER_MEMBER, count_lines
 from glove_ooc.counts.window_rows import BYTES_PER_COLUMN, BYTES_PER_TOKEN, Chunk, count_rows
 from glove_ooc.native import Array
 from glove_ooc.native.hashing import draw, mix
@@ -71,9 +71,9 @@ class ChunkJob:
         words = len(reading.vocabulary)
         if self.settings.unordered:
             scale = scale_of(self.settings)
-            sets, implied = _Mapper(reading, self.settings, runtime).sets(self.span, runtime).finish(scale)
-            held = BYTES_PER_MEMBER * len(sets.tokens) + _BYTES_PER_WORD * words
-            return Counted(count_sets(sets, words, scale, runtime.less(held)), implied)
+            lines, implied = _Mapper(reading, self.settings, runtime).lines(self.span, runtime).finish(scale)
+            held = BYTES_PER_MEMBER * len(lines.tokens) + _BYTES_PER_WORD * words
+            return Counted(count_lines(lines, words, scale, runtime.less(held)), implied)
         chunk = _Mapper(reading, self.settings, runtime).chunk(self.span, runtime)
         held = BYTES_PER_TOKEN * len(chunk.tokens) + _BYTES_PER_WORD * words
         batches = count_rows(chunk, words, self.settings, runtime.less(held))
@@ -121,7 +121,7 @@ class _Mapper:
                 return overlap[line_ends[-1] + 1 :]
         return overlap
 
-    def sets(self, span: Span, runtime: Runtime) -> SetGatherer:
+    def lines(self, span: Span, runtime: Runtime) -> LineGatherer:
         """Gather the lines that end in the span's pieces, however long before them the first began."""
         pieces, words = self.reading.pieces, len(self.reading.vocabulary)
         ends_line = pieces["ids"] > pieces["tokens"]
@@ -129,7 +129,7 @@ class _Mapper:
         earlier = np.flatnonzero(ends_line[:start])
         first = int(earlier[-1]) if len(earlier) else 0
         most_ids = min(words, int(pieces["ids"][first:start].sum())) + int(pieces["ids"][start:stop].sum())
-        gatherer = SetGatherer(most_ids, words, self.chances, self.settings.seed)
+        gatherer = LineGatherer(most_ids, words, self.chances, self.settings.seed)
         numbers = range(first, stop) if ends_line[start:stop].any() else range(0)
         working = runtime.less(8 * most_ids + self.nbytes).within(Share.TRANSLATED_PIECES)
         read = working.map(self._read, numbers, self.reading.piece_bytes(first, stop))

@@ -43,7 +43,7 @@ def _find(counts: CountsFile, words: Sequence[str], runtime: Runtime) -> list[in
 
 
 def contexts(counts: CountsFile, words: Sequence[str], n: int, runtime: Runtime) -> Contexts:
-    """The `n` strongest contexts of one word, or the `n` at either end of the ratio between two."""
+    """Find the `n` strongest contexts of one word, or the `n` at either end of the ratio between two."""
     if text := TextSettings.of_counts(counts.header.recipe):
         words = [normalize_word(word, text) for word in words]
     ids, totals, two = _find(counts, words, runtime), np.zeros(len(words)), len(words) == 2
@@ -85,7 +85,7 @@ def contexts(counts: CountsFile, words: Sequence[str], n: int, runtime: Runtime)
 def _shared(
     counts: CountsFile, ids: list[int], totals: Array, runtime: Runtime
 ) -> Iterator[tuple[Array, Array]]:
-    """The contexts that one or two words all have, with a row of X for each word. It sums their `totals`."""
+    """Yield the contexts that one or two words share, with a row of X for each. It sums their `totals`."""
 
     def select(pairs: Pairs) -> Pairs:
         touching = np.isin(pairs.rows, ids) | np.isin(pairs.columns, ids)

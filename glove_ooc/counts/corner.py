@@ -19,7 +19,7 @@ _STRETCH_STEPS = 1 << 23
 
 
 def count_corner(tokens: Array, own: int, words: int, weights: Array, runtime: Runtime) -> Records:
-    """The pairs of the first `words` words whose later token is at `own` or beyond, in key order."""
+    """Count the pairs of the first `words` words whose later token is at `own` or beyond, in key order."""
     total, stretch = np.zeros((words, words + _SPILL), np.uint64), _STRETCH_STEPS // len(weights)
 
     def count_stretch(start: int) -> Array:

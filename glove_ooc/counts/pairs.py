@@ -17,13 +17,13 @@ def pair_keys(rows: Array, columns: Array) -> Array:
 
 
 def split_keys(keys: Array) -> tuple[Array, Array]:
-    """Views of the rows and the columns."""
+    """Return views of the rows and the columns."""
     halves = keys.view("<i4")
     return halves[1::2], halves[::2]
 
 
 def scale_of(settings: WindowSettings) -> int:
-    """The scale of stored counts: as whole multiples of 1/scale, no order of adding can change them.
+    """Choose the scale of stored counts: as whole multiples of 1/scale, they add up alike in any order.
 
     720720 is divisible by every distance up to 16, and 232792560 by every one up to 22.
     """
@@ -33,7 +33,7 @@ def scale_of(settings: WindowSettings) -> int:
 
 
 def weights_of(settings: WindowSettings) -> Array:
-    """What a pair adds to its count, by distance."""
+    """Return what a pair adds to its count, by distance."""
     distances = np.arange(settings.window + 1).clip(1) if settings.weighting == "harmonic" else 1
     return np.asarray(np.rint(np.full(settings.window + 1, scale_of(settings)) / distances), np.uint64)
 
@@ -58,7 +58,7 @@ def add_real(records: Records) -> Records:
 
 
 def rounded(records: Records) -> Records:
-    """The sums of `add_real` as one record for each key, which is the nearest float64."""
+    """Round the sums of `add_real` to one record for each key, which is the nearest float64."""
     return records.slice(0, _round_sums(records.keys, records.values.view(np.float64)))
 
 
@@ -78,7 +78,7 @@ def _add_equal(keys: Array, values: Array) -> int:
 
 @kernel
 def _add_exactly(keys: Array, values: Array) -> int:
-    """Shewchuk's summation in place: a key's values become rising terms that share no binary digit.
+    """Sum in place, after Shewchuk: a key's values become rising terms that share no binary digit.
 
     Returns how many records are left, or -1 on overflow.
     """

@@ -24,7 +24,7 @@ class RowStarts:
         self._fences = np.array(fences)
 
     def rows(self, start: int, stop: int) -> Array:
-        """The row of each of the entries from `start` to `stop`."""
+        """Find the row of each of the entries from `start` to `stop`."""
         rows = np.empty(stop - start, np.int32)
         low, high = (self._fences.searchsorted([start, stop - 1], "right") - 1).tolist()
         for chunk in range(low, high + 1 if start < stop else low):
@@ -40,7 +40,7 @@ class RowStarts:
 
 
 def starts_of(lengths: Array) -> Iterator[Array]:
-    """`indptr` for rows of these lengths, as int64 and in parts."""
+    """Yield `indptr` for rows of these lengths, as int64 and in parts."""
     starts = np.zeros(1, np.int64)
     yield starts
     for first in range(0, len(lengths), CHUNK_ITEMS):

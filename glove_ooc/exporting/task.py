@@ -12,7 +12,7 @@ from glove_ooc.exporting.output import Output
 from glove_ooc.exporting.transforms import centring
 from glove_ooc.exporting.writing import Written
 from glove_ooc.jobs.job import Job, Plan
-from glove_ooc.model.manifest import DONOR, Manifest
+from glove_ooc.model.manifest import INITIAL_VECTORS, Manifest
 from glove_ooc.model.reader import model_files, open_model
 from glove_ooc.model.unpaired import unpaired_in
 from glove_ooc.runtime.progress import clauses
@@ -110,7 +110,7 @@ class Exporting:
         Only --unseen-weight moves such words, which hides them. --init-from may have given them vectors.
         """
         manifest = self._model.manifest
-        hidden = manifest.settings.unseen_weight and not manifest.recipe[DONOR]
+        hidden = manifest.settings.unseen_weight and not manifest.recipe[INITIAL_VECTORS]
         if self._counts and hidden and self._model.unpaired_bits is None:
             alone = unpaired_in(self._counts, self._job.runtime)
             self._model.unpaired_bits = np.packbits(alone) if alone.any() else None

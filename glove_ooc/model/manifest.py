@@ -15,7 +15,7 @@ from glove_ooc.storage.checked_json import Format, damaged, parsed, read_record,
 from glove_ooc.units import show_score
 
 MANIFEST_NAME = "manifest.json"
-DONOR = "vectors for --init-from"  # the recipe's key for their digest
+INITIAL_VECTORS = "vectors for --init-from"  # the recipe's key for their digest
 MODEL = Format("model", 2)
 
 
@@ -143,7 +143,7 @@ class Manifest:
                 0 <= f.partition < plan.partitions and 0 <= f.generation <= self.generation
                 for f in self.files
             ),
-            "recipe": DONOR in self.recipe,
+            "recipe": INITIAL_VECTORS in self.recipe,
         }
         for part in (part for part, holds in sound.items() if not holds):
             raise ValueError(f"its {part} cannot be")

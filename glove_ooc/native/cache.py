@@ -33,7 +33,7 @@ _PACKAGE = Path(__file__).resolve().parent.parent
 
 
 def source_digest() -> str:
-    """A digest of all the package's source, as it is on disk now."""
+    """Return a digest of all the package's source, as it is on disk now."""
     digest = xxhash.xxh3_128()
     for folder, inner, names in os.walk(_PACKAGE):
         inner[:] = sorted(set(inner) - {"__pycache__"})  # where other processes' folders come and go
@@ -47,7 +47,7 @@ _IMPORTED_SOURCE = source_digest()
 
 
 def compiled(function: Callable[..., Any], signature: tuple[Any, ...], options: dict[str, Any]) -> Any:
-    """Numba's dispatcher for `function` with exactly these argument types. `options` are those of `njit`.
+    """Load or compile `function` for exactly these argument types. `options` are those of `njit`.
 
     Only one thread may be in here, since Numba's cache folder is a setting of the whole process.
     """
@@ -64,7 +64,7 @@ def compiled(function: Callable[..., Any], signature: tuple[Any, ...], options: 
 
 
 def _entry_name(function: Callable[..., Any], signature: tuple[Any, ...]) -> str:
-    """A closure's constants are compiled in, so they tell its entries apart, as the arguments' types do."""
+    """Name a kernel's entry by its argument types, and by its closure's constants, which are compiled in."""
     cells = [cell.cell_contents for cell in function.__closure__ or ()]
     constants = [getattr(constant, "__qualname__", constant) for constant in cells]
     key = function.__module__, function.__qualname__, signature, constants
@@ -110,7 +110,7 @@ def _private_cache() -> Iterator[Path]:
 
 @functools.cache
 def _generation() -> Path | None:
-    """The folder of the entries for this source, compiler and CPU, or None if no place can be written."""
+    """Make the folder of the entries for this source, compiler and CPU. None if no place can be written."""
     settings = {name: value for name, value in os.environ.items() if name.startswith("NUMBA_")}
     settings.pop("NUMBA_CACHE_DIR", None)
     settings.pop("NUMBA_NUM_THREADS", None)

@@ -16,13 +16,13 @@ def mix(bits: np.uint64) -> np.uint64:
 
 @inline
 def draw(stream: np.uint64, place: int) -> np.uint64:
-    """The random bits at a place of a stream, whatever else has been drawn."""
+    """Return the random bits at a place of a stream, whatever else has been drawn."""
     return mix(stream + np.uint64(place) * np.uint64(0x9E3779B97F4A7C15))
 
 
 @inline
 def hash_bytes(text: Array, start: int, stop: int) -> np.uint64:
-    """The 64-bit hash of `text[start:stop]`."""
+    """Return the 64-bit hash of `text[start:stop]`."""
     state = np.uint64(0xCBF29CE484222325)  # FNV-1a
     for at in range(start, stop):
         state = (state ^ np.uint64(text[at])) * np.uint64(0x100000001B3)

@@ -9,12 +9,12 @@ from numba.extending import intrinsic
 
 
 def instruction(define: Callable[..., Any]) -> Callable[..., Any]:
-    """Numba's `intrinsic`, with a type."""
+    """Declare an instruction, as Numba's `intrinsic` does."""
     return cast(Callable[..., Any], intrinsic(define))
 
 
 def element(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    """The address of `array[index]`, for an instruction whose first arguments are those two."""
+    """Return the address of `array[index]`, for an instruction whose first arguments are those two."""
     array = context.make_array(signature.args[0])(context, builder, arguments[0])
     return builder.gep(array.data, [context.cast(builder, arguments[1], signature.args[1], types.intp)])
 
@@ -40,7 +40,7 @@ prefetch, prefetch_far = _prefetcher(3), _prefetcher(2)
 
 @instruction
 def opaque(typing: Any, number: Any) -> Any:
-    """An integer as it is, but hidden from the optimiser. A loop that counts with one is not unrolled."""
+    """Hide an integer from the optimiser. A loop that counts with one is not unrolled."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         shape = ir.FunctionType(arguments[0].type, [arguments[0].type])

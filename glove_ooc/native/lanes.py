@@ -42,7 +42,7 @@ def _build(builder: Any, scalars: list[Any]) -> Any:
 
 
 def as_lanes(context: Any, builder: Any, value: Any, kind: Any, count: int) -> Any:
-    """A number stands for itself in every lane."""
+    """Turn a value into lanes. A number stands for itself in every lane."""
     if isinstance(kind, Lanes):
         return value
     return _shuffle(

@@ -37,7 +37,7 @@ def store8(typing: Any, text: Any, at: Any, bits: Any) -> Any:
 
 @instruction
 def match64(typing: Any, text: Any, at: Any, byte: Any) -> Any:
-    """A mask whose bit k says whether `text[at + k] == byte`."""
+    """Return a mask whose bit k says whether `text[at + k] == byte`."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         vector = ir.VectorType(ir.IntType(8), 64)

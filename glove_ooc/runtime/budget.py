@@ -31,7 +31,7 @@ class Share(Enum):
     KEPT_WORDS = "1/2", "the words kept so far, beside the merge of the pieces' dictionaries"
     WORD_INDEX = "1/3", "a vocabulary with its hash table; a larger one stays on disk"
     WORD_PART = "1/128", "one part of a long list of words, on its way into a sort"
-    PHRASES = "1/2", "the phrases with their index, beside the pieces or the pairs of neighbours"
+    PHRASES = "1/2", "the phrases with their index, beside the pieces or the bigrams"
     LOADED_PIECES = "1/3", "pieces at one step of finding or joining phrases"
 
     # Counting and merging
@@ -50,7 +50,7 @@ class Share(Enum):
     PAIRS = "1/16", "the pairs on their way to the kernels, beside the resident partitions"
     LEAST_HEAD = "1/8", "the frequent words that never leave memory, if the state is far from fitting"
     MOST_HEAD = "1/2", "the frequent words that never leave memory, if the state nearly fits"
-    DONOR = "1/2", "reading the vector file of --init-from"
+    INITIAL_VECTORS = "1/2", "reading the vector file of --init-from"
 
     # Vectors
     VECTOR_BATCHES = "1/4", "batches of vectors on their way, and again the work on them"

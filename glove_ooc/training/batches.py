@@ -76,7 +76,7 @@ class PairBatch:
 
 
 def sizes(manifest: Manifest, runtime: Runtime) -> tuple[int, int]:
-    """How many threads load batches, and the pairs in one."""
+    """Return how many threads load batches, and the pairs in one."""
     plan, loaders = manifest.plan, 1 + runtime.threads // 8
     fitting = (runtime.room - plan.resident_bytes) // ((loaders + RUNNING + 2) * _BYTES_PER_PAIR)
     if manifest.settings.unseen_weight:
@@ -88,7 +88,7 @@ def sizes(manifest: Manifest, runtime: Runtime) -> tuple[int, int]:
 
 
 def orders(layout: Layout, manifest: Manifest, size: int) -> Iterator[Order]:
-    """The rest of the current epoch, in batches of at most `size` pairs. Every visit has at least one."""
+    """Cut the rest of the epoch into batches of at most `size` pairs. Every visit has at least one."""
     position = manifest.position
     for number, sweeps in enumerate(Schedule.of(manifest).sweeps()):
         if number < position.visit:
@@ -112,7 +112,7 @@ def orders(layout: Layout, manifest: Manifest, size: int) -> Iterator[Order]:
 
 
 def loader(layout: Layout, manifest: Manifest, unit: float, threads: int) -> Callable[[Order], PairBatch]:
-    """The function that loads this epoch's batches. Training sees the counts divided by `unit`."""
+    """Return the function that loads this epoch's batches. Training sees the counts divided by `unit`."""
     settings, plan, epoch = manifest.settings, manifest.plan, len(manifest.history)
     unseen = Unseen(layout, manifest, unit) if settings.unseen_weight else None
     log_unit, word_items = np.float32(np.log(unit)), 2 * plan.shape.width

@@ -14,7 +14,7 @@ _CLASSIC, _UNSEEN, _HALF = 2.5, 1.4, 1.4  # times as slow
 def training_seconds(
     plan: Plan, stored: int, pairs: int, settings: TrainSettings, epochs: float, threads: int
 ) -> float:
-    """The time for laying out `stored` pairs, which are `pairs` directed ones, and for `epochs` over them."""
+    """Estimate the time to lay out `stored` pairs, which are `pairs` directed ones, and train `epochs`."""
     update = (_PER_UPDATE + _PER_DIMENSION * settings.dim) * (_CLASSIC if plan.shape.classic else 1)
     update *= (_UNSEEN if settings.unseen_weight else 1) * (_HALF if plan.shape.half else 1)
     threads = min(threads, limits.cores())

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from glove_ooc.counts.file import CountsFile
-from glove_ooc.model.manifest import DONOR, MANIFEST_NAME, Epoch, Manifest, Position
+from glove_ooc.model.manifest import INITIAL_VECTORS, MANIFEST_NAME, Epoch, Manifest, Position
 from glove_ooc.model.partitioning import LAYOUT_BYTES_PER_PAIR
 from glove_ooc.native.clock import WORK_CLOCK
 from glove_ooc.runtime.execution import Runtime, in_order
@@ -145,7 +145,7 @@ class _Epochs:
 
     def _cost_limit(self, idle_cost: float, pairs: int) -> float:
         """Return the cost that means divergence: far above that of zeros, or a warm start's first epoch."""
-        if not self.manifest.recipe[DONOR]:
+        if not self.manifest.recipe[INITIAL_VECTORS]:
             return _EXPLOSION * idle_cost
         first = self.manifest.history[0].cost if self.manifest.history else math.inf
         return _EXPLOSION * max(idle_cost, 4 * pairs * first)

@@ -21,7 +21,7 @@ class States(NamedTuple):
 
 
 def repartition(folder: Path, manifest: Manifest, plan: Plan, runtime: Runtime) -> Manifest:
-    """The same state under another plan. An unfinished epoch starts again, in the new plan's order."""
+    """Store the same state under another plan. An unfinished epoch starts again, in the new order."""
     with open_model(folder) as model:
 
         def states() -> Iterator[States]:

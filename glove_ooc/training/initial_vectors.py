@@ -64,4 +64,4 @@ def open_initial(
             yield _FromModel(model)
     else:
         with open_source(path, errors) as source:
-            yield _FromFile(source, runtime.within(Share.DONOR))
+            yield _FromFile(source, runtime.within(Share.INITIAL_VECTORS))

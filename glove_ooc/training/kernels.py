@@ -39,7 +39,7 @@ _PATIENCE = 20_000  # looks at a clock before giving the core back; the awaited 
 
 @inline
 def _words(tile: Any, pairs: Array, unseen: Drawn | None, p: int) -> Offsets:
-    """Where a pair's row word, column word and unseen word are. The last is the column word if none."""
+    """Locate a pair's row word, column word and unseen word. The last is the column word if none."""
     side, pair = uint64(p >= tile.middle), pairs[uint64(p)]
     base, stride = tile.base[side ^ uint64(1)], tile.stride[side ^ uint64(1)]
     i, j = tile.base[side] + pair.row * tile.stride[side], base + pair.column * stride
@@ -50,7 +50,7 @@ def _words(tile: Any, pairs: Array, unseen: Drawn | None, p: int) -> Offsets:
 
 @inline
 def _later_words(tile: Any, following: Any, pairs: Array, unseen: Drawn | None, p: int) -> Offsets:
-    """The `_words` of a pair to come. Places past the tile's end are in the tile that follows."""
+    """Return the `_words` of a pair to come. Places past the tile's end are in the tile that follows."""
     if p >= tile.stop:
         tile, p = following, min(following.start + p - tile.stop, following.stop - 1)
     return _words(tile, pairs, unseen, p)
@@ -68,7 +68,7 @@ def _await_turn(tile: Any, clocks: Array) -> bool:
 
 @functools.cache
 def tile_runner(shape: Shape) -> Callable[..., int]:
-    """The training loop for one shape. It is a fifth faster for knowing the length of a row."""
+    """Build the training loop for one shape. It is a fifth faster for knowing the length of a row."""
     n, width, classic, half = shape.padded, uint64(shape.width), shape.classic, shape.half
 
     def run_tiles(

@@ -21,7 +21,7 @@ def fits(plan: Plan, room: int) -> bool:
 
 
 def _state_room(room: int) -> int:
-    """The room that the buffers for pairs leave to the state."""
+    """Return the room that the buffers for pairs leave to the state."""
     return room - max(_LEAST_PAIR_BYTES, Share.PAIRS.of(room))
 
 
@@ -39,7 +39,7 @@ def make_plan(words: int, stored_pairs: int, shape: Shape, room: int) -> Plan:
 
 
 def streaming_plan(words: int, stored_pairs: int, shape: Shape, memory: int) -> Plan | None:
-    """The plan that keeps at most `memory` bytes of the state resident, if there is one."""
+    """Return the plan that keeps at most `memory` bytes of the state resident, if there is one."""
     state = words * shape.word_bytes
     # The nearer the state is to fitting, the less traffic a large head costs.
     least, most = Share.LEAST_HEAD.of(memory), Share.MOST_HEAD.of(min(memory, state))
@@ -56,13 +56,13 @@ def streaming_plan(words: int, stored_pairs: int, shape: Shape, memory: int) -> 
 
 
 def _head_strata(head: int, stored_pairs: int) -> int:
-    """The strata that the head wants. With more, the most frequent word holds fewer others up."""
+    """Return the strata that the head wants. With more, the most frequent word holds fewer others up."""
     wanted = min(max(2 * _TILES_AT_ONCE, _strata_for(stored_pairs, _HEAD_TILE)), _MOST_HEAD_STRATA)
     return max(min(wanted, head // _FEWEST_STRATUM_WORDS), ceil_div(head, STRATUM_WORDS))
 
 
 def _span(head: int, groups: int) -> int:
-    """The epochs that share out the visitors. The smaller the head, the more quality a long span costs.
+    """Choose how many epochs share out the visitors. With a small head, a long span costs quality.
 
     Past the number of groups it would save little, as the visitors then move less than the groups do.
     """
@@ -70,12 +70,12 @@ def _span(head: int, groups: int) -> int:
 
 
 def _strata_for(stored_pairs: int, tile_pairs: int) -> int:
-    """The strata in all at which the average tile has `tile_pairs`."""
+    """Return the strata in all at which the average tile has `tile_pairs`."""
     return math.isqrt(2 * stored_pairs // tile_pairs)
 
 
 def _strata(words: int, stored_pairs: int, partitions: int, wanted: int) -> int:
-    """The strata of each partition: as many as are wanted, if the pairs' density allows."""
+    """Return the strata of each partition: as many as are wanted, if the pairs' density allows."""
     wanted = max(wanted, _strata_for(stored_pairs, _LARGEST_TILE) // partitions)
     thin, small = (_strata_for(stored_pairs, size) // partitions for size in (_THIN_TILE, _SMALL_TILE))
     # Thin tiles run a quarter slower, which pays if they make enough strata for many threads, or if a head

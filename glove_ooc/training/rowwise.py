@@ -40,7 +40,7 @@ class _Moves(NamedTuple):
 
 @inline
 def _scalars(state: Array, at: uint64, rows: Offsets) -> Any:
-    """Four rows' biases, norms and two accumulators, each with a lane for a row."""
+    """Load four rows' biases, norms and two accumulators, each with a lane for a row."""
     a, b, c, d = rows
     return transpose(load4(state, a + at), load4(state, b + at), load4(state, c + at), load4(state, d + at))
 

@@ -14,7 +14,7 @@ from glove_ooc.errors import ConflictError, DamagedFileError, InputError
 from glove_ooc.jobs.recipes import resuming, reusable
 from glove_ooc.jobs.scratch import Scratch
 from glove_ooc.model import partitions
-from glove_ooc.model.manifest import DONOR, MANIFEST_NAME, Manifest, Origin, Position
+from glove_ooc.model.manifest import INITIAL_VECTORS, MANIFEST_NAME, Manifest, Origin, Position
 from glove_ooc.model.partitioning import Plan
 from glove_ooc.model.ramps import extended
 from glove_ooc.model.reader import VOCABULARY, VOCABULARY_NAME, stored_vocabulary
@@ -72,16 +72,19 @@ class Run:
         origin: Origin | None = None,
     ) -> "Run":
         settings = choices.settings(TrainSettings)
-        recipe = _recipe(choices) | {"counts": counts.identity(), DONOR: initial and initial.identity()}
+        recipe = _recipe(choices) | {
+            "counts": counts.identity(),
+            INITIAL_VECTORS: initial and initial.identity(),
+        }
         stored = _stored_manifest(folder, overwrite)
         if stored and stored.files:  # without a checkpoint there is nothing to lose
             # A warm start has taken all that it needs, so --init-from may be left out when it resumes.
             if (
-                migrations.started_from(stored.recipe[DONOR], str(recipe[DONOR]))
+                migrations.started_from(stored.recipe[INITIAL_VECTORS], str(recipe[INITIAL_VECTORS]))
                 if initial
                 else not overwrite
             ):
-                recipe[DONOR] = stored.recipe[DONOR]
+                recipe[INITIAL_VECTORS] = stored.recipe[INITIAL_VECTORS]
             lowered = {"--epochs": settings.epochs} if settings.epochs < stored.epochs else {}
             stored_recipe = stored.recipe | dict.fromkeys(lowered, stored.epochs)
             work_done = f"{folder} ({stored.epochs_done:.3g} epochs trained)"
@@ -167,14 +170,14 @@ class Run:
 
 
 def resumed_choices(choices: Choices, folder: Path) -> Choices:
-    """The choices under which the model in `folder` carries on, although defaults have changed since."""
+    """Return the choices under which the model in `folder` carries on, whatever the defaults are now."""
     if not (folder / MANIFEST_NAME).exists() or not (stored := Manifest.read(folder)).files:
         return choices
     return resuming(choices, stored.recipe | {"--epochs": stored.ramps[0].stop}, _recipe)
 
 
 def _recipe(choices: Choices) -> dict[str, Any]:
-    """The settings that identify a model. Its epochs are not among them, since it can train on."""
+    """Return the settings that identify a model. Its epochs are not among them, since it can train on."""
     recipe = choices.recipe(TrainSettings, PresetSettings)
     return {key: value for key, value in recipe.items() if key != "--epochs"}
 

@@ -48,7 +48,7 @@ class Schedule(NamedTuple):
 
     @staticmethod
     def of(manifest: Manifest) -> "Schedule":
-        """The schedule of the epoch that a model is in."""
+        """Return the schedule of the epoch that a model is in."""
         plan, epoch = manifest.plan, len(manifest.history)
         return Schedule(plan, manifest.settings.seed, epoch, span_of(manifest.ramps, epoch, plan.span))
 
@@ -65,7 +65,7 @@ class Schedule(NamedTuple):
                 yield Visit(visitor, group, epochs, {*head, *group, visitor})
 
     def sweeps(self) -> Iterator[list[Sweep]]:
-        """The sweeps of each visit, in their order."""
+        """Yield the sweeps of each visit, in their order."""
         rounds, done = self._rounds(), Counter[int]()
         with_head = self._head_sweeps()
         for number, visit in enumerate(self.visits()):
@@ -77,7 +77,7 @@ class Schedule(NamedTuple):
             yield ordered
 
     def _rounds(self) -> Counter[int]:
-        """How many rounds each partition takes part in."""
+        """Return how many rounds each partition takes part in."""
         plan = self.plan
         rounds = Counter(dict.fromkeys(plan.tail, plan.head_strata))
         rounds[HEAD] += plan.partitions * plan.head_strata
@@ -94,7 +94,7 @@ class Schedule(NamedTuple):
         return [Sweep(*sweeps[pick], visit.weight) for pick in picks]
 
     def _head_sweeps(self) -> Iterator[tuple[list[Sweep], list[Sweep]]]:
-        """For each visit, its share of the head's blocks: with the tail, and with itself."""
+        """Deal each visit its share of the head's blocks: with the tail, and with itself."""
         if not self.plan.head:
             return
         shuffled = []

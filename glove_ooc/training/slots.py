@@ -17,7 +17,7 @@ class Slots:
         self._slots: dict[int, int] = {}  # by partition, the longest unused first
 
     def fill(self, visit: Visit, following: Visit | None) -> Iterator[tuple[int, int]]:
-        """The swaps, as slot and partition, that bring in a visit's partitions and then the next visitor."""
+        """List the swaps, as slot and partition, that bring in a visit's partitions and the next visitor."""
         wanted = sorted(visit.partitions)  # the head comes first, and so gets the slot of its size
         needed = visit.partitions | (following.partitions if following else set())
         for partition in [*wanted, following.visitor] if following else wanted:
@@ -31,7 +31,7 @@ class Slots:
             yield slot, partition
 
     def of(self, partitions: Array) -> Array:
-        """The slots of some resident partitions."""
+        """Return the slots of some resident partitions."""
         slots = np.zeros(self._plan.partitions, np.int64)
         slots[list(self._slots)] = list(self._slots.values())
         return slots[partitions]

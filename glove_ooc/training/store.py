@@ -69,22 +69,22 @@ class Store:
         return np.asarray(allocate(self.plan.partition(slot).data_bytes))
 
     def offsets(self) -> Array:
-        """Where each slot starts, in items of `state`. That of a map that lies before it wraps around."""
+        """Return where each slot starts, in items of `state`. A map that lies before it wraps around."""
         distances = (slot.ctypes.data - self.state.ctypes.data for slot in self._slots)
         return np.array([distance // self.state.itemsize % 2**64 for distance in distances], np.uint64)
 
     def take_bytes_moved(self) -> int:
-        """The bytes read and written since the last call. It may be called beside a swap."""
+        """Return the bytes read and written since the last call. It may be called beside a swap."""
         return sum(self._transfers.popleft() for _ in range(len(self._transfers)))
 
     def words(self, slot: int) -> Array:
-        """A slot's state, in the shape (words, 2, width)."""
+        """Return a slot's state, in the shape (words, 2, width)."""
         size = len(self.plan.partition(slot).ids) * self.plan.shape.word_bytes
         return self._slots[slot][:size].view(np.float32).reshape(-1, 2, self.plan.shape.width)
 
     @contextlib.contextmanager
     def as_model(self, manifest: Manifest) -> Iterator[Model]:
-        """The state as it is now, to be read like a checkpoint. No kernel or swap may be running."""
+        """Open the present state, to be read like a checkpoint. No kernel or swap may be running."""
         resident = {partition: self.words(slot) for slot, partition in self._occupants.items()}
         stored = tuple(file for partition, file in self._files.items() if partition not in resident)
         with contextlib.ExitStack() as closing:

@@ -41,14 +41,14 @@ class Goal(NamedTuple):
 
 @inline
 def rows_of(words: Offsets, width: uint64) -> tuple[Offsets, Offsets]:
-    """The rows that the pairs (i, j) and (i, k) use, and those that their mirror images use."""
+    """Return the rows that the pairs (i, j) and (i, k) use, and those that their mirror images use."""
     i, j, k = words
     return (i, j + width, k + width), (i + width, j, k)
 
 
 @inline
 def products(state: Array, w: uint64, c: uint64, n: int, half: bool, far: Offsets) -> Any:
-    """Four lanes that add up to the dot product of two rows' vectors. It fetches the `far` rows too."""
+    """Return four lanes that add up to the dot product of two rows' vectors, and fetch the `far` rows."""
     wide = zeros16()
     for k in range(uint64(0), uint64(n & -16), uint64(16)):
         if not (half and k & uint64(16)):
@@ -65,7 +65,7 @@ def products(state: Array, w: uint64, c: uint64, n: int, half: bool, far: Offset
 
 @inline
 def total(lanes: Any) -> np.float32:
-    """The sum of four lanes."""
+    """Sum four lanes."""
     result: np.float32 = unpack(fold(fold(lanes)))[0]
     return result
 

@@ -36,7 +36,7 @@ class InitialVectors(Protocol):
     dim: int
 
     def identity(self) -> str:
-        """A digest of the vectors; then, if their words are stored apart, `+` and a digest of those."""
+        """Return a digest of the vectors, and after `+` one of their words if those are stored apart."""
 
     def batches(self) -> Iterable[tuple[Words, Rows]]: ...
 
@@ -46,7 +46,9 @@ def gather(
 ) -> None:
     """Copy what `initial` has for our words to `path`. Bad vectors thus fail before any model is touched."""
     lookup = Lookup(counts.vocabulary, path.parent, f"{digest(initial.identity().encode()):x}")
-    lookup.announce(lambda _: (words for words, _ in initial.batches()), runtime.beside(Share.DONOR))
+    lookup.announce(
+        lambda _: (words for words, _ in initial.batches()), runtime.beside(Share.INITIAL_VECTORS)
+    )
     find, shape, offered = lookup.opened(runtime), manifest.plan.shape, 0
     shrink = 1 - _SHRINK * min(1, manifest.settings.rate / manifest.settings.rowwise_rate)
     with (
@@ -89,7 +91,7 @@ def gathered_ids(gathered: Path) -> Iterator[Array]:
 
 
 def warm_start(folder: Path, manifest: Manifest, gathered: Path, runtime: Runtime) -> Manifest:
-    """The gathered words start from their vectors and biases. All else starts as in a new model."""
+    """Start the gathered words from their vectors and biases, and all else as in a new model."""
     return_freed_memory()
     file, numbers = ArrayFile(gathered, _START), 2 * (manifest.plan.shape.row_sum + 1)
     step = max(1, RANGE_BYTES // (4 * numbers))

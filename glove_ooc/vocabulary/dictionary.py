@@ -36,7 +36,7 @@ def sort_words(
     reduce: Reducer = unreduced,
     keys: Keys = _hashes,
 ) -> Iterator[Records]:
-    """The records of any number of words, by their keys. Those of an earlier part come first among equals.
+    """Sort any number of words, as records, by their keys. Among equals an earlier part comes first.
 
     A resume must give the same words in the same order, and passes over those that are in the runs.
     """
@@ -58,7 +58,7 @@ def sort_words(
 
 
 def to_records(dictionary: Vocabulary, keys: Keys = _hashes) -> tuple[Records, Array]:
-    """The sorted records, and the order in which the words stand there."""
+    """Return the sorted records, and the order in which the words stand there."""
     words, word_keys = dictionary.words, keys(dictionary)
     order = word_keys.argsort()
     size = len(words) + int(((np.diff(words.offsets) + 7) // 8).sum())
@@ -79,7 +79,7 @@ def add_counts(records: Records) -> Records:
 
 
 def twins(records: Records) -> tuple[Array, Array]:
-    """For each word, the number that stands for its count; and that of the first word that equals it."""
+    """Return each word's number, which stands for its count, and that of the first word that equals it."""
     own, first = np.empty((2, records.size // 2), np.int64)
     words = _find_twins(*records, records.values.view(np.uint8), own, first)
     return own[:words], first[:words]
@@ -117,7 +117,7 @@ def _next_word(raw: Array, record: int) -> int:
 
 @inline
 def _twin(raw: Array, start: int, stop: int, record: int) -> int:
-    """The first word from `start` to `stop` that is the word at `record`, or else `stop`."""
+    """Find the first word from `start` to `stop` that is the word at `record`, or else `stop`."""
     while start < stop and not same_word(raw, 8 * (start + 1), raw, 8 * (record + 1)):
         start = _next_word(raw, start)
     return start

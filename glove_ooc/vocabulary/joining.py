@@ -50,7 +50,7 @@ class Phrasing:
         (runtime.report.warn if len(lost) == listed else runtime.report.say)(message)
 
     def searches(self, limits: VocabularySettings | None) -> list[Search]:
-        """What each round looks for. `limits` is None where the vocabulary is given."""
+        """Return what each round looks for. `limits` is None where the vocabulary is given."""
         longest, least = self.settings.phrases or 1, self.settings.phrase_min_count
         return [
             Search(
@@ -84,7 +84,7 @@ def dropped_phrases(vocabulary: StoredVocabulary, runtime: Runtime) -> Vocabular
 def join_phrases(
     plain: Spool, phrasing: Phrasing, limits: VocabularySettings | None, runtime: Runtime
 ) -> tuple[Spool, Words]:
-    """The pieces with their phrases joined, and those phrases."""
+    """Return the pieces with their phrases joined, and those phrases."""
     found = NO_PHRASES
     for number, search in enumerate(phrasing.searches(limits), 1):
         path = plain.folder / f"phrases-{number}.h5"

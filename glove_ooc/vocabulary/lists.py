@@ -126,7 +126,7 @@ def as_token(word: str, text: TextSettings) -> str:
 
 
 def lines_of(path: Path) -> Iterator[tuple[int, str]]:
-    """The lines of a list that are not blank, with their numbers."""
+    """Yield the lines of a list that are not blank, with their numbers."""
     with reading(path) as stream, io.TextIOWrapper(stream, "utf-8-sig", "surrogateescape") as file:
         for number, line in enumerate(iter(lambda: file.readline(_LONGEST_LINE), ""), 1):
             if re.search(r"[\0\udc80-\udcff]", line):

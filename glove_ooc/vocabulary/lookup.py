@@ -73,7 +73,7 @@ class Lookup:
     def _answers(
         self, asked: Callable[[Runtime], Iterable[Words]], runs: RunFolder, done: int, runtime: Runtime
     ) -> Iterator[Sorted]:
-        """Each asked word's number, with its id less MISSING, for the hashes from `done` on."""
+        """Yield each asked word's number, with its id less MISSING, for the hashes from `done` on."""
         known = len(self.vocabulary)
 
         def answer(records: Records) -> Sorted:
@@ -103,7 +103,7 @@ class Lookup:
 
 
 def find_repeat(vocabulary: StoredVocabulary, folder: Path, runtime: Runtime) -> tuple[int, int] | None:
-    """The places of two equal words, if there are any."""
+    """Find the places of two equal words, if there are any."""
     lists, runs = (part.words for part in vocabulary.parts()), RunFolder(folder, "asked-repeats")
     for records in _by_hash(lists, runs, runtime.within(Share.CHAINED_SORT), "checking the list"):
         own, first = dictionary.twins(records)

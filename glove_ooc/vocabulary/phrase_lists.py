@@ -20,7 +20,7 @@ _COUNTED_WORD = re.compile(r"([^ \t]+)[ \t]+[0-9]+")
 
 
 def read_phrases(path: Path, text: TextSettings, runtime: Runtime) -> Words:
-    """The phrases of a list, spelled as the corpus's tokens will be. Single words are passed over."""
+    """Read the phrases of a list, spelled as the corpus's tokens will be. Single words are passed over."""
     refuse_table(path, _EXPECTED)
     parts, needed = held_while_fitting(_batches(path, text), Phrases.room_needed, runtime)
     runtime.require(Share.PHRASES.room_for(needed), f"the phrase list {path}")
@@ -36,7 +36,7 @@ def _batches(path: Path, text: TextSettings) -> Iterator[Words]:
 
 
 def _terms(path: Path) -> Iterator[str]:
-    """The lines without their counts.
+    """Yield the lines without their counts.
 
     A number after a tab is a count. One after a space is part of the term, as in `apollo 11`, unless the
     file is a word list: all its lines are a word and a number, and some word has a `_` in it.
@@ -53,7 +53,7 @@ def _terms(path: Path) -> Iterator[str]:
 
 
 def _split(terms: Iterable[str], text: TextSettings) -> Iterator[list[str]]:
-    """The words of each term, in no set order. `new_york` is tokens already, and `New York` is text."""
+    """Split the terms into words, in any order. `new_york` is tokens already, and `New York` is text."""
     raw = bytearray()
     for term in terms:
         if "_" in term and not re.search(r"\s", term):

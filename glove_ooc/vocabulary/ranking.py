@@ -1,7 +1,7 @@
 """Ordering words by falling count and then by their bytes: a multikey quicksort, on threads.
 
 A vocabulary that is too large for that is first dealt into *buckets* by the external sort. A sample of the
-words is ranked, and a bucket holds all the words between two neighbours in that sample. Each is then small
+words is ranked, and a bucket holds all the words between two adjacent ones of that sample. Each is then small
 enough to rank in memory.
 """
 
@@ -26,7 +26,7 @@ _ROOM_IN_BUCKETS = 64  # of the mean size, since the largest is about ten times 
 
 
 def rank(vocabulary: Vocabulary, runtime: Runtime) -> Array:
-    """The words' places, in that order."""
+    """Return the words' places by falling count, and then by their bytes."""
     order = np.arange(len(vocabulary), dtype=np.int64)
     keys = np.empty(len(order), np.uint64)
 
@@ -45,7 +45,7 @@ def rank(vocabulary: Vocabulary, runtime: Runtime) -> Array:
 
 
 def ranked_on_disk(vocabulary: StoredVocabulary, runs: RunFolder, runtime: Runtime) -> Iterator[Vocabulary]:
-    """All the words in that order, some at a time. They are best stored in no order, as by their hashes."""
+    """Yield all the words in rank, some at a time. They are best stored in no order, as by their hashes."""
     runtime.require(_ROOM_IN_BUCKETS * vocabulary.nbytes // _BUCKETS, f"ranking {len(vocabulary):,} words")
     step = ceil_div(len(vocabulary), _BUCKETS)
     sample = []
@@ -75,7 +75,7 @@ def _arrays(vocabulary: Vocabulary) -> tuple[Array, Array, Array]:
 
 @inline
 def _precedes(text: Array, start: int, stop: int, other: Array, other_start: int, other_stop: int) -> bool:
-    """Whether one word's bytes come before another's."""
+    """Tell whether one word's bytes come before another's."""
     for k in range(min(stop - start, other_stop - other_start)):
         if text[start + k] != other[other_start + k]:
             return bool(text[start + k] < other[other_start + k])
@@ -87,7 +87,7 @@ def _search(
     edges: Array, edge_offsets: Array, edge_counts: Array,
     text: Array, offsets: Array, counts: Array, found: Array,
 ) -> None:  # fmt: skip
-    """For each word, count the ranked `edges` that come before it."""
+    """Count for each word the ranked `edges` that come before it."""
     for word in range(len(found)):
         low, high = 0, len(edge_counts)
         while low < high:

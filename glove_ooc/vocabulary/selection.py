@@ -67,7 +67,7 @@ def clear_selection(folder: Path) -> None:
 def select(
     totals: Totals, min_count: int, max_vocab: int | None, folder: Path, runtime: Runtime, name: str = "words"
 ) -> tuple[Iterator[Vocabulary], Census]:
-    """The words within the limits, by falling count and then by their bytes.
+    """Select the words within the limits, by falling count and then by their bytes.
 
     Words that do not fit in memory go to files of this `name` in `folder`, from which a resume carries on.
     """
@@ -123,7 +123,7 @@ def _hold(parts: Iterator[Vocabulary], held: list[Vocabulary], most: int, runtim
 
 
 def _drained(parts: list[Vocabulary]) -> Iterator[Vocabulary]:
-    """The parts, each of which is freed once it has been used."""
+    """Yield the parts, each of which is freed once it has been used."""
     while parts:
         yield parts.pop(0)
 
@@ -136,7 +136,7 @@ def _first(most: int, parts: Iterable[Vocabulary]) -> Iterator[Vocabulary]:
 
 
 def _ranked(parts: list[Vocabulary], most: int, runtime: Runtime) -> Vocabulary:
-    """The first `most` words in order. It empties `parts`, to free them early."""
+    """Return the first `most` words in order. It empties `parts`, to free them early."""
     vocabulary = Vocabulary.join(parts)
     parts.clear()
     order = rank(vocabulary, runtime)[:most]

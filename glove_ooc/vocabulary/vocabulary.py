@@ -48,18 +48,18 @@ class Vocabulary:
         return Vocabulary(Words.join([part.words for part in parts]), counts)
 
     def split(self, size: int) -> Iterator["Vocabulary"]:
-        """The words in order, in parts of about `size` bytes."""
+        """Yield the words in order, in parts of about `size` bytes."""
         for start, stop in _cut(self.words.offsets + 16 * np.arange(len(self) + 1), size):
             yield Vocabulary(self.words.slice(start, stop), self.counts[start:stop])
 
 
 def fits(words: int, text_bytes: int, room: int) -> bool:
-    """Whether so many words can be ranked or indexed in memory, with a third of the room to spare."""
+    """Tell whether so many words can be ranked or indexed in memory, with a third of the room to spare."""
     return 3 * (_PEAK_BYTES_PER_WORD * words + 2 * text_bytes) <= 2 * room
 
 
 def _cut(offsets: Array, size: int) -> Iterator[tuple[int, int]]:
-    """Ranges of the items that lie between `offsets`, each of about `size`. None is empty."""
+    """Return ranges of the items that lie between `offsets`, each of about `size`. None is empty."""
     starts = np.flatnonzero(np.diff(offsets[:-1] // max(size, 1), prepend=-1))
     return itertools.pairwise([*starts.tolist(), len(offsets) - 1])
 
@@ -80,7 +80,7 @@ def writing_words(
 
 
 def store_words(path: Path, parts: Iterable[Vocabulary], phrases: Words = NO_PHRASES) -> "StoredVocabulary":
-    """A vocabulary in a scratch file. If the file is there already, `parts` is not read."""
+    """Store a vocabulary in a scratch file. If the file is there already, `parts` is not read."""
     if not path.exists():
         with writing_words(path, parts, phrases):
             pass
@@ -98,7 +98,7 @@ class StoredVocabulary:
 
     @staticmethod
     def at(path: Path) -> "StoredVocabulary":
-        """The vocabulary that `writing_words` left in a scratch file."""
+        """Open the vocabulary that `writing_words` left in a scratch file."""
         return StoredVocabulary(ArrayFile(path, _SCRATCH))
 
     def __len__(self) -> int:
@@ -123,18 +123,18 @@ class StoredVocabulary:
         return Vocabulary(words, counts)
 
     def parts(self) -> Iterator[Vocabulary]:
-        """All the words in order, in parts that are small however long the words."""
+        """Yield all the words in order, in parts that are small however long the words."""
         return (part for _, part in self.placed_parts())
 
     def placed_parts(self) -> Iterator[tuple[int, Vocabulary]]:
-        """Each of the `parts`, after the id of its first word."""
+        """Yield each of the `parts`, after the id of its first word."""
         for first in range(0, len(self), PART_WORDS):
             offsets = self.file.read("word_offsets", first, first + PART_WORDS + 1)
             for start, stop in _cut(offsets, PART_BYTES):
                 yield first + start, self.read(first + start, first + stop)
 
     def find(self, words: Words, runtime: Runtime) -> Array:
-        """The id of each of `words`, or MISSING. It takes a pass over the vocabulary."""
+        """Find the id of each of `words`, or MISSING. It takes a pass over the vocabulary."""
         index, ids = WordIndex(words, runtime), np.full(len(words), MISSING)
         for start, part in self.placed_parts():
             runtime.stop.check()
@@ -144,7 +144,7 @@ class StoredVocabulary:
         return ids[index.find(words)]
 
     def pick(self, ids: Array) -> Iterator[Words]:
-        """The words that have these rising ids, some at a time."""
+        """Yield the words that have these rising ids, some at a time."""
         for start, part in self.placed_parts():
             first, last = ids.searchsorted([start, start + len(part)])
             yield part.words.take(ids[first:last] - start)
@@ -155,7 +155,7 @@ class StoredVocabulary:
         return self.file.length(_PHRASES) if _PHRASES in self.file else 0
 
     def phrases(self) -> Words:
-        """The phrases that were joined in the corpus, each with spaces between its words."""
+        """Return the phrases that were joined in the corpus, each with spaces between its words."""
         phrases = Words.from_text(self.file.read(_PHRASES)) if self.phrase_bytes else NO_PHRASES
         if phrases.offsets[-1] != self.phrase_bytes or not _well_formed(phrases):
             raise damaged(self.file.path, "its phrases are not lines of UTF-8")
@@ -177,7 +177,7 @@ class StoredVocabulary:
 
 
 def _well_formed(words: Words) -> bool:
-    """Whether the offsets are just the ends of the text's lines, as kernels assume, and the text is UTF-8."""
+    """Check that the offsets are just the ends of the text's lines, as kernels assume, and it is UTF-8."""
     decoder, found = codecs.getincrementaldecoder("utf-8")(), 1
     for start in range(0, len(words.text), MIB):
         text = words.text[start : start + MIB]

@@ -105,7 +105,7 @@ def _write_npz(batches: Iterable[Records], counts: CountsFile, file: Output, fol
 
 
 def entry_count(path: Path) -> int:
-    """The entries of a matrix that is to be imported."""
+    """Return the entries of a matrix that is to be imported."""
     return npz_size(path) if path.suffix.lower() == ".npz" else _stanford_entries(path).total
 
 

@@ -32,7 +32,7 @@ class Entries(NamedTuple):
 
 
 def read_items(path: Path, dtype: np.dtype[Any], start: int, stop: int) -> Array:
-    """Some of the items of a file that holds nothing else."""
+    """Read some of the items of a file that holds nothing else."""
     with files.explained("read", path):
         return np.fromfile(path, dtype, stop - start, offset=start * dtype.itemsize)
 
@@ -43,7 +43,7 @@ def _understood(path: Path) -> contextlib.AbstractContextManager[None]:
 
 @contextlib.contextmanager
 def _opened(path: Path, name: str, kinds: str) -> Iterator[tuple[IO[bytes], int, np.dtype[Any]]]:
-    """An array's bytes, length and type, which must agree. `kinds` are NumPy's letters for types."""
+    """Read an array's bytes, length and type, which must agree. `kinds` are NumPy's letters for types."""
     with _understood(path), zipfile.ZipFile(path) as archive, archive.open(f"{name}.npy") as stream:
         shape, _, dtype = read_header(stream)
         length = math.prod(shape)
@@ -78,13 +78,13 @@ class _Member:
 
 
 def npz_size(path: Path) -> int:
-    """The number of entries, which the size of a compressed matrix does not tell."""
+    """Return the number of entries, which the size of a compressed matrix does not tell."""
     with _opened(path, "data", _NUMBERS) as (_, length, _):
         return length
 
 
 def npz_entries(path: Path, words: int, folder: Path, runtime: Runtime) -> Entries:
-    """The entries of a CSR, CSC or COO matrix with a row and a column for each word."""
+    """Return the entries of a CSR, CSC or COO matrix with a row and a column for each word."""
 
     def member(name: str, kinds: str) -> _Member:
         return _Member(path, name, kinds, folder, runtime)

@@ -150,7 +150,7 @@ def _spool_table(table: PairTable, spool: Spool, runtime: Runtime) -> None:
 
 
 def _numbered(names: Words, values: Array, runtime: Runtime) -> Tokens:
-    """The names as local ids. A name's count is the total of its rows, each rounded up to a whole number."""
+    """Number the names. A name's count is the total of its rows, each rounded up to a whole number."""
     first = WordIndex(names, Runtime(runtime.room, 1)).find(names)
     new = first == np.arange(len(first), dtype=np.int32)
     ids = (new.cumsum(dtype=np.int32) - 1)[first].view(np.uint32)

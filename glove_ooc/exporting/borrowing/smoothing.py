@@ -31,7 +31,7 @@ def smoothing_room(width: int, settings: ExportSettings) -> int:
 
 
 def faded_weight(mean_contexts: float, settings: ExportSettings) -> float:
-    """The weight of a step. Dense counts train good vectors by themselves, which smoothing would blur.
+    """Return a step's weight. Dense counts train good vectors by themselves, which smoothing would blur.
 
     With `--smooth-fade 500`, 250 contexts a word keep 94% of the weight, 500 keep half and 1,000 keep 6%.
     """
@@ -42,7 +42,7 @@ def faded_weight(mean_contexts: float, settings: ExportSettings) -> float:
 def smoothed(
     vectors: Strips, contexts: Strips, trust: Trust, weight: float, settings: ExportSettings, runtime: Runtime
 ) -> Generator[Array]:
-    """The vectors after one step, in bands. `contexts` is their product with the counts."""
+    """Yield the vectors after one step, in bands. `contexts` is their product with the counts."""
 
     def step(start: int) -> Array:
         own, borrowed = vectors.read(start, start + vectors.band), _directions(contexts, start)
@@ -70,12 +70,12 @@ def _directions(contexts: Strips, start: int) -> Array:
 
 
 def _extended(directions: Array) -> Array:
-    """The rows with a further column of ones. A word without contexts keeps its zeros, and so stays put."""
+    """Add a column of ones to the rows. A word without contexts keeps its zeros, and so stays put."""
     return np.column_stack([directions, directions.any(axis=1)])
 
 
 def _fit_map(vectors: Strips, contexts: Strips, trust: Trust, runtime: Runtime) -> Array:
-    """The map from contexts to vectors by least squares, in which a word weighs its count."""
+    """Fit the map from contexts to vectors by least squares, in which a word weighs its count."""
     width = vectors.width
 
     def sums(start: int) -> Array:

@@ -14,7 +14,7 @@ from scipy import sparse
 import glove_ooc
 from glove_ooc.counts.exchange.matrices import STANFORD
 from glove_ooc.counts.pairs import add_real, rounded
-from glove_ooc.model.manifest import DONOR, Manifest
+from glove_ooc.model.manifest import INITIAL_VECTORS, Manifest
 from glove_ooc.sort.records import Records
 from tests.helpers.common import DIM, pairs_of, room, words_of, write_lines
 
@@ -58,7 +58,7 @@ def test_a_changed_word_list_makes_other_starting_vectors(name, format, counts, 
         train()
     second = Manifest.read(train(overwrite=True))
     assert second.files != first.files
-    as_released = second.recipe | {DONOR: second.recipe[DONOR].partition("+")[0]}
+    as_released = second.recipe | {INITIAL_VECTORS: second.recipe[INITIAL_VECTORS].partition("+")[0]}
     dataclasses.replace(second, recipe=as_released).write(tmp_path / "warm")
     assert Manifest.read(train()).files == second.files
 
