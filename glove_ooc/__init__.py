@@ -32,12 +32,15 @@ if TYPE_CHECKING:
     from glove_ooc.api.info import info
     from glove_ooc.api.merge import merge
     from glove_ooc.api.neighbours import neighbours
+    from glove_ooc.api.recommend import recommend
     from glove_ooc.api.train import train
     from glove_ooc.api.vectors import Vectors
     from glove_ooc.api.vocab import vocab
     from glove_ooc.counts.contexts import Context, Contexts
     from glove_ooc.embedding.embedder import Embedded
-    from glove_ooc.scoring.evaluation import Score, Section
+    from glove_ooc.recommending.in_memory import Recommendation
+    from glove_ooc.recommending.task import Recommended
+    from glove_ooc.scoring.evaluation import Ranking, Score, Section
     from glove_ooc.search.similar import Neighbour
 
 __all__ = [
@@ -52,6 +55,9 @@ __all__ = [
     "GloveWarning",
     "InputError",
     "Neighbour",
+    "Ranking",
+    "Recommendation",
+    "Recommended",
     "ResourceError",
     "Score",
     "Section",
@@ -69,6 +75,7 @@ __all__ = [
     "info",
     "merge",
     "neighbours",
+    "recommend",
     "train",
     "vocab",
 ]
@@ -79,6 +86,9 @@ _HOMES = {
     "Contexts": "counts.contexts",
     "Embedded": "embedding.embedder",
     "Neighbour": "search.similar",
+    "Ranking": "scoring.evaluation",
+    "Recommendation": "recommending.in_memory",
+    "Recommended": "recommending.task",
     "Score": "scoring.evaluation",
     "Section": "scoring.evaluation",
 }

@@ -56,5 +56,5 @@ def show_rough(number: float) -> str:
 
 def show_score(score: float | None, kind: str, sign: str = "") -> str:
     """The score on a kind of test set: a share of right answers in percent, or else a correlation."""
-    style = ".1%" if kind in ("analogy", "sessions") else ".3f"
+    style = ".1%" if kind in ("analogy", "sessions", "recommendations") else ".3f"
     return "-" if score is None else format(score, sign + style)

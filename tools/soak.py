@@ -1,4 +1,4 @@
-"""Kill `fit` with SIGKILL at seeded random moments, and check that it always ends with the same bytes.
+"""Kill `fit` or `recommend` with SIGKILL at seeded random moments, and check that the bytes stay the same.
 
 Each case is about the smallest job that spills sorted runs and swaps partitions under the smallest budget.
 Each attempt draws its threads and its --state-io. That budget allows 32 threads, so one case has more room.
@@ -53,30 +53,53 @@ def outcome(folder: Path) -> dict[str, str]:
     return found
 
 
+def recommending_stage(folder: Path) -> str:
+    stages = {
+        "blended-*": "blending",
+        "links-*": "linking",
+        "lists-*": "searching",
+        "histories.h5": "searching",
+    }
+    return next(
+        (stage for name, stage in stages.items() if any(folder.glob(f"*/recommending/{name}"))), "reading"
+    )
+
+
+def fitting(folder: Path, output: Path, seed: int, case: str) -> list:
+    tokens, words, options = CASES[case]
+    write_corpus(corpus := folder / "corpus.txt", tokens, words, seed, skew=1.2)
+    return ["fit", corpus, "-o", output / "vectors.txt", *OPTIONS.split(), *options.split()]
+
+
+def recommending(folder: Path, output: Path, seed: int) -> list:
+    """Return a `recommend` whose links spill sorted runs."""
+    write_corpus(corpus := folder / "corpus.txt", 600_000, 24_000, seed, skew=1.2)
+    ours("fit", corpus, "-o", folder / "items.gvt", "--preset", "sessions", "--epochs", 1)
+    options = ["--counts", folder / "items.gvt.work/counts.h5", "--memory", "320M"]
+    return ["recommend", folder / "items.gvt", corpus, "-o", output / "next.tsv", *options]
+
+
 def soak(folder: Path, kills: int, seed: int, case: str = "plain") -> collections.Counter:
     """Returns how many kills each stage got. Raises AssertionError if a run ends differently."""
-    corpus, output = folder / "corpus.txt", folder / "run"
-    tokens, words, options = CASES[case]
-    write_corpus(corpus, tokens, words, seed, skew=1.2)
-    fit = ["fit", corpus, "-o", output / "vectors.txt", *OPTIONS.split(), *options.split()]
+    output, fits = folder / "run", case != "recommend"
+    line = fitting(folder, output, seed, case) if fits else recommending(folder, output, seed)
     for _ in range(2):  # the first may have to compile
         shutil.rmtree(output, ignore_errors=True)
         output.mkdir()
-        undisturbed = ours(*fit)
+        undisturbed = ours(*line)
     expected, chance, killed = outcome(output), random.Random(seed), collections.Counter()
-    assert glove_ooc.info(output / "vectors.txt.work/model")["partitions"] > 16
+    assert not fits or glove_ooc.info(output / "vectors.txt.work/model")["partitions"] > 16
     while killed.total() < kills:
         shutil.rmtree(output)
         output.mkdir()
         for _ in range(min(MOST_KILLS_A_RUN, kills - killed.total())):
             command = [
                 *GLOVE_OOC,
-                *map(os.fspath, fit),
+                *map(os.fspath, line),
                 "--quiet",
                 "--threads",
                 str(chance.choice([1, 2, 3, 64])),
-                "--state-io",
-                chance.choice(["direct", "mapped"]),
+                *["--state-io", chance.choice(["direct", "mapped"])] * fits,
             ]
             with subprocess.Popen(command) as process:
                 try:
@@ -84,9 +107,9 @@ def soak(folder: Path, kills: int, seed: int, case: str = "plain") -> collection
                     break
                 except subprocess.TimeoutExpired:
                     process.kill()
-            killed[stage(output)] += 1
+            killed[stage(output) if fits else recommending_stage(output)] += 1
         else:
-            ours(*fit)
+            ours(*line)
         differing = {name for name, _ in outcome(output).items() ^ expected.items()}
         assert not differing, f"after {killed.total()} kills these differ or are stray: {sorted(differing)}"
     return killed
@@ -94,7 +117,9 @@ def soak(folder: Path, kills: int, seed: int, case: str = "plain") -> collection
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cases", nargs="*", default=list(CASES), help=", ".join(CASES))
+    parser.add_argument(
+        "cases", nargs="*", default=[*CASES, "recommend"], help=f"{', '.join(CASES)}, recommend"
+    )
     parser.add_argument("--kills", type=int, default=50, help="for each case")
     parser.add_argument("--seed", type=int, default=1)
     given = parser.parse_args()

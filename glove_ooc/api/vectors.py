@@ -10,7 +10,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
@@ -24,14 +24,17 @@ from glove_ooc.search.keys import unit_rows
 from glove_ooc.search.similar import Neighbour, Ranker, Term
 from glove_ooc.settings import (
     DocumentOptions,
+    EvalOptions,
     Metric,
     PathName,
+    RankingSettings,
     ScoreSettings,
     Unknown,
     VectorsOptions,
     one_of,
     whole_number,
 )
+from glove_ooc.settings.recommend import refuse_other_kinds
 from glove_ooc.storage import files
 from glove_ooc.storage.devices import is_device
 from glove_ooc.storage.following import Followed
@@ -43,6 +46,7 @@ from glove_ooc.words import MISSING
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from glove_ooc.recommending.in_memory import KeptLinks, Recommendation
     from glove_ooc.scoring.evaluation import Score
 
 
@@ -104,6 +108,7 @@ class Vectors(Mapping[str, Array]):
         self._options, watched = self._call.settings(VectorsOptions), changing_file(self._path)
         self._dim = Followed(watched, partial(_dim_of, self._path, self._call))
         self._ranker = Followed(watched, partial(_ranker_of, self._path, self._call))
+        self._links: KeptLinks | None = None
         self._dim.get()
         if is_gvt(self._path):
             self._ranker.get()
@@ -224,6 +229,26 @@ class Vectors(Mapping[str, Array]):
             rows = embed_texts(ranker.store, [texts] if one else texts, given, ranker.runtime)
         return rows.reshape(-1) if one else rows
 
+    def recommend(
+        self,
+        histories: str | Iterable[str | int] | Iterable[Iterable[str | int]],
+        n: int = 10,
+        *,
+        counts: PathName | None = None,
+        repeats: bool = False,
+        preset: Literal["sessions", "baskets"] | None = None,
+    ) -> "list[Recommendation] | list[list[Recommendation]]":
+        """List the `n` best next items for a history of items, oldest first, or for each of several.
+
+        The lists are those of `recommend`. The first call with some `counts` reads them all.
+        """
+        from glove_ooc.recommending.in_memory import KeptLinks, recommend_in_memory
+
+        settings = RankingSettings(counts=counts, repeats=repeats, preset=preset)
+        self._links = self._links or KeptLinks()
+        with self._asking() as ranker:
+            return recommend_in_memory(histories, ranker, whole_number("n", n, 1), settings, self._links)
+
     def evaluate(
         self,
         *sets: PathName,
@@ -231,22 +256,27 @@ class Vectors(Mapping[str, Array]):
         compare: PathName | Sequence[PathName] = (),
         **options: Any,
     ) -> "list[Score]":
-        """Score analogies, rated pairs of words or of sentences, and held-out sessions.
+        """Score analogies, rated pairs of words or of sentences, held-out sessions, or recommendations.
 
-        The scores of the models in `compare` follow, with their differences. The options are those of
-        `eval`: `columns`, `kind`, `unknown`, `recall_at`, `resamples`, `seed`, `tokenizer` and `lowercase`.
+        The scores of the models in `compare` follow, with their differences. The options are those of `eval`.
+        With `kind="recommendations"`, all the `sets` together are one corpus of histories.
         """
-        from glove_ooc.scoring.evaluation import score_vectors
+        from glove_ooc.recommending.evaluation import NextItems
+        from glove_ooc.scoring.evaluation import Evaluation, Scorer, score_vectors
+        from glove_ooc.scoring.sets import read_set
 
-        settings = ScoreSettings.pick(
-            checked_options({"restrict_vocab": restrict_vocab, **options}, ScoreSettings)
-        )
+        given = checked_options({"restrict_vocab": restrict_vocab, **options}, EvalOptions)
+        refuse_other_kinds(given)
+        settings, runtime = ScoreSettings.pick(given), self._runtime_left()
         others = [Path(name) for name in ([compare] if isinstance(compare, str | os.PathLike) else compare)]
         paths, names = [self._path, *others], [self._name, *map(str, others)]
         with self._call.reading():
-            return score_vectors(
-                paths, names, list(map(Path, sets)), settings, self._options.errors, self._runtime_left()
+            evaluation: Scorer = (
+                NextItems(sets, given)
+                if settings.kind == "recommendations"
+                else Evaluation([read_set(Path(name), runtime, settings) for name in sets], settings)
             )
+            return score_vectors(paths, names, evaluation, self._options.errors, runtime)
 
     def plot(
         self,

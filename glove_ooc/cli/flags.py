@@ -107,7 +107,11 @@ def command(*parameters: Decorator, name: str | None = None) -> Callable[[Callab
     return lambda function: click.command(name, cls=StagedCommand)(together(*parameters)(function))
 
 
-corpus = click.argument("corpus", nargs=-1, required=True, callback=_paths)
+def corpus_named(name: str) -> Decorator:
+    return click.argument(name, nargs=-1, required=True, callback=_paths)
+
+
+corpus = corpus_named("corpus")
 json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 n = click.option("-n", type=int, default=10, show_default=True, help="How many to list.")
 resources = of(ResourceOptions)

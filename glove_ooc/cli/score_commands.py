@@ -1,6 +1,8 @@
 """The commands that put vectors to work on users' texts."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -8,7 +10,8 @@ import click
 
 import glove_ooc
 from glove_ooc.cli import flags, printing
-from glove_ooc.settings import EmbedOptions, ScoreSettings, VectorFileOptions
+from glove_ooc.cli.recommendations import ranking_lines
+from glove_ooc.settings import EmbedOptions, EvalOptions
 from glove_ooc.units import show_score
 
 if TYPE_CHECKING:
@@ -39,15 +42,27 @@ def embed(vectors: str, corpus: list[Path], output: str, **given: Any) -> None:
         help="Also score these, beside the first. May be repeated.",
     ),
     flags.json,
-    flags.of(ScoreSettings),
-    flags.of(VectorFileOptions),
+    flags.of(EvalOptions),
+    flags.resources,
     name="eval",
 )
 def evaluate(vectors: str, sets: tuple[str, ...], compare: list[str], as_json: bool, **given: Any) -> None:
-    """Score vectors on analogies, rated pairs of words or sentences, and held-out sessions."""
-    scoring = {name: given.pop(name) for name in ScoreSettings.options}
-    scores = glove_ooc.Vectors(vectors, **given).evaluate(*sets, compare=compare, **scoring)
-    printing.show(scores, as_json, lambda scores: _score_lines(scores, len(sets)))
+    """Score vectors on analogies, rated pairs of words or sentences, sessions, or recommendations."""
+    scoring = {name: given.pop(name) for name in EvalOptions.options}
+    scores = glove_ooc.Vectors(vectors, errors=scoring["errors"], **given).evaluate(
+        *sets, compare=compare, **scoring
+    )
+    printing.show(
+        scores,
+        as_json,
+        _next_item_lines if scoring["kind"] == "recommendations" else partial(_score_lines, sets=len(sets)),
+    )
+
+
+def _next_item_lines(scores: "list[Score]") -> Iterator[str]:
+    yield from _score_lines([replace(score, baseline=None) for score in scores], 1)
+    for score in scores:
+        yield from ["", *filter(None, [score.vectors]), *ranking_lines(score)]
 
 
 def _score_lines(scores: "list[Score]", sets: int) -> Iterator[str]:

@@ -15,13 +15,14 @@ from glove_ooc.counts.forecast import Forecast
 from glove_ooc.counts.scratch import PHRASES_LISTED, CountingScratch
 from glove_ooc.errors import DamagedFileError, InputError, UsageError
 from glove_ooc.jobs.job import Job, Plan
-from glove_ooc.jobs.recipes import Recipe, changed_keys, resuming, reusable
+from glove_ooc.jobs.recipes import Recipe, changed_keys, comparable, resuming, reusable
 from glove_ooc.jobs.scratch import Unfinished
 from glove_ooc.runtime.budget import RESERVE
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.settings import (
     Choices,
     CountOptions,
+    HoldOutSettings,
     PhraseSettings,
     PresetSettings,
     TextSettings,
@@ -41,6 +42,14 @@ from glove_ooc.vocabulary.phrases import Phrases
 from glove_ooc.vocabulary.reading import Reading, corpus_read, read_corpus
 from glove_ooc.words import Words
 
+_SCRATCH_NAME = "counting"
+_ABOUT_ORDER = {
+    "order_by",
+    "window",
+    "context",
+    "phrases",
+    "phrase_list",
+}  # options that baskets have no use for
 _DISK_PER_BYTE = 0.25  # of text, at the least: its spooled ids
 
 
@@ -48,7 +57,11 @@ def _recipe(choices: Choices, pairs: bool) -> dict[str, Any]:
     """Return the settings that the vocabulary depends on, and those of the pairs if they are counted too."""
     options = choices.settings(CountOptions)
     recipe = choices.recipe(
-        TextSettings, VocabularySettings, PhraseSettings, *[WindowSettings, PresetSettings] * pairs
+        TextSettings,
+        HoldOutSettings,
+        VocabularySettings,
+        PhraseSettings,
+        *[WindowSettings, PresetSettings] * pairs,
     )
     if options.vocab:
         recipe |= dict.fromkeys(VocabularySettings().recipe())
@@ -61,6 +74,20 @@ def _recipe(choices: Choices, pairs: bool) -> dict[str, Any]:
     return recipe
 
 
+def choose_preset(job: Job, counts: Path | None) -> None:
+    """Give new work on an event log a preset, unless one is given. Stored work that had none keeps none."""
+    given = job.choices.given
+    if "group_by" not in given or "preset" in given:
+        return
+    recipe_of = functools.partial(_recipe, pairs=counts is not None)
+    if stored := _stored_recipe(job.work_folder() / _SCRATCH_NAME, counts):
+        plain = recipe_of(resuming(job.choices, stored, recipe_of))
+        if not changed_keys(comparable(stored, plain), plain):
+            return
+    ordered = given.keys() & _ABOUT_ORDER or given.get("unordered") is False
+    job.follow({flag("preset"): "sessions" if ordered else "baskets"})
+
+
 class CorpusReader:
     """A corpus, and the scratch folder in which it becomes pieces and a vocabulary.
 
@@ -68,7 +95,8 @@ class CorpusReader:
     """
 
     def __init__(self, job: Job, corpus: CorpusSource, counts: Path | None = None) -> None:
-        self._job, folder = job, job.work_folder() / "counting"
+        choose_preset(job, counts)
+        self._job, folder = job, job.work_folder() / _SCRATCH_NAME
         recipe_of = functools.partial(_recipe, pairs=counts is not None)
         stored = _stored_recipe(folder, counts)
         self.choices = resuming(job.choices, stored, recipe_of)
@@ -142,7 +170,8 @@ class CorpusReader:
         # Lists are large, and the next stage has no room for them.
         keep, self.keep = self.keep, VocabularySettings()
         phrasing, self._phrasing = self._phrasing, Phrasing(self._phrasing.settings)
-        return read_corpus(self.corpus, self._text, keep, phrasing, folder.absolute(), runtime)
+        held_out = self.choices.settings(HoldOutSettings).hold_out
+        return read_corpus(self.corpus, self._text, held_out, keep, phrasing, folder.absolute(), runtime)
 
 
 def _stored_recipe(scratch: Path, counts: Path | None) -> Recipe | None:

@@ -10,6 +10,7 @@ from glove_ooc.jobs.recipes import Recipe, changed_keys
 from glove_ooc.jobs.scratch import Scratch, Unfinished
 from glove_ooc.runtime.progress import Reporter
 from glove_ooc.settings import (
+    HoldOutSettings,
     PhraseSettings,
     PresetSettings,
     TextSettings,
@@ -24,7 +25,9 @@ from glove_ooc.vocabulary.spool import Spool
 
 PHRASES_LISTED = "list for --phrase-list"  # the recipe's key for its digest
 # The recipe's keys that the pieces do not depend on.
-_WORD_KEYS = {*map(flag, {*VocabularySettings.options, *PhraseSettings.options}), LISTED, PHRASES_LISTED}
+_WORD_KEYS = {LISTED, PHRASES_LISTED} | {
+    flag(name) for group in (HoldOutSettings, VocabularySettings, PhraseSettings) for name in group.options
+}
 _PAIR_KEYS = {*map(flag, {*WindowSettings.options, *PresetSettings.options})}
 
 

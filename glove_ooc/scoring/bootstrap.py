@@ -4,7 +4,7 @@ The bootstrap draws as many items as the set has, with replacement, and scores e
 weight for each item: the number of times that it was drawn.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
@@ -51,4 +51,14 @@ def interval(of: Statistic, items: int, resamples: int, seed: int, runtime: Runt
     if np.isnan(draws).all():
         return None
     low, high = np.nanquantile(draws, [0.025, 0.975])
+    return float(low), float(high)
+
+
+def interval_of_mean(items_by_value: Mapping[int, int], resamples: int, seed: int) -> Interval | None:
+    """Do the same for the mean of any number of items that have only a few values."""
+    values, sizes = np.array(list(items_by_value)), np.array(list(items_by_value.values()))
+    if not resamples or sizes.sum() < 2:
+        return None
+    draws = np.random.default_rng(seed).multinomial(sizes.sum(), sizes / sizes.sum(), resamples)
+    low, high = np.quantile(draws @ values / sizes.sum(), [0.025, 0.975])
     return float(low), float(high)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from glove_ooc.native import Array
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.scoring import bootstrap
 from glove_ooc.scoring.bootstrap import Interval, Statistic
-from glove_ooc.scoring.sets import EvaluationSet, read_set
+from glove_ooc.scoring.sets import EvaluationSet
 from glove_ooc.scoring.trials import Trial, run_trials
 from glove_ooc.settings import Errors, ScoreSettings, SetKind, UnknownWords
 from glove_ooc.vectors.open import open_source
@@ -26,6 +27,20 @@ class Section:
 
 
 @dataclass(frozen=True)
+class Ranking:
+    """How well one way of recommending finds the held-out items, in lists of `n`. A miss counts 0."""
+
+    by: str
+    n: int
+    hit_rate: float | None
+    ndcg: float | None
+    mrr: float | None
+    tail_hit_rate: float | None  # None if the tail has no cases
+    tail_ndcg: float | None
+    tail_mrr: float | None
+
+
+@dataclass(frozen=True)
 class Score:
     set: str
     score: float | None  # accuracy or recall as a fraction, or Spearman's rho; None if too little is covered
@@ -37,11 +52,12 @@ class Score:
     unknown: UnknownWords = "skip"  # with any other, the score is over all items
     unknown_words: int = 0
     unknown_examples: tuple[str, ...] = ()
-    baseline: float | None = None  # for sessions, the recall of always naming the most frequent items
+    baseline: float | None = None  # for next items, the recall of always naming the most frequent items
     # Where models are compared: this one, and its score less the first one's on the items that both score.
     vectors: str | None = field(default=None, compare=False)
     difference: float | None = None
     difference_interval: Interval | None = None
+    rankings: tuple[Ranking, ...] = ()  # for recommendations: the one that `score` is of, and its baselines
 
 
 class Evaluation:
@@ -107,16 +123,19 @@ class Evaluation:
         )
 
 
+class Scorer(Protocol):
+    """What `score_vectors` needs of an `Evaluation`."""
+
+    def scores(self, source: Source, runtime: Runtime) -> list[Score]: ...
+
+    def compared(self, source: Source, name: str, runtime: Runtime) -> list[Score]: ...
+
+
 def score_vectors(
-    paths: Sequence[Path],
-    names: Sequence[str],
-    sets: Sequence[Path],
-    settings: ScoreSettings,
-    errors: Errors,
-    runtime: Runtime,
+    paths: Sequence[Path], names: Sequence[str], evaluation: Scorer, errors: Errors, runtime: Runtime
 ) -> list[Score]:
-    """Score the vectors at each path on each set. Several are compared with the first, by `names`."""
-    evaluation, scores = Evaluation([read_set(path, runtime, settings) for path in sets], settings), []
+    """Score the vectors at each path. Several are compared with the first, by `names`."""
+    scores = []
     for path in paths[1:]:
         with open_source(path, errors):
             pass  # a mistyped name is refused before the work

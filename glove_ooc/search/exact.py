@@ -38,7 +38,11 @@ _TINY_ROOM, _TINY_WORKING_BYTES = 32 * MIB, 2 * MIB  # with small tiles, as besi
 
 def excluding(targets: Array, rows: Array) -> Excluded:
     """Keep `rows[k]` from the list of target number `targets[k]`. A row of -1 is ignored."""
-    pairs = np.unique((targets.astype(np.int64) << 32 | rows)[rows >= 0])
+    return excluding_pairs(np.unique((targets.astype(np.int64) << 32 | rows)[rows >= 0]))
+
+
+def excluding_pairs(pairs: Array) -> Excluded:
+    """Exclude what is given for all the targets at once."""
     return lambda start, stop: pairs[slice(*pairs.searchsorted([start << 32, stop << 32]))] - (start << 32)
 
 

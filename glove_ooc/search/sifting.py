@@ -34,7 +34,7 @@ def offer(heaps: Array, targets: Array, owners: Array, rows: Array, values: Arra
 
 
 @inline
-def _dot(left: Array, i: int, right: Array, j: int) -> float:
+def dot(left: Array, i: int, right: Array, j: int) -> float:
     """Multiply two rows in float64. Four sums run side by side, since each addition takes a while."""
     a = b = c = d = 0.0
     width = left.shape[1]
@@ -51,7 +51,7 @@ def _dot(left: Array, i: int, right: Array, j: int) -> float:
 @kernel
 def _inverse_lengths(values: Array, scales: Array) -> None:
     for row in range(len(values)):
-        squares = _dot(values, row, values, row)
+        squares = dot(values, row, values, row)
         scales[row] = min(1 / np.sqrt(squares), 3e38) if squares else np.nan
 
 
@@ -62,7 +62,7 @@ def _ordered(bits: int) -> int:
 
 
 @inline
-def _offer(heaps: Array, target: int, score: float, row: int) -> None:
+def offer_row(heaps: Array, target: int, score: float, row: int) -> None:
     """Put a row in a target's list in place of the worst, if it is better."""
     key = _ordered(signed(np.float32(score).view(np.int32))) << 32 | (0xFFFFFFFF - row)
     if key > heaps[target, 0]:
@@ -83,17 +83,17 @@ def _offer_all(
 ) -> None:
     for k in range(len(rows)):
         if scales[k] > 0:
-            _offer(heaps, owners[k], _dot(targets, owners[k], values, k) * scales[k], rows[k])
+            offer_row(heaps, owners[k], dot(targets, owners[k], values, k) * scales[k], rows[k])
 
 
 @inline
-def _floor(heaps: Array, target: int, error: float) -> np.float32:
+def floor_of(heaps: Array, target: int, error: float) -> np.float32:
     """Return the product below which a row cannot enter a target's list."""
     return np.float32(np.int32(_ordered(heaps[target, 0] >> 32)).view(np.float32) - error)
 
 
 @inline
-def _holds(rising: Array, item: int) -> bool:
+def holds(rising: Array, item: int) -> bool:
     low, high = 0, len(rising)
     while low < high:
         middle = (low + high) // 2
@@ -115,7 +115,7 @@ def sift(
 ) -> None:
     """Offer the rows of a tile whose `products` with some targets come within `errors` of their lists."""
     for target in range(first_target, first_target + len(products)):
-        floor, line = _floor(heaps, target, errors[target]), products[target - first_target]
+        floor, line = floor_of(heaps, target, errors[target]), products[target - first_target]
         for start in range(0, len(line), _SIFTED):
             if start + _SIFTED <= len(line):
                 above = False
@@ -124,6 +124,6 @@ def sift(
                 if not above:
                     continue
             for k in range(start, min(start + _SIFTED, len(line))):
-                if line[k] * scales[k] > floor and not _holds(excluded, target << 32 | first_row + k):
-                    _offer(heaps, target, _dot(targets, target, values, k) * scales[k], first_row + k)
-                    floor = _floor(heaps, target, errors[target])
+                if line[k] * scales[k] > floor and not holds(excluded, target << 32 | first_row + k):
+                    offer_row(heaps, target, dot(targets, target, values, k) * scales[k], first_row + k)
+                    floor = floor_of(heaps, target, errors[target])

@@ -13,9 +13,10 @@ from glove_ooc.jobs.job import Job, Plan
 from glove_ooc.jobs.scratch import Scratch
 from glove_ooc.runtime.allocator import return_freed_memory
 from glove_ooc.runtime.progress import clauses
-from glove_ooc.search.all_words import COLUMNS, find_lists, write_lists
+from glove_ooc.search.all_words import COLUMNS, find_lists, named_lists
 from glove_ooc.search.faiss import approximate_disk
-from glove_ooc.search.lists import LIST_NAMES
+from glove_ooc.search.lists import StoredLists
+from glove_ooc.search.output import write_lists
 from glove_ooc.search.targets import Targets, all_targets, listed_targets, words_in
 from glove_ooc.search.tuned import TUNED_NAMES, TunedSearch, search_room
 from glove_ooc.settings import NeighbourOptions, NeighbourSettings
@@ -73,7 +74,9 @@ class Searching:
             f" {'' if source.rows else 'about '}{rows:,}; disk needed about {show_size(disk)}"
         )
         recipe = settings.recipe() | {"vectors": source.identity(), "words for --of": identity}
-        return Plan([line], [{self._folder: disk}], Scratch(self._folder, [LIST_NAMES, *TUNED_NAMES], recipe))
+        return Plan(
+            [line], [{self._folder: disk}], Scratch(self._folder, [StoredLists.names(), *TUNED_NAMES], recipe)
+        )
 
     def run(self) -> Searched:
         store = indexed(self._source, self._runtime, self._work, beside=self._least)
@@ -84,7 +87,8 @@ class Searching:
         recall, remark = search.tuning.recall, search.remark()
         del search
         return_freed_memory()
-        return Searched(len(targets), write_lists(self._file, store, targets, lists, runtime), recall, remark)
+        alone = write_lists(self._file, store, named_lists(targets, lists), len(targets), runtime)
+        return Searched(len(targets), alone, recall, remark)
 
     def summary(self, result: Searched) -> str:
         return clauses(

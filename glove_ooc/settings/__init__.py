@@ -7,6 +7,7 @@ from glove_ooc.settings.commands import (
     CountsFormat,
     DocumentOptions,
     EmbedOptions,
+    EvalOptions,
     ExportCountsOptions,
     ExportOptions,
     FitOptions,
@@ -14,6 +15,7 @@ from glove_ooc.settings.commands import (
     MergeOptions,
     NeighbourOptions,
     OutputOptions,
+    RecommendOptions,
     TrainOptions,
     VectorFileOptions,
     VectorsOptions,
@@ -26,11 +28,12 @@ from glove_ooc.settings.export import ExportSettings, VectorFormat
 from glove_ooc.settings.neighbours import Metric, NeighbourSettings, Unknown
 from glove_ooc.settings.pair_list import PairTableSettings
 from glove_ooc.settings.presets import PresetSettings
+from glove_ooc.settings.recommend import RankingSettings
 from glove_ooc.settings.run import ResourceOptions, RunOptions
 from glove_ooc.settings.score import ScoreSettings, SetKind, SetSettings, UnknownWords
 from glove_ooc.settings.text import MAX_TOKEN_BYTES, Errors, TextSettings, Tokenizer
 from glove_ooc.settings.train import MAX_DIM, TrainSettings
-from glove_ooc.settings.vocabulary import MAX_WORDS, PhraseSettings, VocabularySettings
+from glove_ooc.settings.vocabulary import MAX_WORDS, HoldOutSettings, PhraseSettings, VocabularySettings
 from glove_ooc.settings.window import WindowSettings
 
 __all__ = [
@@ -45,11 +48,13 @@ __all__ = [
     "EmbedOptions",
     "EmbedSettings",
     "Errors",
+    "EvalOptions",
     "ExportCountsOptions",
     "ExportOptions",
     "ExportSettings",
     "FitOptions",
     "GroupSettings",
+    "HoldOutSettings",
     "ImportCountsOptions",
     "LeanPlotSettings",
     "MergeOptions",
@@ -62,6 +67,8 @@ __all__ = [
     "PhraseSettings",
     "PresetSettings",
     "QuestionSettings",
+    "RankingSettings",
+    "RecommendOptions",
     "ResourceOptions",
     "RunOptions",
     "ScoreSettings",

@@ -16,10 +16,17 @@ from glove_ooc.settings.export import ExportSettings
 from glove_ooc.settings.neighbours import NeighbourSettings, Unknown, file_or_words
 from glove_ooc.settings.pair_list import PairTableSettings
 from glove_ooc.settings.presets import PresetSettings
+from glove_ooc.settings.recommend import RankingSettings
 from glove_ooc.settings.run import ResourceOptions, RunOptions, seconds
+from glove_ooc.settings.score import ScoreSettings
 from glove_ooc.settings.text import Errors, TextSettings, errors_option
 from glove_ooc.settings.train import TrainSettings
-from glove_ooc.settings.vocabulary import PhraseSettings, VocabularySettings, max_vocab_option
+from glove_ooc.settings.vocabulary import (
+    HoldOutSettings,
+    PhraseSettings,
+    VocabularySettings,
+    max_vocab_option,
+)
 from glove_ooc.settings.window import WindowSettings
 
 CountsFormat = Literal["stanford", "npz"]
@@ -53,7 +60,13 @@ class VectorsOptions(VectorFileOptions, stage="Reading"):
 
 
 class VocabOptions(
-    RunOptions, PhraseSettings, VocabularySettings, TextSettings, PresetSettings, stage="Vocabulary"
+    RunOptions,
+    PhraseSettings,
+    VocabularySettings,
+    HoldOutSettings,
+    TextSettings,
+    PresetSettings,
+    stage="Vocabulary",
 ):
     phrase_list: PathName | None = option(
         None, "Join the phrases in this list, or those of this counts file.", metavar="FILE"
@@ -139,6 +152,15 @@ class CompareOptions(
     RunOptions, LeanPlotSettings, QuestionSettings, GroupSettings, TextSettings, stage="Comparing"
 ):
     escape_formulas: bool = _escape_formulas_option()
+
+
+class RecommendOptions(RunOptions, RankingSettings, TextSettings, stage="Searching"):
+    n: int = option(10, "How many items to list for each history.")
+    escape_formulas: bool = _escape_formulas_option()
+
+
+class EvalOptions(ScoreSettings, RankingSettings, TextSettings):  # type: ignore[misc]
+    """Its --tokenizer and --lowercase are those of `ScoreSettings`, which follow the vectors by default."""
 
 
 class DocumentOptions(EmbedSettings, TextSettings):

@@ -21,9 +21,7 @@ def file_or_words(value: object, flag: str) -> PathName | list[str]:
     raise UsageError(f"{flag} must be the name of a file, or words as strings, not {value!r:.60}")
 
 
-class NeighbourSettings(Settings, stage="Searching"):
-    n: int = option(10, "How many to list for each word.")
-    metric: Metric = option("cosine", "`dot` also favours long vectors.")
+class ApproximationSettings(Settings, stage="Searching"):
     approximate: bool = option(False, "Search much faster by faiss, and miss a few.")
     recall: float = option(
         0.93,
@@ -31,3 +29,8 @@ class NeighbourSettings(Settings, stage="Searching"):
         most=1,
         needs=("approximate",),
     )
+
+
+class NeighbourSettings(ApproximationSettings, stage="Searching"):
+    n: int = option(10, "How many to list for each word.")
+    metric: Metric = option("cosine", "`dot` also favours long vectors.")

@@ -52,7 +52,7 @@ class PresetSettings(Settings, stage="Preset"):
     preset: Literal["words", "sessions", "baskets", "none"] | None = option(
         None,
         "Tested settings for this kind of data. An option that you give wins.",
-        shown="that of the counts or model, else none",
+        shown="that of the counts or model; sessions or baskets for an event log; else none",
     )
 
     def __post_init__(self) -> None:

@@ -7,7 +7,7 @@ from glove_ooc.errors import UsageError
 from glove_ooc.settings.declaration import Settings, option
 from glove_ooc.settings.text import Tokenizer
 
-SetKind = Literal["analogy", "similarity", "sentences", "sessions"]
+SetKind = Literal["analogy", "similarity", "sentences", "sessions", "recommendations"]
 UnknownWords = Literal["skip", "zeros", "spelling"]
 _COLUMNS = {"analogy": 4, "similarity": 3, "sentences": 3, "sessions": 2}
 
@@ -29,10 +29,18 @@ class SetSettings(Settings, stage="Reading"):
         metavar="A,B,C",
         parse=_column_list,
     )
-    kind: SetKind | None = option(None, "What the sets hold.", shown="by their header or shape")
+    kind: SetKind | None = option(
+        None,
+        "What the sets hold. For `recommendations` they are histories, whose last items are to be found.",
+        shown="by their header or shape",
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.kind == "recommendations" and self.columns:
+            raise UsageError(
+                "--kind recommendations reads histories as `count` does: use --column, not --columns"
+            )
         if self.kind and self.columns and len(self.named_columns) != _COLUMNS[self.kind]:
             raise UsageError(f"--kind {self.kind} needs {_COLUMNS[self.kind]} --columns, not {self.columns}")
 
@@ -50,7 +58,7 @@ class ScoreSettings(SetSettings, stage="Scoring"):
     restrict_vocab: int | None = option(
         None, "Use only this many words, the most frequent.", shown="300000 where words are skipped, else all"
     )
-    recall_at: int = option(20, "A session is right if its next item is among this many nearest.")
+    recall_at: int = option(20, "A session or history is right if its next item is among this many listed.")
     resamples: int = option(1000, "For the bootstrap interval; 0 gives none.", least=0, most=1_000_000)
     seed: int = option(1, "Seeds the bootstrap.", least=0)
     tokenizer: Tokenizer | None = option(

@@ -11,6 +11,16 @@ def max_vocab_option() -> Any:
     return option(None, "Keep at most this many words, the most frequent.", most=MAX_WORDS)
 
 
+class HoldOutSettings(Settings, stage="Reading"):
+    hold_out: int = option(
+        0,
+        "Leave out this many tokens at the end of each line or group, for `eval --kind recommendations`.",
+        least=0,
+        most=1000,
+        sparse=True,
+    )
+
+
 class VocabularySettings(Settings, stage="Vocabulary"):
     min_count: int = option(5, "Drop words that occur less often.")
     max_vocab: int | None = max_vocab_option()

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from glove_ooc.corpus import CorpusSource
+from glove_ooc.counts.reader import choose_preset
 from glove_ooc.counts.run import Counting
 from glove_ooc.exporting.task import Exporter, Exporting
 from glove_ooc.jobs.job import Job, Plan
@@ -15,8 +16,9 @@ class Fitting:
     """Go from a corpus to vectors. The work folder keeps the counts and the model."""
 
     def __init__(self, job: Job, corpus: CorpusSource, origin: Origin) -> None:
-        self._job, self._exporter = job, Exporter(job)  # first, so that its files are left out of the corpus
-        self._work = job.work_folder()
+        self._job, self._work = job, job.work_folder()
+        choose_preset(job, self._work / "counts.h5")
+        self._exporter = Exporter(job)  # first, so that its files are left out of the corpus
         job.reads(*model_files(self._work / "model"))
         self._trainer = Trainer(job, self._work / "model", origin)
         self._counting = Counting(job, corpus, self._work / "counts.h5", verify=False)

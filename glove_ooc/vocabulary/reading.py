@@ -20,6 +20,7 @@ from glove_ooc.sort.runs import RunFolder
 from glove_ooc.storage import files
 from glove_ooc.storage.checked_json import Format, damaged, read_record, write_record
 from glove_ooc.vocabulary import selection, spool
+from glove_ooc.vocabulary.holding_out import SHORTENED, hold_out
 from glove_ooc.vocabulary.joining import JOINED, Phrasing, join_phrases
 from glove_ooc.vocabulary.lists import WordList
 from glove_ooc.vocabulary.lookup import Lookup
@@ -32,7 +33,7 @@ _PIECE_NAMES = (r"corpus\.json", RunFolder.names("piece"), RunFolder.names(group
 DERIVED_NAMES = (
     r"vocabulary\.h5",
     r"phrases-\d\.h5",
-    RunFolder.names(rf"({JOINED}|round\d)"),
+    RunFolder.names(rf"({SHORTENED}|{JOINED}|round\d)"),
     RunFolder.names(rf"({'|'.join(spool.RUN_KINDS)})-\w+"),
     *selection.SELECTION_NAMES,
 )
@@ -90,7 +91,7 @@ class Reading:
         file = self.vocabulary.file
         self.pieces = file.read("pieces")  # with the fields of _PIECE
         self.lookup = Lookup(self.vocabulary, folder, "pieces")
-        self.spool = Spool(folder, JOINED) if self.vocabulary.phrase_bytes else Spool(folder)
+        self.spool = Spool(folder, file.header["spool"])
         self.corpus: str = file.header["corpus"]
         self.summary = Summary(**file.header["summary"])
 
@@ -124,8 +125,8 @@ def corpus_read(folder: Path) -> str:
 
 def remove_pieces(folder: Path) -> None:
     files.remove(folder / _CORPUS_NAME)  # it vouches for them
-    Spool(folder).clear()
-    Spool(folder, JOINED).clear()
+    for each in (Spool(folder), Spool(folder, SHORTENED), Spool(folder, JOINED)):
+        each.clear()
     selection.clear_selection(folder)
 
 
@@ -156,6 +157,7 @@ def _spool_corpus(corpus: Corpus, text: TextSettings, folder: Path, runtime: Run
 def read_corpus(
     corpus: Corpus,
     text: TextSettings,
+    held_out: int,
     keep: VocabularySettings | WordList,
     phrasing: Phrasing,
     folder: Path,
@@ -166,6 +168,9 @@ def read_corpus(
         given, limits = (keep.nbytes, None) if isinstance(keep, WordList) else (0, keep)
         pieces = _spool_corpus(corpus, text, folder, runtime.less(given + phrasing.listed.nbytes))
         source, phrases = Spool(folder), NO_PHRASES
+        if held_out and any(piece.tokens for piece in pieces):
+            source = hold_out(source, held_out, runtime.less(given + phrasing.listed.nbytes))
+            pieces = source.summaries()
         if phrasing.wanted and any(piece.tokens for piece in pieces):
             source, phrases = join_phrases(source, phrasing, limits, runtime.less(given))
             pieces = source.summaries()
@@ -191,9 +196,7 @@ def _settle_words(
 ) -> None:
     """Write the file that `Reading` opens."""
     totals, folder, unseen = functools.partial(source.totals, len(pieces)), source.folder, list[str]()
-    read = (
-        Spool(folder).summaries() if source.name == JOINED else pieces
-    )  # joined pieces know only their tokens
+    read = pieces if source == Spool(folder) else Spool(folder).summaries()  # others know only their tokens
     if isinstance(keep, WordList):
         parts, census = selection.recount(totals, keep, folder, runtime)
     else:
@@ -220,7 +223,7 @@ def _settle_words(
         if never := writer.length("word_counts") - summary.kept_words:
             runtime.report.warn(f"{never:,} words of --vocab never occur, such as {unseen[0]!r}")
         writer.append(pieces=np.array(list(map(operator.attrgetter(*_PIECE_FIELDS), pieces)), _PIECE))
-        writer.header = {"corpus": corpus, "summary": dataclasses.asdict(summary)}
+        writer.header = {"corpus": corpus, "spool": source.name, "summary": dataclasses.asdict(summary)}
     runtime.stop.progressed = True
 
 

@@ -25,6 +25,7 @@ ARGUMENTS = {
     "corpus": ["shards"],
     "counts": ["counts.h5"],
     "file": ["pairs.tsv"],
+    "histories": ["shards"],
     "inputs": ["counts.h5", "other.h5"],
     "model": ["model"],
     "vectors": ["vectors.gvt"],

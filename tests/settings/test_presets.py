@@ -7,7 +7,7 @@ import pytest
 import glove_ooc
 from glove_ooc.settings import FitOptions, flag
 from glove_ooc.settings.presets import PRESETS
-from tests.helpers.common import DIM, pairs_of, state_of
+from tests.helpers.common import DIM, pairs_of, random_lines, state_of, write_lines
 
 VALUES = {"min_count": 1, "window": 3, "x_max": 4.0, "epochs": 2, "center": True}
 
@@ -74,3 +74,42 @@ def test_a_merge_keeps_the_preset_that_its_inputs_share(words, corpus, tmp_path)
     shared = glove_ooc.merge([preset, preset], tmp_path / "shared.h5")
     assert glove_ooc.info(shared)["settings"]["preset"] == "words"
     assert "preset" not in glove_ooc.info(glove_ooc.merge([preset, typed], tmp_path / "mixed.h5"))["settings"]
+
+
+@pytest.fixture
+def log(tmp_path):
+    events = (
+        f"{user},{item},{time}"
+        for user, line in enumerate(random_lines(2, 30))
+        for time, item in enumerate(line.split())
+    )
+    return write_lines(tmp_path / "log.csv", ["user,item,time", *events])
+
+
+@pytest.mark.parametrize(
+    ("options", "preset"),
+    [
+        ({"order_by": "time"}, "sessions"),
+        ({}, "baskets"),
+        ({"window": 2}, "sessions"),
+        ({"preset": "none"}, None),
+    ],
+)
+def test_an_event_log_takes_the_preset_that_suits_it(log, tmp_path, options, preset):
+    options = {"column": "item", "group_by": "user", "dim": DIM, "epochs": 1, **options}
+    work = glove_ooc.fit(log, tmp_path / "chosen.txt", **options)
+    glove_ooc.fit(log, tmp_path / "typed.txt", **options | {"preset": preset or "none"})
+    assert glove_ooc.info(work / "counts.h5")["settings"]["preset"] == preset
+    assert (tmp_path / "chosen.txt").read_bytes() == (tmp_path / "typed.txt").read_bytes()
+    glove_ooc.fit(log, tmp_path / "chosen.txt", **options)  # and the same call finds its work
+
+
+def test_a_log_that_was_stored_without_a_preset_keeps_none(log, tmp_path):
+    options = {"column": "item", "group_by": "user", "order_by": "time", "dim": DIM}
+    work = glove_ooc.fit(log, tmp_path / "vectors.txt", preset="none", **options)
+    before = (tmp_path / "vectors.txt").read_bytes()
+    glove_ooc.fit(log, tmp_path / "vectors.txt", **options)
+    assert (tmp_path / "vectors.txt").read_bytes() == before
+    with pytest.warns(glove_ooc.GloveWarning, match="discards"):
+        glove_ooc.fit(log, tmp_path / "vectors.txt", window=3, epochs=1, overwrite=True, **options)
+    assert glove_ooc.info(work / "model")["settings"]["preset"] == "sessions"

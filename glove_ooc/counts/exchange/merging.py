@@ -35,6 +35,7 @@ _MUST_AGREE = (
     "--tokenizer",
     "--lowercase",
     "--unicode",
+    "--hold-out",
 )
 
 

@@ -1,0 +1,112 @@
+"""What vectors and counts know of their making: their preset, their columns, and what they held out."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from glove_ooc.corpus import Corpus, CorpusSource
+from glove_ooc.counts.file import CountsFile
+from glove_ooc.errors import InputError
+from glove_ooc.jobs.recipes import Recipe, differences
+from glove_ooc.model.manifest import DONOR
+from glove_ooc.recommending.history_file import Tally
+from glove_ooc.recommending.weights import BASKETS, SESSIONS, Weighting
+from glove_ooc.runtime.progress import Reporter
+from glove_ooc.settings import HoldOutSettings, PresetSettings, TextSettings, WindowSettings, flag
+from glove_ooc.tabular.formats import named_kind
+from glove_ooc.tabular.frames import is_frame
+from glove_ooc.vectors.open import is_model
+from glove_ooc.vectors.source import Source
+
+_WEIGHTINGS = {each.preset: each for each in (SESSIONS, BASKETS)}
+_COLUMNS = ("column", "group_by", "order_by", "time_format", "missing")
+_DECIDING_THE_LAST = ("column", "group_by", "order_by", "session_gap", "document")  # of a history's items
+
+
+def weighting_for(
+    preset: str | None, vectors: Source, counts: CountsFile | None, text: TextSettings
+) -> Weighting:
+    """Choose by the preset that is given, or else by how the vectors or the counts were made."""
+    if preset:
+        return _WEIGHTINGS[preset]
+    for recipe in (vectors.origin().get("counting"), counts and counts.header.recipe):
+        if recipe and (own := PresetSettings.from_recipe(recipe).preset) in _WEIGHTINGS:
+            return _WEIGHTINGS[own]
+        if recipe and TextSettings.of_counts(recipe):
+            return BASKETS if WindowSettings.from_recipe(recipe).unordered else SESSIONS
+    return BASKETS if text.group_by and not text.order_by else SESSIONS
+
+
+def warn_of_model(vectors: Source, report: Reporter) -> None:
+    if (
+        is_model(vectors.path)
+        and PresetSettings.from_recipe(vectors.origin()["counting"]).preset in _WEIGHTINGS
+    ):
+        report.warn(
+            f"{vectors.path} is a model, without the smoothing of its export, which recommends better"
+        )
+
+
+def with_own_columns(
+    given: Mapping[str, Any], vectors: Source, histories: CorpusSource, *, sessions: bool
+) -> dict[str, Any]:
+    """Add the columns of the vectors' own table, if the histories are a table and no --column is given.
+
+    Only a score needs the same `sessions`. A user's list follows from all of their history.
+    """
+    own = vectors.text
+    if not (own and own.column and "column" not in given and _is_table(histories)):
+        return dict(given)
+    names = [*_COLUMNS, "session_gap"] if sessions else _COLUMNS
+    return {name: value for name in names if (value := getattr(own, name)) is not None} | dict(given)
+
+
+def _is_table(source: CorpusSource) -> bool:
+    first = source[0] if isinstance(source, list | tuple) and source else source
+    if isinstance(first, str | os.PathLike):
+        return named_kind(os.fspath(first)) is not None or os.path.isdir(first)  # noqa: PTH112 - it may be a line
+    return is_frame(source)
+
+
+def refuse_trained_answers(
+    vectors: Source, tokens: int, counts: CountsFile | None, corpus: Corpus, tally: Tally, report: Reporter
+) -> None:
+    """Refuse to score on last items that were trained on, and warn where that cannot be ruled out.
+
+    `tokens` is the sum of the vectors' counts. If the histories have just as many known items, they are the
+    training data in another form.
+    """
+    origin = vectors.origin()
+    _check(
+        vectors.path, origin.get("counting", {}), corpus, tokens == tally.items - tally.unknown_items, report
+    )
+    if counts:
+        _check(counts.path, counts.header.recipe, corpus, counts.header.tokens == tally.items, report)
+    if origin.get("training", {}).get(DONOR):
+        report.warn(
+            f"{vectors.path} was trained with --init-from: the score is too high if those saw the last items"
+        )
+
+
+def _check(path: Path, recipe: Recipe, corpus: Corpus, as_many_tokens: bool, report: Reporter) -> None:
+    held, same = HoldOutSettings.from_recipe(recipe).hold_out, recipe.get("corpus") == corpus.identity()
+    if not held and (same or (as_many_tokens and recipe)):
+        raise InputError(
+            f"{path} was made from these histories, last items and all, so a score would be too high:"
+            " make it with --hold-out 1"
+        )
+    if not same:
+        made = "was made from other histories" if "corpus" in recipe else "does not say what it was made from"
+        (report.say if held else report.warn)(
+            f"{path} {made}: the score is right only if it never saw the last items of these"
+        )
+        return
+    trained, scored = (
+        {key: each.get(key) for key in map(flag, _DECIDING_THE_LAST) if key in each}
+        for each in (recipe, corpus.settings.recipe())
+    )
+    if changes := differences(trained, scored):
+        raise InputError(
+            f"{path} held out other items, since it was made with {changes}: read the histories as it did"
+        )
