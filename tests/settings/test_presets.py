@@ -71,7 +71,8 @@ def test_stored_work_outlives_a_change_of_the_values(words, corpus, tmp_path):
 def test_a_merge_keeps_the_preset_that_its_inputs_share(words, corpus, tmp_path):
     preset = glove_ooc.count(corpus, tmp_path / "preset.h5", preset="words")
     typed = glove_ooc.count(corpus, tmp_path / "typed.h5", window=3, min_count=1)
-    shared = glove_ooc.merge([preset, preset], tmp_path / "shared.h5")
+    more = glove_ooc.count(iter(["w1 w2"]), tmp_path / "more.h5", preset="words")
+    shared = glove_ooc.merge([preset, more], tmp_path / "shared.h5")
     assert glove_ooc.info(shared)["settings"]["preset"] == "words"
     assert "preset" not in glove_ooc.info(glove_ooc.merge([preset, typed], tmp_path / "mixed.h5"))["settings"]
 

@@ -143,7 +143,7 @@ def test_no_output_replaces_an_input(corpus, tmp_path):
         (glove_ooc.fit, (tmp_path.glob("corpus.*"), corpus), {}),
         (glove_ooc.fit, (corpus, tmp_path / "v.txt"), {"init_from": tmp_path / "v.txt"}),
         (glove_ooc.fit, (corpus, work / "counts.h5"), {"work_dir": work, "format": "word2vec"}),
-        (glove_ooc.export, (work / "model", work / "model/manifest.json"), {}),
+        (glove_ooc.export, (work / "model", work / "model/manifest.json"), {"format": "word2vec"}),
     ]:
         with pytest.raises(glove_ooc.UsageError, match="is an input"):
             function(*arguments, **options)

@@ -66,17 +66,17 @@ def merge_recipe(inputs: Sequence[CountsFile], limits: MergeOptions) -> Recipe:
     """Refuse inputs that cannot be added up, and return the recipe of their sum."""
     if not inputs:
         raise UsageError("give at least one counts file to merge")
-    by_identity: dict[str, CountsFile] = {}
+    settings, seen = _shared_settings(inputs), dict[str, CountsFile]()
     for each in inputs:
-        if (earlier := by_identity.setdefault(each.identity(), each)) is not each:
+        if (earlier := seen.setdefault(f"{each.identity()} {each.header.recipe}", each)) is not each:
             raise InputError(
                 f"{earlier.path} and {each.path} hold the same counts, which would be doubled: give one"
             )
     listed, *other_lists = {each.header.recipe.get(LISTED) for each in inputs}
-    return _shared_settings(inputs) | {
+    return settings | {
         flag("min_count"): limits.min_count,
         flag("max_vocab"): limits.max_vocab,
-        "inputs": f"{digest(' '.join(by_identity).encode()):016x}",
+        "inputs": f"{digest(' '.join(each.identity() for each in inputs).encode()):016x}",
         LISTED: None if other_lists or limits.min_count or limits.max_vocab else listed,
     }
 
