@@ -65,6 +65,11 @@ COMMANDS = [
     "train {in}/counts.h5 -o m --dim {dim} --epochs 1 --state-io mapped --checkpoint-every 1s",
     "count {in}/corpus.jsonl -o c.h5 --column text --window 2 --vocab {in}/stanford/vocab.txt",
     "merge {in}/counts.h5 {in}/counts.h5 -o c.h5",
+    "export {in}/model -o v.parquet --dtype int8 --reduce 16 --whiten 0.5",
+    "export {in}/vectors.parquet -o encoder --format model2vec --dtype int8",
+    "export {in}/ngrams.gvt -o v.gvt --top 40000 --dtype int8 --reduce 24",
+    "similar {in}/vectors.parquet {a} -n 1000",
+    "count {in}/corpus.txt -o c.h5 --tokenizer icu --document file --window 2",
 ]
 
 # These also run on 64 threads: under the least budget that allows so many, and one where all have work.
@@ -134,6 +139,8 @@ def prepare(folder: Path, shape: str) -> None:
     for line in [
         f"fit corpus.txt -o vectors.bin --work-dir . --min-count 1 {WINDOWS[shape]} --dim 32 --epochs 1",
         "export model -o vectors.gvt",
+        "export model -o vectors.parquet",
+        "export model -o ngrams.gvt --subwords --ngrams 5",
         "export model -o small.gvt --top 50000",
         "export-counts counts.h5 -o stanford",
     ]:
