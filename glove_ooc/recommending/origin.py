@@ -9,7 +9,7 @@ from glove_ooc.corpus import Corpus, CorpusSource
 from glove_ooc.counts.file import CountsFile
 from glove_ooc.errors import InputError
 from glove_ooc.jobs.recipes import Recipe, differences
-from glove_ooc.model.manifest import DONOR
+from glove_ooc.model.manifest import INITIAL_VECTORS
 from glove_ooc.recommending.history_file import Tally
 from glove_ooc.recommending.weights import BASKETS, SESSIONS, Weighting
 from glove_ooc.runtime.progress import Reporter
@@ -83,7 +83,7 @@ def refuse_trained_answers(
     )
     if counts:
         _check(counts.path, counts.header.recipe, corpus, counts.header.tokens == tally.items, report)
-    if origin.get("training", {}).get(DONOR):
+    if origin.get("training", {}).get(INITIAL_VECTORS):
         report.warn(
             f"{vectors.path} was trained with --init-from: the score is too high if those saw the last items"
         )

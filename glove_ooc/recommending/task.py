@@ -145,7 +145,7 @@ class Recommending:
                     fallen_back += popular.fill(keys, recommender.excluded(file.read(start, stop)))
                 yield file.names(start, stop) if file.is_named else np.arange(start, stop) + 1, Found.of(keys)
 
-        rows = []
+        rows: list[tuple[str | int, str, float]] = []
         if self._shows:
             for groups, found in finished():
                 names, listed = (

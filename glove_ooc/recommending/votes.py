@@ -35,7 +35,7 @@ def best_by_votes(links: Links, histories: Histories, weights: Array, excluded: 
         rows, places = np.unique(some.rows, return_inverse=True)
         linked, bounds = links.of(rows)
         votes = np.append(0, np.cumsum(np.diff(bounds)[places] + 1))[some.starts]
-        table = np.empty(_slots.py_func(int(np.diff(votes).max(initial=0))), LINK)
+        table = np.empty(2 << int(np.diff(votes).max(initial=0)).bit_length(), LINK)
         own_weights = weights[histories.starts[start] : histories.starts[stop]]
         _vote(some.starts, places, own_weights, rows, linked, bounds, votes, table, start, excluded, heaps)
     return best_of([heaps], n)

@@ -159,7 +159,7 @@ class RecommendOptions(RunOptions, RankingSettings, TextSettings, stage="Searchi
     escape_formulas: bool = _escape_formulas_option()
 
 
-class EvalOptions(ScoreSettings, RankingSettings, TextSettings):  # type: ignore[misc]
+class EvalOptions(ScoreSettings, RankingSettings, TextSettings):
     """Its --tokenizer and --lowercase are those of `ScoreSettings`, which follow the vectors by default."""
 
 
