@@ -5,6 +5,7 @@ Arrays are made from buffers, since pyarrow imports pandas (50 MiB) as soon as i
 
 import functools
 import importlib
+import os
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
@@ -27,7 +28,11 @@ class _LazyModule:
 
 @functools.cache
 def _imported(name: str) -> Any:
-    importlib.import_module("pyarrow").enable_signal_handlers(False)  # a signal is for the running command
+    # pyarrow's own allocator keeps the peak of every thread, which no budget could allow for.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    arrow = importlib.import_module("pyarrow")
+    arrow.set_memory_pool(arrow.system_memory_pool())  # in case the caller has imported it already
+    arrow.enable_signal_handlers(False)  # a signal is for the running command
     return importlib.import_module(name)
 
 

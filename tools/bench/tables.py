@@ -4,14 +4,12 @@ reading   the CPU time of the one thread that reads, beside that of the threads 
 parsing   the speed from a table to its text, beside --released
 formats   a whole count of the corpus in each format: the same pairs, and at what speed, beside --released
 events    a shuffled log in Parquet, grouped and counted in 1G
-memory    the peak memory for awkward files, each under the least budget that is accepted
 """
 
 import argparse
 import csv
 import json
 import lzma
-import re
 import subprocess
 import sys
 import tempfile
@@ -190,18 +188,18 @@ def items_of(events: np.ndarray) -> np.ndarray:
     )
 
 
-def shuffled(size: int, session: int = SESSION) -> Iterator[pa.Table]:
+def shuffled(size: int) -> Iterator[pa.Table]:
     for start in range(0, size, 1 << 20):
         events = (np.arange(start, min(size, start + (1 << 20)), dtype=np.uint64) * _STRIDE % size).astype(
             np.int64
         )
         times = pa.array(1_700_000_000_000 + 61_003 * events, pa.timestamp("ms"))
-        yield pa.table({"session": events // session, "time": times, "item": items_of(events)})
+        yield pa.table({"session": events // SESSION, "time": times, "item": items_of(events)})
 
 
-def write_log(path: Path, size: int, session: int = SESSION) -> Path:
+def write_log(path: Path, size: int) -> Path:
     with pq.ParquetWriter(path, next(shuffled(1)).schema) as writer:
-        for table in shuffled(size, session):
+        for table in shuffled(size):
             writer.write_table(table)
     return path
 
@@ -228,41 +226,8 @@ def events(folder: Path, arguments: argparse.Namespace) -> None:
         print("the sessions, written in order as text, give", "the same pairs" if same else "OTHER PAIRS")
 
 
-def memory(folder: Path, arguments: argparse.Namespace) -> None:
-    def least(name: str, path: Path, *options: str) -> None:
-        command = ["vocab", path, "-o", folder / "words.txt", "--threads", arguments.threads, *options]
-        command += ["--max-vocab", 1000]
-        try:
-            budget, run = "320", ours(*command, "--memory", "320M")
-        except RuntimeError as refusal:
-            budget = re.findall(r"needs --memory (\d+)M", str(refusal))[0]
-            run = ours(*command, "--memory", f"{budget}M")
-        row(name, f"--memory {budget}M", *figures(run))
-        path.unlink()
-
-    lines = pa.table({"text": lines_of(arguments.data)})
-    large, column = pa.concat_tables([lines] * 4), ["--column", "text"]
-    pq.write_table(large, path := folder / "a", row_group_size=len(large))
-    least(f"Parquet, one row group of {large.nbytes // MIB} MiB", path, *column)
-    pq.write_table(lines, path, data_page_size=1 << 30, max_rows_per_page=1 << 30, use_dictionary=False)
-    least(f"Parquet, one page of {lines.nbytes // MIB} MiB", path, *column)
-    pq.write_table(pa.table({"text": ["a long text " * 9000] * 3000}), path)
-    least("Parquet, one long text 3,000 times, in a dictionary", path, *column)
-    pa.feather.write_feather(large.combine_chunks(), path, "uncompressed", chunksize=len(large))
-    least(f"Arrow, one batch of {large.nbytes // MIB} MiB", path, *column)
-    pa.feather.write_feather(lines, path)
-    least("Arrow, compressed", path, *column)
-    path.write_text("id,text\n" + '1,"ab"\n' * 3_000_000)
-    least("CSV, tiny quoted rows", path, *column)
-    path.write_text(json.dumps({"text": "a"}) + "\n" + (json.dumps({"text": "é " * 2_000_000}) + "\n") * 9)
-    least("JSON Lines, records of 13 MiB", path, *column)
-    path.write_text((json.dumps({"text": "€ " * 40}, ensure_ascii=False) + "\n") * 500_000, "cp1252")
-    least("JSON Lines in cp1252", path, *column, "--encoding", "cp1252")
-    least("a log of 10M events in one group", write_log(path, 10**7, 10**7), *LOG)
-
-
 def main() -> None:
-    parts = {part.__name__: part for part in (reading, parsing, formats, events, memory)}
+    parts = {part.__name__: part for part in (reading, parsing, formats, events)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("part", choices=parts)
     parser.add_argument("data", type=Path, nargs="?", help="has simplewiki.txt.xz and kowiki.txt.xz")
