@@ -24,6 +24,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from tools.awkward_tables import TABLES
 from tools.measure import MIB, Failed, Measured, ours
 from tools.zipf import write_corpus
 
@@ -101,6 +102,11 @@ def cases(count: int, seed: int) -> Iterator[Case]:
         yield Case(number, command, shape, chance.choice(THREADS), budget, number % 7 == 0)
     for number, (command, budget) in enumerate(itertools.product(MANY_THREADS, (384, 768)), count):
         yield Case(number, command, "zipf", 64, budget, False)
+    for number, (name, (threads, budget)) in enumerate(
+        itertools.product(TABLES, [(2, 384), (64, 640)]), 1000
+    ):
+        command = f"vocab {{in}}/{name} -o words.txt {TABLES[name][0]}"
+        yield Case(number, command, "tables", threads, budget, number % 14 == 0)
 
 
 def write_shape(path: Path, shape: str) -> None:
@@ -133,6 +139,11 @@ def prepare(folder: Path, shape: str) -> None:
     if (folder / "queries.txt").exists():
         return
     folder.mkdir(parents=True, exist_ok=True)
+    if shape == "tables":
+        for name, (_, write) in TABLES.items():
+            write(folder / name)
+        (folder / "queries.txt").write_text("a b")
+        return
     write_shape(folder / "corpus.txt", shape)
     with (folder / "corpus.txt").open() as lines, (folder / "corpus.jsonl").open("w") as records:
         records.writelines(json.dumps({"text": line.strip()}) + "\n" for line in lines)
@@ -156,8 +167,10 @@ def run(case: Case, folder: Path) -> tuple[Measured, bool]:
     """What a case took, and whether it was refused."""
     inputs, place = folder / case.shape, Path(tempfile.mkdtemp(dir=folder))
     a, b = (inputs / "queries.txt").read_text().split()[:2]
-    dim = max(8, (case.budget - 256) * MIB * 9 // 10 // (8 * WORDS[case.shape]) // 8 * 8 - 4)
-    line = case.command.format(**{"in": inputs, "window": WINDOWS[case.shape], "dim": dim, "a": a, "b": b})
+    dim = max(8, (case.budget - 256) * MIB * 9 // 10 // (8 * WORDS.get(case.shape, 1)) // 8 * 8 - 4)
+    line = case.command.format(
+        **{"in": inputs, "window": WINDOWS.get(case.shape), "dim": dim, "a": a, "b": b}
+    )
     line += f" --memory {case.budget}M --threads {case.threads}"
     cache = {"NUMBA_CACHE_DIR": str(place / "cache")} if case.cold else {}
     try:
@@ -200,6 +213,10 @@ def main() -> None:
             f" {case.shape:10} {case.command.replace('{in}/', '')}",
             flush=True,
         )
+        if refused and case.shape == "tables" and case.threads == 2:  # the budget that is asked for must hold
+            attempt(
+                case._replace(budget=int(re.findall(r"needs --memory (\d+)M", measured.log)[0]), cold=False)
+            )
 
     with contextlib.nullcontext(given.folder) if given.folder else tempfile.TemporaryDirectory() as name:
         folder = Path(name).absolute()

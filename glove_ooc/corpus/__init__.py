@@ -1,6 +1,6 @@
 """Files, pipes and iterables to tokens.
 
-    sources -> open files -> passages -> pieces -> tokens
+    sources -> open files -> sections -> pieces -> tokens
 
 A *source* is a path or an iterable, and may hold many files. `documents` makes UTF-8 of each: it is
 transcoded, or taken from a table's column. An event log is sorted first. `Corpus.pieces` cuts this text on

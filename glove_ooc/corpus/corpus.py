@@ -15,7 +15,7 @@ from glove_ooc.corpus.files import File, with_partitions
 from glove_ooc.corpus.first_look import FirstLook, holds_lists
 from glove_ooc.corpus.iterables import CorpusSource, TokenLists, find_sources
 from glove_ooc.corpus.open_files import OpenFile, open_files
-from glove_ooc.corpus.pieces import Cursor, Passage, Piece, cut_pieces
+from glove_ooc.corpus.pieces import Cursor, Piece, Section, cut_pieces
 from glove_ooc.corpus.read_ahead import Ahead
 from glove_ooc.corpus.samples import SAMPLE_BYTES, text_samples
 from glove_ooc.corpus.tokenizers.segmenters import segmenter_of
@@ -183,8 +183,8 @@ class Corpus:
         ahead = ahead or Ahead()
         if segmenter := segmenter_of(self.settings):
             piece_bytes = min(piece_bytes, segmenter.largest_piece)
-        with contextlib.closing(self._passages(start, scratch, ahead, piece_bytes)) as passages:
-            cut = cut_pieces(passages, piece_bytes, self.settings, self._one_line_each)
+        with contextlib.closing(self._sections(start, scratch, ahead, piece_bytes)) as sections:
+            cut = cut_pieces(sections, piece_bytes, self.settings, self._one_line_each)
             # A signal must not raise among the locks of threads, so open archives heed it between blocks.
             for piece in cut if ahead.sources else ahead.decoders.stop.awaited(cut):
                 if not self.settings.group_by:
@@ -195,16 +195,16 @@ class Corpus:
                 yield piece
                 del piece
 
-    def _passages(
+    def _sections(
         self, start: Cursor, scratch: Path | None, ahead: Ahead, piece_bytes: int
-    ) -> Generator[Passage]:
+    ) -> Generator[Section]:
         if self.settings.group_by:
             assert scratch, "an event log is read from the folder in which it was grouped"
-            yield from self._log(scratch).passages(start, self.size, ahead.decoders)
+            yield from self._log(scratch).sections(start, self.size, ahead.decoders)
             return
         with contextlib.closing(self._open_files(start, scratch, ahead)) as files:
             for opened in files:
-                yield from self._documents.passages(opened, scratch, ahead.decoders, piece_bytes)
+                yield from self._documents.sections(opened, scratch, ahead.decoders, piece_bytes)
         self._documents.report_missing()
 
 

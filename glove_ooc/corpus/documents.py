@@ -7,8 +7,8 @@ from pathlib import Path
 
 from glove_ooc.corpus.bad_lines import blank_bad_lines
 from glove_ooc.corpus.open_files import CorpusFile, OpenFile
-from glove_ooc.corpus.pieces import LineBatch, Passage, batch_passages
-from glove_ooc.corpus.ranges import range_passages
+from glove_ooc.corpus.pieces import LineBatch, Section, batch_sections
+from glove_ooc.corpus.ranges import range_sections
 from glove_ooc.corpus.table_text import table_text
 from glove_ooc.corpus.tokenizers.segmenters import segmenter_of
 from glove_ooc.corpus.unwrapping import unwrapped
@@ -53,9 +53,9 @@ class Documents:
         self._refuse_table(file)
         return table_batches(file, self.wanted, scratch)
 
-    def passages(
+    def sections(
         self, opened: OpenFile, scratch: Path | None, decoders: Runtime, piece_bytes: int = 0
-    ) -> Iterator[Passage]:
+    ) -> Iterator[Section]:
         """Yield a file's text from its start on. Only a plain UTF-8 file can go there without reading.
 
         Such a file is also read on threads, if `decoders` have room for some pieces of `piece_bytes`.
@@ -63,14 +63,14 @@ class Documents:
         file, start, settings, skipped = opened.file, opened.start, self._settings, 0
         if isinstance(file, PythonTable) or settings.reads_tables:
             lines = self._table_lines(file, scratch, decoders)
-            yield from batch_passages(file.name, lines, start, opened.after, opened.position)
+            yield from batch_sections(file.name, lines, start, opened.after, opened.position)
             return
         self.check_text(file)
         if not needs_transcoding(file, settings):
             looks_back = settings.errors == "skip" or settings.document != "line"
             cut_at_spaces = not (looks_back or segmenter_of(settings))
             if file.plain_path and cut_at_spaces and 0 < 2 * piece_bytes < decoders.room:
-                start = yield from range_passages(opened, file, piece_bytes, settings, decoders)
+                start = yield from range_sections(opened, file, piece_bytes, settings, decoders)
             skipped = file.skip_to(start.line_offset if looks_back else start.offset)
         blocks = utf8_blocks(file, settings)
         if settings.errors == "skip":
@@ -78,7 +78,7 @@ class Documents:
         if settings.document != "line":
             blocks = unwrapped(blocks, settings)
         blocks = without_first(start.offset - skipped, blocks)
-        yield Passage(file.name, blocks, start, opened.after, opened.position, opened.token_lists)
+        yield Section(file.name, blocks, start, opened.after, opened.position, opened.token_lists)
 
     def _table_lines(self, file: CorpusFile, scratch: Path | None, decoders: Runtime) -> Iterator[LineBatch]:
         parse = functools.partial(table_text, one_line_each=self._one_line_each)
@@ -110,24 +110,24 @@ class Documents:
         if content.as_it_is:
             return
         self._refuse_table(content)
-        if content.head.startswith(_HDF5):
+        if content.prefix.startswith(_HDF5):
             raise InputError(
                 f"{content.name} is an HDF5 file, and no corpus: if it holds counts, give it to `train`"
             )
         kind = table_kind(content, self._settings)
         if kind is TableKind.JSON:
             problem = "seems to be JSON Lines, and its keys become words: name the field, as in --column text"
-        elif kind or _seems_tabular(content.head) or separated_lines(content.head):
+        elif kind or _seems_tabular(content.prefix) or separated_lines(content.prefix):
             problem = (
                 "seems to be a table, and all its columns become words: name one with --column,"
                 " or give --delimiter if each line is a list of names"
             )
-        elif _WIKI_PAGE.match(content.head):
+        elif _WIKI_PAGE.match(content.prefix):
             problem = (
                 "has wikiextractor's <doc> tags, which become words: extract with its JSON option and give"
                 " --column text, or pipe it through grep -v '^</\\?doc'"
             )
-        elif _WIKI_DUMP.match(content.head):
+        elif _WIKI_DUMP.match(content.prefix):
             problem = (
                 "is a wiki's XML dump, whose markup becomes words: run wikiextractor on it with its JSON"
                 " option, and read the result with --column text"
@@ -143,9 +143,9 @@ class Documents:
             self.warn(f"{name} {problem}")
 
 
-def _seems_tabular(head: bytes) -> bool:
+def _seems_tabular(prefix: bytes) -> bool:
     """Check whether lines have equally many tabs, between a column of numbers and one with spaces."""
-    rows = [line.split(b"\t") for line in head.splitlines()[1:-1]]
+    rows = [line.split(b"\t") for line in prefix.splitlines()[1:-1]]
     if len(rows) < 2 or len(set(map(len, rows))) > 1:
         return False
     columns = list(zip(*rows, strict=True))
@@ -153,16 +153,16 @@ def _seems_tabular(head: bytes) -> bool:
     return numbered and any(b" " in cell for cells in columns for cell in cells)
 
 
-def separated_lines(head: bytes) -> tuple[str, bool] | None:
+def separated_lines(prefix: bytes) -> tuple[str, bool] | None:
     """Find a mark that joins names on most lines, as in `milk,rye`, and tell whether all have as many."""
-    lines = list(filter(bytes.strip, head[: head.rfind(b"\n")].splitlines()))
+    lines = list(filter(bytes.strip, prefix[: prefix.rfind(b"\n")].splitlines()))
     for mark in (b",", b";", b"|", b"::"):
         counts = [line.count(mark) for line in lines]
         on_most = len(lines) > 2 and 3 * sum(map(bool, counts)) >= 2 * len(lines)
         # A token such as walks|VERB has one mark, and a space comes before the next.
-        joins = 2 * sum(counts) >= head.count(b" ") and (
-            mark == b"," or sum(counts) > head.count(b" ") + len(lines)
+        joins = 2 * sum(counts) >= prefix.count(b" ") and (
+            mark == b"," or sum(counts) > prefix.count(b" ") + len(lines)
         )
-        if on_most and joins and mark + b" " not in head:
+        if on_most and joins and mark + b" " not in prefix:
             return mark.decode(), len(set(counts)) == 1
     return None

@@ -36,7 +36,7 @@ class FirstLook:
 
     def check_text(self) -> None:
         """Refuse or warn of what the starts of text files show."""
-        marks = {separated_lines(content.head) for _, content in self._contents()}
+        marks = {separated_lines(content.prefix) for _, content in self._contents()}
         if (
             len(marks) == 1
             and (found := marks.pop())

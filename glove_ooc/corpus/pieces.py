@@ -60,7 +60,7 @@ class LineBatch:
 
 
 @dataclass(frozen=True)
-class Passage:
+class Section:
     """Text of one file and of one kind, from `start` to `after`."""
 
     name: str
@@ -102,15 +102,15 @@ class Piece:
         return f"{origin.name}, line {origin.line + _lines_between(self.text, origin.start, at, settings)}"
 
 
-def batch_passages(
+def batch_sections(
     name: str,
     batches: Iterable[LineBatch],
     start: Cursor,
     after: Cursor,
     position: Callable[[], int],
     left_out: LeftOut = NOTHING_LEFT_OUT,
-) -> Iterator[Passage]:
-    """Make a passage of each batch from `start` on, and an empty one that leads to `after`.
+) -> Iterator[Section]:
+    """Make a section of each batch from `start` on, and an empty one that leads to `after`.
 
     Offsets count the text of all the batches, so they do not depend on where those end.
     """
@@ -123,10 +123,10 @@ def batch_passages(
         if len(text):
             done = int(np.count_nonzero(skipped == _LF))
             labels = tuple(each.slice(done, len(each)) for each in batch.labels)
-            yield Passage(
+            yield Section(
                 name, _blocks(text), first, end, position, already_split, labels, batch.left_out, True
             )
-    yield Passage(name, iter(()), end, after, position, already_split, left_out=left_out)
+    yield Section(name, iter(()), end, after, position, already_split, left_out=left_out)
 
 
 def _blocks(text: Array) -> Iterator[bytes]:
@@ -134,12 +134,12 @@ def _blocks(text: Array) -> Iterator[bytes]:
 
 
 def cut_pieces(
-    passages: Iterable[Passage],
+    sections: Iterable[Section],
     piece_bytes: int,
     settings: TextSettings,
     one_line_each: bool,
 ) -> Iterator[Piece]:
-    """Cut the text of the passages, about `piece_bytes` at a time. Short ones share a piece."""
+    """Cut the text of the sections, about `piece_bytes` at a time. Short ones share a piece."""
     draft, counted, position, cursor = _Draft(), None, 0, Cursor()
 
     def finished() -> Piece:
@@ -148,18 +148,18 @@ def cut_pieces(
         draft, counted = _Draft(), position
         return piece
 
-    for passage in passages:
+    for section in sections:
         if counted is None:
-            counted = passage.position() if passage.start.offset or passage.start.member else 0
-        if draft.origins and (passage.is_piece or passage.already_split != draft.already_split):
+            counted = section.position() if section.start.offset or section.start.member else 0
+        if draft.origins and (section.is_piece or section.already_split != draft.already_split):
             yield finished()
         cutter = _Cutter(
-            passage, replace(settings, tokenizer="whitespace") if passage.already_split else settings
+            section, replace(settings, tokenizer="whitespace") if section.already_split else settings
         )
-        while cutter.cursor is not passage.after:
-            draft.add(passage, cutter, max(1, piece_bytes - draft.size))
-            cursor, position = cutter.cursor, passage.position()
-            if cursor is not passage.after or passage.is_piece or draft.size >= piece_bytes:
+        while cutter.cursor is not section.after:
+            draft.add(section, cutter, max(1, piece_bytes - draft.size))
+            cursor, position = cutter.cursor, section.position()
+            if cursor is not section.after or section.is_piece or draft.size >= piece_bytes:
                 yield finished()
     if draft.origins:
         yield finished()
@@ -174,20 +174,20 @@ class _Draft:
         self.origins: list[PieceSource] = []
         self.size = 0
 
-    def add(self, passage: Passage, cutter: "_Cutter", room: int) -> None:
+    def add(self, section: Section, cutter: "_Cutter", room: int) -> None:
         at = cutter.cursor
         if not self.origins:
-            self._inside_token, self.already_split = at.inside_token, passage.already_split
+            self._inside_token, self.already_split = at.inside_token, section.already_split
         if not self.origins or not at.offset:
-            self.origins.append(PieceSource(len(self._text), passage.name, at.line))
+            self.origins.append(PieceSource(len(self._text), section.name, at.line))
             self.size += _ORIGIN_BYTES
         text = cutter.take(room)
-        if passage.labels and text:
+        if section.labels and text:
             begun = bool(self._text) and not self._text.endswith(b"\n")  # that line has its labels already
             self._labels.append([each.slice(int(begun), len(each)) for each in cutter.labels_of(text)])
             self.size += sum(each.nbytes for each in self._labels[-1])
-        if cutter.cursor is passage.after and passage.left_out is not NOTHING_LEFT_OUT:
-            self._left_out += passage.left_out
+        if cutter.cursor is section.after and section.left_out is not NOTHING_LEFT_OUT:
+            self._left_out += section.left_out
         self.size += len(text)
         if self._text:
             self._text += text
@@ -201,14 +201,14 @@ class _Draft:
 
 
 class _Cutter:
-    """Hands out the text of one passage."""
+    """Hands out the text of one section."""
 
-    def __init__(self, passage: Passage, settings: TextSettings) -> None:
-        self._blocks, self._after, self._settings = passage.blocks, passage.after, settings
-        self._ahead, self._labels = bytearray(), passage.labels
+    def __init__(self, section: Section, settings: TextSettings) -> None:
+        self._blocks, self._after, self._settings = section.blocks, section.after, settings
+        self._ahead, self._labels = bytearray(), section.labels
         # Longer documents have been given their ends, and only blanks can follow the last.
-        self._ends_line = settings.document == "line" and not passage.is_batch
-        self.cursor = passage.start
+        self._ends_line = settings.document == "line" and not section.is_batch
+        self.cursor = section.start
 
     def labels_of(self, text: bytearray) -> list[Words]:
         """Hand out the labels of the text that was just taken."""
@@ -255,9 +255,9 @@ class _Cutter:
         text = self._ahead
         self.cursor = replace(cursor_after(self.cursor, text, cut, self._settings), inside_token=inside_token)
         if 2 * cut < len(text):  # copy whichever side is shorter
-            head = text[:cut]
+            prefix = text[:cut]
             del text[:cut]
-            return head
+            return prefix
         self._ahead = text[cut:]
         del text[cut:]
         return text

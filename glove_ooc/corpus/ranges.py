@@ -6,7 +6,7 @@ from pathlib import Path
 
 from glove_ooc.corpus.files import File
 from glove_ooc.corpus.open_files import OpenFile
-from glove_ooc.corpus.pieces import Cursor, Passage, cursor_after
+from glove_ooc.corpus.pieces import Cursor, Section, cursor_after
 from glove_ooc.corpus.tokenizers.folding import token_start
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.settings import TextSettings
@@ -19,9 +19,9 @@ _LOOK_BACK = 64 * KIB  # for a place to cut
 _MOST_READERS = 16
 
 
-def range_passages(
+def range_sections(
     opened: OpenFile, file: Content, piece_bytes: int, settings: TextSettings, readers: Runtime
-) -> Generator[Passage, None, Cursor]:
+) -> Generator[Section, None, Cursor]:
     """Yield whole pieces from the file's start on. Returns where the rest begins, to be read in order."""
     path, cursor = Path(file.name), opened.start
     size = opened.source.size if isinstance(opened.source, File) else 0
@@ -42,7 +42,7 @@ def range_passages(
         after = replace(cursor, offset=end.offset, line=line, line_offset=line_offset, inside_token=False)
         blocks = handed_out(text)
         del text
-        yield Passage(file.name, blocks, cursor, after, opened.position, False, is_batch=True, is_piece=True)
+        yield Section(file.name, blocks, cursor, after, opened.position, False, is_batch=True, is_piece=True)
         cursor = after
     return cursor
 

@@ -44,10 +44,10 @@ def _starts(
     )
     with contextlib.closing(open_files(sources, Cursor(), settings, None, ahead)) as files:
         for opened in itertools.islice(files, _FILES_AT_A_PLACE):
-            passage, text = next(documents.passages(opened, None, ahead.decoders)), b""
-            while len(text) < size and (block := next(passage.blocks, None)) is not None:
+            section, text = next(documents.sections(opened, None, ahead.decoders)), b""
+            while len(text) < size and (block := next(section.blocks, None)) is not None:
                 text += block[: size - len(text)]
-            if not passage.already_split:
+            if not section.already_split:
                 yield text.decode(errors="ignore")
             if not (size := size - len(text)):
                 return

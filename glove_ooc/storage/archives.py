@@ -19,7 +19,7 @@ from glove_ooc.errors import InputError
 from glove_ooc.storage.buffers import blocks_of, file_of, spooled
 from glove_ooc.storage.compression import MAGIC_BYTES, compression_of, decompressed, unpacking
 
-_HEAD_BYTES = 4096
+_PREFIX_BYTES = 4096
 _ZIP_MAGIC = (b"PK\x03\x04", b"PK\x05\x06")
 _TAR_MAGIC, _TAR_MAGIC_AT = (b"ustar\0", b"ustar  \0"), 257
 # The records that end a large zip and any zip, and where in them the size of its directory is.
@@ -45,7 +45,7 @@ class Content:
         self._decompressing = decompressed(raw, suffix, name)
         self._unread = ((block, raw.tell()) for block in self._decompressing)
         self._early = deque[tuple[bytes, int]]()
-        self._head: bytes | None = None
+        self._prefix: bytes | None = None
         self.position = 0  # in the stored bytes, after the blocks handed out
         self.check: Callable[[], None] = lambda: None  # is called between blocks, and may raise to stop
 
@@ -53,14 +53,14 @@ class Content:
         self._decompressing.close()
 
     @property
-    def head(self) -> bytes:
+    def prefix(self) -> bytes:
         """The first few thousand bytes. Ask before any block is taken."""
-        if self._head is None:
-            self.read_ahead(_HEAD_BYTES - sum(len(block) for block, _ in self._early))
-            self._head = b""
+        if self._prefix is None:
+            self.read_ahead(_PREFIX_BYTES - sum(len(block) for block, _ in self._early))
+            self._prefix = b""
             for block, _ in self._early:
-                self._head += block[: _HEAD_BYTES - len(self._head)]
-        return self._head
+                self._prefix += block[: _PREFIX_BYTES - len(self._prefix)]
+        return self._prefix
 
     def read_ahead(self, size: int, enough: Callable[[], bool] = bool) -> None:
         while size > 0 and not enough() and (item := next(self._unread, None)):
@@ -94,11 +94,11 @@ class Content:
 
     @property
     def is_zip(self) -> bool:
-        return self.head.startswith(_ZIP_MAGIC)
+        return self.prefix.startswith(_ZIP_MAGIC)
 
     @property
     def is_archive(self) -> bool:
-        return not self.as_it_is and (self.is_zip or self.head.startswith(_TAR_MAGIC, _TAR_MAGIC_AT))
+        return not self.as_it_is and (self.is_zip or self.prefix.startswith(_TAR_MAGIC, _TAR_MAGIC_AT))
 
 
 def listing_bytes(path: str) -> int:

@@ -43,10 +43,10 @@ def unpacking(name: object, kind: str = "") -> Iterator[None]:
         ) from error
 
 
-def compression_of(name: str, head: bytes) -> str:
+def compression_of(name: str, prefix: bytes) -> str:
     """The suffix of the compression that a file's name or first bytes show, or nothing."""
-    named = (suffix for suffix in _MAGIC if name.endswith(suffix) and not head.startswith(_PARQUET_MAGIC))
-    return next(named, "") or next((suffix for suffix, magic in _MAGIC.items() if magic.match(head)), "")
+    named = (suffix for suffix in _MAGIC if name.endswith(suffix) and not prefix.startswith(_PARQUET_MAGIC))
+    return next(named, "") or next((suffix for suffix, magic in _MAGIC.items() if magic.match(prefix)), "")
 
 
 def decompressed(raw: IO[bytes], suffix: str, name: str) -> Generator[bytes]:

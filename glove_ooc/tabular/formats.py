@@ -55,12 +55,12 @@ def named_kind(name: str) -> TableKind | None:
 
 def table_kind(content: Content, settings: TextSettings) -> TableKind | None:
     """Return the kind of table that a file's first bytes or suffix show, if any."""
-    head = content.head
-    if head.startswith((b"PAR1\x15", b"PARE")) and b"\0" in head:
+    prefix = content.prefix
+    if prefix.startswith((b"PAR1\x15", b"PARE")) and b"\0" in prefix:
         return TableKind.PARQUET
-    if head.startswith((arrow.FILE_MAGIC + b"\0", b"\xff\xff\xff\xff")) and b"\0" in head:
+    if prefix.startswith((arrow.FILE_MAGIC + b"\0", b"\xff\xff\xff\xff")) and b"\0" in prefix:
         return TableKind.ARROW
-    seems_json = _JSON_START.match(head.decode(settings.encoding, "ignore"))
+    seems_json = _JSON_START.match(prefix.decode(settings.encoding, "ignore"))
     return named_kind(content.name) or (TableKind.JSON if seems_json else None)
 
 

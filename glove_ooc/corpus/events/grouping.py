@@ -23,7 +23,7 @@ import numpy as np
 from glove_ooc.corpus.events.keyed import KEY, Events, Keyed, keyed_events
 from glove_ooc.corpus.events.logged import LoggedBatch
 from glove_ooc.corpus.events.sessions import event_lines
-from glove_ooc.corpus.pieces import Cursor, LeftOut, LineBatch, Passage, batch_passages
+from glove_ooc.corpus.pieces import Cursor, LeftOut, LineBatch, Section, batch_sections
 from glove_ooc.errors import InputError
 from glove_ooc.runtime.allocator import return_freed_memory
 from glove_ooc.runtime.budget import Share
@@ -139,10 +139,10 @@ class EventLog:
         return [ArrayFile(self._runs.path(span), _RUN) for span in self._runs.spans()]
 
     def merge_bytes(self) -> int:
-        """Return the memory that `passages` takes, beside the room of its threads."""
+        """Return the memory that `sections` takes, beside the room of its threads."""
         return len(self._runs.spans()) * _MERGE_BYTES
 
-    def passages(self, start: Cursor, size: int | None, threads: Runtime) -> Iterator[Passage]:
+    def sections(self, start: Cursor, size: int | None, threads: Runtime) -> Iterator[Section]:
         """Yield the groups as text, from `start` on. Their progress adds up to `size`."""
         runs = self._opened()
         total = sum(run.length("keys") for run in runs)
@@ -154,7 +154,7 @@ class EventLog:
             done += events
 
         for bucket in range(start.source, BUCKETS):
-            yield from batch_passages(
+            yield from batch_sections(
                 "the grouped events",
                 self._lines(_merged(runs, range(bucket, bucket + 1), advance, threads)),
                 start if bucket == start.source else Cursor(bucket),
