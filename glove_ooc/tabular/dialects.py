@@ -4,7 +4,7 @@ import functools
 import re
 import statistics
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from glove_ooc.errors import InputError
 from glove_ooc.tabular.table import Table, is_number
@@ -17,7 +17,8 @@ _ONE_COLUMN = STAND_IN.decode()
 _SAMPLE_RECORDS = 20  # titles and comments may stand above a header
 _MOST_FIELDS = 100_000
 _EXCEL_HINT = re.compile(rb"sep=.$")
-_COMMENT = re.compile(rb"^[#%]+( .*)?$", re.MULTILINE)
+_FIRST_COMMENTS = re.compile(rb"(?:(?:[#%]+(?: .*)?)?\n)*")
+_COMMENT = re.compile(rb"^[#%]+(?! \S+\s[\d.]+$)( .*)?$", re.MULTILINE)  # further down, `% of 12` is a row
 _NUMBER = re.compile(rb"\s*[-+]?(\d+([.,]\d*)*|\.\d+)([eE][-+]?\d+)?\s*")
 _BAD_NUMBER = re.compile(r"[\W\d]*|nan|n/?a|\\N|null|none|#\w.*[!?]|#n/a|.* \d+", re.IGNORECASE)  # no heading
 _DELIMITING_COMMA = re.compile(rb"(?<!\d),(?! )|,(?![\d ])")
@@ -118,6 +119,8 @@ def _records(text: bytes, separator: bytes) -> Iterator[_Record]:
 def find_dialect(text: bytes, table: Table, usual: str) -> Dialect | None:
     """Look at a file's first lines. `usual` is the delimiter that its suffix names, if any."""
     wanted = table.wanted
+    if wanted.edge_list and (comments := _FIRST_COMMENTS.match(text)):
+        text = b"\n" * comments[0].count(b"\n") + text[comments.end() :]
     named = [column for column in wanted.columns or () if not is_number(column)]
     tried = [*dict.fromkeys(usual + DELIMITERS), *[SPACES] * (wanted.edge_list or len(named) > 1)]
     single = "\t" if usual == "\t" else _ONE_COLUMN
@@ -149,7 +152,13 @@ def find_dialect(text: bytes, table: Table, usual: str) -> Dialect | None:
             return _dialect(delimiter, records[max(texts, default=starts[0]) :], headed=True)
     elif _heads_numbers(records):
         wanted.warn(table.name, "seems to have a header, which is read as a row: give its columns by name")
-    return _dialect(delimiter, records, headed=False)
+    dialect = _dialect(delimiter, records, headed=False)
+    if wanted.every_row:  # the empty rows at its start count too
+        above = enumerate(text.split(b"\n", dialect.skip)[:-1], 1)
+        return replace(
+            dialect, skip=max((k for k, line in above if line.startswith((b"#", b"sep="))), default=0)
+        )
+    return dialect
 
 
 def _width(records: Sequence[_Record]) -> int:

@@ -29,7 +29,7 @@ _FRACTION = r"(:\d\d|T\d{6})[.,](\d+)"
 # What says nothing about the order: the day of the week, brackets, commas, and the names of UTC.
 _NOISE = (
     rf"(?i){_FRACTION}|(-\d\d?)T|\b(?:mon|tues?|wed(?:nes)?|thu(?:rs?)?|fri|sat(?:ur)?|sun)(?:day)?\b\.?"
-    r"|\b(?:UTC?|GMT)\b|Z$|\(.*\)|[][,]"
+    r"|(sep)t\b\.?|\b(?:UTC?|GMT)\b|Z$|\(.*\)|[][,]"
 )
 _IN_DOUBT = r"^(\d\d?[-/]\d\d?[-/]\d\d(\d\d)?|\d\d?\.\d\d?\.\d\d)( |$)"  # 31.12.2024 is not
 _CLOCKS = ("%H:%M:%S", "%H:%M", "%I:%M:%S %p", "%I:%M %p")
@@ -184,7 +184,7 @@ def _of_times(text: Arrow, given: str) -> SortKeys:
 
 
 def _without_noise(text: Arrow) -> Arrow:
-    return pc.ascii_trim_whitespace(pc.replace_substring_regex(text, _NOISE, r"\1\3 "))
+    return pc.ascii_trim_whitespace(pc.replace_substring_regex(text, _NOISE, r"\1\3\4 "))
 
 
 def _nanoseconds(text: Arrow) -> Array:

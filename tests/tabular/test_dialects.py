@@ -102,6 +102,7 @@ def test_every_line_keeps_its_row_when_rows_must_stay_aligned(tmp_path):
     jsonl = write(tmp_path / "a.jsonl", '{"text": "a"}\n\n{"text": "text"}\n{"text": "b"}\n')
     assert lines_of(csv, column="text") == lines_of(jsonl, column="text") == [["a"], [], ["text"], ["b"]]
     assert read(csv, column="text").lines == [["a"], ["b"]]
+    assert lines_of(write(csv, "sep=,\n,\n\n1,a\n"), column="2") == [[], [], ["a"]]
 
 
 @pytest.mark.parametrize(

@@ -142,6 +142,11 @@ def test_other_counts_show_what_a_mark_in_a_count_means(tmp_path, counts):
     }
 
 
+def test_a_row_that_starts_with_a_sign_is_no_comment(tmp_path):
+    path = write_lines(tmp_path / "bigrams.txt", ["# Rows: 2", "a b 1", "# the rest", "% of 12"])
+    assert pairs_of(glove_ooc.import_counts(path, tmp_path / "c.h5")) == {("a", "b"): 1, ("%", "of"): 12}
+
+
 def test_hashtags_are_names_and_bigrams_take_a_delimiter(tmp_path):
     tags = write_lines(tmp_path / "tags.txt", ["#tea #milk\t1,200", "#tea null\t1,000,000"])
     counts = glove_ooc.import_counts(tags, tmp_path / "c.h5", delimiter=" ", missing="")
