@@ -70,7 +70,7 @@ COMMANDS = [
     "export {in}/vectors.parquet -o encoder --format model2vec --dtype int8",
     "export {in}/ngrams.gvt -o v.gvt --top 40000 --dtype int8 --reduce 24",
     "similar {in}/vectors.parquet {a} -n 1000",
-    "count {in}/corpus.txt -o c.h5 --tokenizer icu --document file --window 2",
+    "count {in}/corpus.txt -o c.h5 --min-count 1 --tokenizer icu --document file --window 2",
 ]
 
 # These also run on 64 threads: under the least budget that allows so many, and one where all have work.

@@ -58,7 +58,7 @@ class Segmenter:
         spaced, nul = bytearray(), " " if settings.errors == "skip" else REPLACEMENT
         for stretch in _STRETCH.findall(text):
             line = stretch.decode(errors="replace").replace("\0", nul).replace(BOM, " ")
-            if settings.document != "line":
+            if settings.document != "line" and not line.isascii():
                 line = _wrap_between_letters().sub("", line)
             if line := " ".join(line.split()):
                 words = self.split(unicodedata.normalize("NFC", line))
