@@ -89,6 +89,11 @@ def create_hdf5(sink: Postponing, **options: int) -> h5py.File:
     return file
 
 
+def _described(dtype: np.dtype[Any]) -> Any:
+    """Spell a type as `.npy` files do, less the notes that h5py attaches to strings."""
+    return np.lib.format.dtype_to_descr(np.lib.format.drop_metadata(dtype))
+
+
 class _Entry(NamedTuple):
     """What a reader must know of an array, in a form that JSON can hold."""
 
@@ -105,7 +110,7 @@ class _Entry(NamedTuple):
         step = array.get_create_plist().get_chunk()[0] if length else 1
         if array.dtype.hasobject or chunks.shape != (ceil_div(length, step), 2):
             raise ValueError("an array does not agree with its table of chunks")
-        return _Entry(np.lib.format.dtype_to_descr(array.dtype), length, step, chunks.get_offset() or 0)
+        return _Entry(_described(array.dtype), length, step, chunks.get_offset() or 0)
 
 
 class _Column:
@@ -163,8 +168,7 @@ class _Column:
         else:
             self.file.create_dataset(self.name, (0,), self.tail.dtype, track_times=False)
         stored = self.file.create_dataset(f"chunks/{self.name}", data=table, track_times=False)
-        dtype = np.lib.format.dtype_to_descr(self.tail.dtype)
-        return _Entry(dtype, self.length, len(self.tail), stored.id.get_offset() or 0)
+        return _Entry(_described(self.tail.dtype), self.length, len(self.tail), stored.id.get_offset() or 0)
 
 
 class ArrayWriter:
