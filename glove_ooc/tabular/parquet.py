@@ -23,6 +23,7 @@ from glove_ooc.units import MIB
 
 _BUFFER_BYTES = MIB // 4  # without one, pyarrow reads a column's whole part of a row group at once
 _WORST_BATCH = 6 * MIB  # if each row of a batch were the largest
+_BATCH_OVERHEAD = 1024  # what an empty one takes
 _SURVEYED_BYTES = 32 * MIB  # of the largest row groups, before any is read
 
 _UNPACKED, _STORED, _DATA, _DICTIONARY, _DATA_2 = 2, 3, 5, 7, 8  # fields of a page's header
@@ -75,14 +76,25 @@ def parquet_batches(file: IO[bytes], table: Table, advance: Callable[[float], No
             for group in groups:
                 usual = 2 * tables.BATCH_BYTES * metadata.row_group(group).num_rows // max(1, sizes[group])
                 rows = max(1, min(usual, known.get(group) or batch_rows(group)))
-                for batch in opened.iter_batches(
-                    rows, [group], list(dict.fromkeys(names)), use_threads=False
-                ):
+                decoded = opened.iter_batches(rows, [group], list(dict.fromkeys(names)), use_threads=False)
+                for batch in _gathered(decoded):
                     done += len(batch)
                     advance(done / metadata.num_rows)
                     yield [batch.column(name) for name in names]
 
         yield from even_batches(batches(), table)
+
+
+def _gathered(batches: Iterator[Any]) -> Iterator[Any]:
+    """Join tiny batches, which one long cell among short ones causes, before anything is done with each."""
+    held, size = [], 0
+    for batch in batches:
+        held.append(batch)
+        if (size := size + _BATCH_OVERHEAD + batch.get_total_buffer_size()) >= tables.BATCH_BYTES // 4:
+            yield held[0] if len(held) == 1 else pa.concat_batches(held)
+            held, size = [], 0
+    if held:
+        yield pa.concat_batches(held)
 
 
 def _batch_rows(file: IO[bytes], chunks: Sequence[Any], leaves: Sequence[Any], table: Table) -> int:
