@@ -22,6 +22,7 @@ from glove_ooc.errors import (
 
 if TYPE_CHECKING:
     from glove_ooc.api.checkpoint import checkpoint
+    from glove_ooc.api.compare import compare
     from glove_ooc.api.count import count
     from glove_ooc.api.counts import Counts
     from glove_ooc.api.embed import embed
@@ -36,6 +37,7 @@ if TYPE_CHECKING:
     from glove_ooc.api.train import train
     from glove_ooc.api.vectors import Vectors
     from glove_ooc.api.vocab import vocab
+    from glove_ooc.comparing.rows import Comparison
     from glove_ooc.counts.contexts import Context, Contexts
     from glove_ooc.embedding.embedder import Embedded
     from glove_ooc.recommending.in_memory import Recommendation
@@ -44,6 +46,7 @@ if TYPE_CHECKING:
     from glove_ooc.search.similar import Neighbour
 
 __all__ = [
+    "Comparison",
     "ConflictError",
     "Context",
     "Contexts",
@@ -66,6 +69,7 @@ __all__ = [
     "UsageError",
     "Vectors",
     "checkpoint",
+    "compare",
     "count",
     "embed",
     "export",
@@ -82,6 +86,7 @@ __all__ = [
 
 # Any other name is in the module of `api` that is named after it.
 _HOMES = {
+    "Comparison": "comparing.rows",
     "Context": "counts.contexts",
     "Contexts": "counts.contexts",
     "Embedded": "embedding.embedder",

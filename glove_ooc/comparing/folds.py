@@ -13,7 +13,7 @@ from glove_ooc.comparing.pieces import BUCKETS, END, KnownTokens
 from glove_ooc.native import Array
 from glove_ooc.native.jit import kernel
 
-_FOLDS, _STRETCHES = 64, 128  # of all groups together
+_FOLDS, _STRETCHES = 64, 192  # of all groups together
 _SMALL_GROUP_FOLDS = 8
 SHORTEST_STRETCH = 2000  # tokens
 

@@ -138,6 +138,7 @@ class Comparing:
         from glove_ooc.plots.leans import Leans
 
         places = as_numbers(answer.groups) if self._grouping.by_column else None
+        places = places if places and places == sorted(places) else None
         ends = self._asked.toward or (), self._asked.minus or ()
         values = (answer.scores[name] for name in ("lean", "low", "high"))
         return_freed_memory()

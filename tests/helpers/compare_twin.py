@@ -12,7 +12,7 @@ def stretch_folds(groups):
     total = sum(len(line) for lines in groups for line in lines)
     for lines in groups:
         tokens = sum(map(len, lines))
-        stretches = max(1, min(tokens // 2000, max(8, round(128 * tokens / total))))
+        stretches = max(1, min(tokens // 2000, max(8, round(192 * tokens / total))))
         count = min(stretches, max(8, round(64 * tokens / total)))
         places = iter(range(tokens))
         yield count, [[next(places) * stretches // tokens % count for _ in line] for line in lines]

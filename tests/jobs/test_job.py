@@ -31,8 +31,8 @@ ARGUMENTS = {
     "vectors": ["vectors.gvt"],
 }
 OPTIONS = {"dim": [DIM], "epochs": [2], "threads": [1], "memory": [f"{room(1 << 20) >> 10}K"]}
-# Options without which a command would be done in one step.
-STEPS = {"export": ["--smooth", "--memory", "320M"]}
+# Options without which a command would be done in one step, or would need another corpus.
+STEPS = {"export": ["--smooth", "--memory", "320M"], "compare": ["--words", "w0", "w1"]}
 SHARDS = 4
 
 
