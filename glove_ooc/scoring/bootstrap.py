@@ -16,7 +16,7 @@ Interval = tuple[float, float]
 
 
 def statistic(values: Array, ratings: Array | None) -> Statistic:
-    """The mean of `values`, or their rank correlation with `ratings` if there are any."""
+    """Return the mean of `values`, or their rank correlation with `ratings` if there are any."""
     if ratings is None:
         return lambda weights: float((weights * values).sum() / len(values)) if len(values) else np.nan
     levels = [np.unique(column, return_inverse=True)[1] for column in (values, ratings)]
@@ -35,12 +35,12 @@ def statistic(values: Array, ratings: Array | None) -> Statistic:
 
 
 def value(of: Statistic, items: int) -> float | None:
-    """The statistic on the set as it is."""
+    """Compute the statistic on the set as it is."""
     return None if np.isnan(found := of(np.ones(items))) else found
 
 
 def interval(of: Statistic, items: int, resamples: int, seed: int, runtime: Runtime) -> Interval | None:
-    """The range of the middle 95% of the draws."""
+    """Return the range of the middle 95% of the draws."""
     if not resamples or items < 2:
         return None
     random, draws = np.random.default_rng(seed), np.empty(resamples)

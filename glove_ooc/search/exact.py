@@ -28,6 +28,8 @@ Excluded = Callable[[int, int], Array]
 
 _TILE_TARGETS, _TILE_PRODUCTS = 512, 1 << 18  # the products stay in a core's own cache
 _TILE_BYTES = 2 * MIB  # of the rows
+# Each tile takes the GIL twice. Many threads would queue for it, so they get larger tiles if there is room.
+_MANY_THREADS, _LARGER = 16, 4
 _WORKING_BYTES = 3 * _TILE_BYTES + 3 * MIB  # a tile as read and as converted, its products, and BLAS's copies
 _JOB_TARGETS, _JOB_VALUES = 4096, 1 << 38  # enough to pay for reading the rows; and seconds of work
 _THREAD_VALUES = 1 << 23  # fewer are not worth a thread
@@ -38,7 +40,7 @@ _TINY_ROOM, _TINY_WORKING_BYTES = 32 * MIB, 2 * MIB  # with small tiles, as besi
 
 def excluding(targets: Array, rows: Array) -> Excluded:
     """Keep `rows[k]` from the list of target number `targets[k]`. A row of -1 is ignored."""
-    return excluding_pairs(np.unique((targets.astype(np.int64) << 32 | rows)[rows >= 0]))
+    return excluding_pairs(np.sort((targets.astype(np.int64) << 32 | rows)[rows >= 0]))
 
 
 def excluding_pairs(pairs: Array) -> Excluded:
@@ -88,8 +90,10 @@ class ExactSearch:
         Threads share the targets; and, if those are few, the rows. `advance` is told of each pair tried.
         """
         runtime, rows, dim = self.runtime, self.rows, self.dim
+        roomy = runtime.room >= 2 * runtime.threads * _LARGER * _WORKING_BYTES
+        larger = _LARGER if runtime.threads >= _MANY_THREADS and roomy else 1
         working, each = (
-            _TINY_WORKING_BYTES if runtime.room < _TINY_ROOM else _WORKING_BYTES,
+            _TINY_WORKING_BYTES if runtime.room < _TINY_ROOM else larger * _WORKING_BYTES,
             _target_bytes(dim, n),
         )
         runtime.require(working + each, f"finding {n:,} neighbours")
@@ -111,7 +115,7 @@ class ExactSearch:
                 min(start + size, len(targets)),
                 range(rows * part // parts, rows * (part + 1) // parts),
             )
-            return self.scan(targets[start:stop], excluded(start, stop), n, metric, among, report)
+            return self.scan(targets[start:stop], excluded(start, stop), n, metric, among, report, larger)
 
         jobs = runtime.map(job, itertools.product(starts, range(parts)), bytes_each)
         with one_blas_thread(), closing(jobs):
@@ -126,15 +130,18 @@ class ExactSearch:
         metric: Metric,
         among: range | None = None,
         advance: Advance = int,
+        larger: int = 1,
     ) -> Array:
         """Return the keys of each target's `n` best rows. This takes `job_bytes`, and the calling thread.
 
         `excluded` is what an `Excluded` gives for these targets. Call it within `one_blas_thread`.
+        Tiles that are some times `larger` take as many times the memory.
         """
         targets, among = prepared(targets, metric), range(self.rows) if among is None else among
         small = self.runtime.room < (_SMALL_ROOM if len(targets) <= _FEW_TARGETS else _TINY_ROOM)
         size = REUSED_BYTES if small else _TILE_BYTES
         step = max(1, min(size // (4 * self.dim), _TILE_PRODUCTS // max(1, min(len(targets), _TILE_TARGETS))))
+        step *= larger
         # A float32 sum of `dim` products is off by less than this, for each unit of a row's length.
         slack = (self.dim + 4) * 2.0**-23 * np.linalg.norm(targets.astype(np.float64), axis=1)
         slack[slack == 0] = np.nan  # nothing passes this
@@ -156,7 +163,7 @@ class _Lists:
     ) -> None:
         self._vectors, self._targets, self._slack = vectors, targets, slack
         self._excluded, self._metric = excluded, metric
-        self._products, self.keys = np.empty(_TILE_PRODUCTS, np.float32), np.full((len(targets), n), NO_KEY)
+        self._products, self.keys = np.empty(0, np.float32), np.full((len(targets), n), NO_KEY)
 
     def consider(self, first: int, stop: int) -> None:
         from glove_ooc.search import sifting  # a single question is answered sooner than Numba loads
@@ -166,6 +173,8 @@ class _Lists:
         scales = sifting.scales_for(self._metric, inverse)
         if self._metric == "dot":
             errors = errors / inverse.min(initial=np.inf, where=inverse > 0)
+        if len(self._products) < (size := min(len(self._targets), _TILE_TARGETS) * len(values)):
+            self._products = np.empty(size, np.float32)
         for start in range(0, len(self._targets), _TILE_TARGETS):
             some = self._targets[start : start + _TILE_TARGETS]
             products = self._products[: len(some) * len(values)].reshape(len(some), -1)

@@ -264,3 +264,9 @@ def test_a_matrix_is_no_list_of_words(store, tmp_path):
     np.save(tmp_path / "users.npy", np.eye(9))
     with pytest.raises(InputError, match=r"matrix of vectors.*Vectors"):
         glove_ooc.neighbours(store[0], tmp_path / "n.tsv", of=tmp_path / "users.npy")
+
+
+def test_the_larger_tiles_of_many_threads_change_no_byte(store, tmp_path, small_steps):
+    for threads in (1, 16):
+        glove_ooc.neighbours(store[0], tmp_path / f"{threads}.tsv", threads=threads, memory="2G")
+    assert (tmp_path / "1.tsv").read_bytes() == (tmp_path / "16.tsv").read_bytes()
