@@ -3,6 +3,7 @@
 The vectors are trained once and stay in `--folder`. With its CPU time once they are there, each part is:
 
     lookup        a generated store of 12M words, under 320M                 1 minute, and 6 GB of disk
+    question      one `similar` as a whole process                           seconds
     similar       simplewiki's vectors, beside gensim's most_similar         1 minute
     approximate   about 600,000 real words, beside exact search              4 minutes at the default --share
     large         both searches under 320M, in a store four times that       2 minutes, and 2 GB of disk
@@ -126,6 +127,7 @@ class Bench:
             given.share,
             given.python,
         )
+        self.released = given.released
         self.folder = folder
         self.random = np.random.default_rng(1)
 
@@ -172,6 +174,16 @@ class Bench:
             shown(ours("similar", store, "word7", "--memory", "320M", "--json", stdout=subprocess.DEVNULL)),
         )
         store.unlink()
+
+    def question(self) -> None:
+        store = self.trained("simplewiki.gvt", ["simplewiki.txt.xz"]).resolve()
+        for side, checkout in {"ours": None, "released": self.released}.items():
+            if checkout or side == "ours":
+                runs = [
+                    ours("similar", store, "king", cwd=checkout, stdout=subprocess.DEVNULL) for _ in range(5)
+                ]
+                seconds, cpu = min(run.seconds for run in runs), min(run.cpu_seconds for run in runs)
+                print(f"one `similar` as a whole process, {side}: {seconds:.2f} s, {cpu:.2f} s of CPU")
 
     def similar(self) -> None:
         from gensim.models import KeyedVectors
@@ -296,9 +308,10 @@ class Bench:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path, help="the folder with simplewiki.txt.xz and german/")
-    parts = ["lookup", "similar", "approximate", "large", "vocabulary", "examples"]
+    parts = ["lookup", "question", "similar", "approximate", "large", "vocabulary", "examples"]
     parser.add_argument("parts", nargs="+", choices=parts)
     parser.add_argument("--folder", type=Path, help="keeps the trained vectors for another run")
+    parser.add_argument("--released", type=Path, help="an older checkout, for `question`")
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--share", type=float, default=0.02, help="of the words that are searched exactly")
     parser.add_argument(
