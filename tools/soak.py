@@ -1,4 +1,4 @@
-"""Kill `fit` or `recommend` with SIGKILL at seeded random moments, and check that the bytes stay the same.
+"""Kill `fit`, `recommend` or `compare` at seeded random moments, and check that the bytes stay the same.
 
 Each case is about the smallest job that spills sorted runs and swaps partitions under the smallest budget.
 Each attempt draws its threads and its --state-io. That budget allows 32 threads, so one case has more room.
@@ -6,6 +6,7 @@ Each attempt draws its threads and its --state-io. That budget allows 32 threads
 
 import argparse
 import collections
+import functools
 import hashlib
 import os
 import random
@@ -65,6 +66,10 @@ def recommending_stage(folder: Path) -> str:
     )
 
 
+def comparing_stage(folder: Path) -> str:
+    return "comparing" if any(folder.glob("*/comparing/scores*")) else "reading or the first band"
+
+
 def fitting(folder: Path, output: Path, seed: int, case: str) -> list:
     tokens, words, options = CASES[case]
     write_corpus(corpus := folder / "corpus.txt", tokens, words, seed, skew=1.2)
@@ -79,10 +84,25 @@ def recommending(folder: Path, output: Path, seed: int) -> list:
     return ["recommend", folder / "items.gvt", corpus, "-o", output / "next.tsv", *options]
 
 
+def comparing(folder: Path, output: Path, seed: int) -> list:
+    """Return a `compare` whose sums take several bands."""
+    sides = [folder / "a.txt", folder / "b.txt"]
+    for k, side in enumerate(sides):
+        write_corpus(side, 400_000, 3_000, seed + k, skew=1.2)
+    ours("fit", *sides, "-o", folder / "words.gvt", "--epochs", 1, "--window", 2)
+    options = ["--min-count", "10", "--memory", "320M"]
+    return ["compare", folder / "words.gvt", *sides, "-o", output / "differences.tsv", *options]
+
+
+# For commands other than `fit`: how to prepare one, and how to tell its stage.
+OTHER_CASES = {"recommend": (recommending, recommending_stage), "compare": (comparing, comparing_stage)}
+
+
 def soak(folder: Path, kills: int, seed: int, case: str = "plain") -> collections.Counter:
     """Returns how many kills each stage got. Raises AssertionError if a run ends differently."""
-    output, fits = folder / "run", case != "recommend"
-    line = fitting(folder, output, seed, case) if fits else recommending(folder, output, seed)
+    output, fits = folder / "run", case in CASES
+    prepare, stage_of = OTHER_CASES.get(case, (functools.partial(fitting, case=case), stage))
+    line = prepare(folder, output, seed)
     for _ in range(2):  # the first may have to compile
         shutil.rmtree(output, ignore_errors=True)
         output.mkdir()
@@ -107,7 +127,7 @@ def soak(folder: Path, kills: int, seed: int, case: str = "plain") -> collection
                     break
                 except subprocess.TimeoutExpired:
                     process.kill()
-            killed[stage(output) if fits else recommending_stage(output)] += 1
+            killed[stage_of(output)] += 1
         else:
             ours(*line)
         differing = {name for name, _ in outcome(output).items() ^ expected.items()}
@@ -117,9 +137,8 @@ def soak(folder: Path, kills: int, seed: int, case: str = "plain") -> collection
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "cases", nargs="*", default=[*CASES, "recommend"], help=f"{', '.join(CASES)}, recommend"
-    )
+    cases = [*CASES, *OTHER_CASES]
+    parser.add_argument("cases", nargs="*", default=cases, help=", ".join(cases))
     parser.add_argument("--kills", type=int, default=50, help="for each case")
     parser.add_argument("--seed", type=int, default=1)
     given = parser.parse_args()

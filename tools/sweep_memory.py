@@ -71,6 +71,8 @@ COMMANDS = [
     "export {in}/ngrams.gvt -o v.gvt --top 40000 --dtype int8 --reduce 24",
     "similar {in}/vectors.parquet {a} -n 1000",
     "count {in}/corpus.txt -o c.h5 --min-count 1 --tokenizer icu --document file --window 2",
+    "compare {in}/model {in}/corpus.txt {in}/corpus.txt --words {a} {b} --toward {a} --plot leans.png",
+    "compare {in}/small.gvt {in}/events.parquet --column item --by time --bin 9000 --words {a} -o c.parquet",
 ]
 
 # These also run on 64 threads: under the least budget that allows so many, and one where all have work.
@@ -80,6 +82,8 @@ MANY_THREADS = [
     "train {in}/counts.h5 -o m --dim 32 --epochs 1",
     "export {in}/model -o v.txt --whiten 0.5 --subwords --smooth --counts {in}/counts.h5",
 ]
+# Only one shape has words enough to rank. Their sums are several times the larger budget.
+RANKING = "compare {in}/vectors.gvt {in}/corpus.txt {in}/corpus.txt -o differences.tsv --min-count 8"
 
 
 class Case(NamedTuple):
@@ -107,6 +111,8 @@ def cases(count: int, seed: int) -> Iterator[Case]:
     ):
         command = f"vocab {{in}}/{name} -o words.txt {TABLES[name][0]}"
         yield Case(number, command, "tables", threads, budget, number % 14 == 0)
+    for number, (threads, budget) in enumerate([(2, 320), (64, 512)], 3000):
+        yield Case(number, RANKING, "zipf", threads, budget, budget == 320)
 
 
 def write_shape(path: Path, shape: str) -> None:

@@ -23,9 +23,9 @@ TOPICS = {name: [f"{name}{k}" for k in range(12)] for name in ("river", "money",
 SMALL = {"memory": room(6 << 20), "threads": 3}  # tens of pieces, and two bands
 
 
-def document(chance, bank, lines=60):
+def document(chance, bank, quirk=None, lines=60):
     """Lines of one topic each, where `bank` goes with one. `quirk` goes with another in each document."""
-    quirk = chance.choice(list(TOPICS))
+    quirk = quirk or chance.choice(list(TOPICS))
     for _ in range(lines):
         topic = chance.choice(list(TOPICS))
         words = (
@@ -170,19 +170,13 @@ def test_leans_and_tests_in_three_groups_are_the_twins(vectors, sides, tmp_path)
 def test_a_word_whose_use_goes_by_document_is_no_finding_unless_lines_are_taken_for_documents(
     vectors, tmp_path
 ):
-    def p_of_quirk(seed, length):
-        sides = {name: flat(documents(f"{name}{seed}", "river", 12)) for name in "xy"}
-        groups = {
-            name: [lines[k : k + length] for k in range(0, len(lines), length)]
-            for name, lines in sides.items()
-        }
-        table = write_table(tmp_path / "table.csv", groups)
-        return glove_ooc.compare(
-            vectors, table, column="text", by="party", document_by="speech", words="quirk"
-        )[0]["p"]
-
-    by_document, by_line = ([p_of_quirk(seed, length) for seed in range(12)] for length in (60, 1))
-    assert sum(p < 0.01 for p in by_document) <= 1 and sum(p < 0.01 for p in by_line) >= 4
+    chance, table = random.Random(1), tmp_path / "table.csv"
+    quirks = {"x": ["river"] * 8 + ["money"] * 4, "y": ["river"] * 4 + ["money"] * 8}  # by Fisher, p is 0.22
+    whole = {side: [list(document(chance, "food", quirk)) for quirk in quirks[side]] for side in quirks}
+    options = {"column": "text", "by": "party", "document_by": "speech", "words": "quirk"}
+    assert glove_ooc.compare(vectors, write_table(table, whole), **options)[0]["p"] > 0.05
+    by_line = {side: [[line] for line in flat(some)] for side, some in whole.items()}
+    assert glove_ooc.compare(vectors, write_table(table, by_line), **options)[0]["p"] < 0.01
 
 
 def test_the_bytes_are_the_same_on_any_threads_in_many_bands_and_across_stops(
