@@ -82,7 +82,7 @@ class Question:
         findings = [f"{np.count_nonzero(np.asarray(columns['q']) < _SURE):,} have q under {_SURE}"]
         unscored = np.isnan(scores["p"]) & np.isnan(scores["lean"])
         if self._settings.words and unscored.any():
-            findings.append(f"{unscored.sum():,} are not scored, having too little text")
+            findings.append(f"too little text to score {unscored.sum():,} of them")
         elif unscored.any():
             findings.append(f"{unscored[:, 0].sum():,} more words are in too few folds for a test")
         return findings
