@@ -45,7 +45,7 @@ def session_scores(data: Path, seed: int, folder: Path) -> dict[str, list[float]
 
 
 def basket_scores(data: Path, seed: int, folder: Path) -> dict[str, list[float]]:
-    """Return each ranking's Recall@20 and NDCG@20, and the seconds from the text to its lists."""
+    """Return each ranking's Recall@20 and NDCG@20, and the wall and CPU seconds from the text to its lists."""
     train, scores = data / "train.txt.xz", {}
     fit = ours("fit", train, *f"-o items.gvt --preset baskets --seed {seed}".split(), cwd=folder)
     with lzma.open(data / "test.txt.xz", "rt") as lines:
@@ -60,7 +60,11 @@ def basket_scores(data: Path, seed: int, folder: Path) -> dict[str, list[float]]
             (sum(hits[k]) / len(items), gains @ hits[k] / gains[: len(items)].sum())
             for k, items in wanted.items()
         ]
-        scores[by] = [*(100 * np.mean(each, axis=0)), fit.seconds + took.seconds]
+        scores[by] = [
+            *(100 * np.mean(each, axis=0)),
+            fit.seconds + took.seconds,
+            fit.cpu_seconds + took.cpu_seconds,
+        ]
     return scores
 
 
@@ -71,7 +75,7 @@ def quality(given: argparse.Namespace, folder: Path) -> None:
             (place := folder / f"{name}-{seed}").mkdir(exist_ok=True)
             runs.append(score(given.data.absolute() / "items" / name, seed, place))
         print(
-            f"{name}: {'hit rate, NDCG, MRR, tail hit rate' if name in SESSIONS else 'recall, NDCG, seconds'}"
+            f"{name}: {'hit rate, NDCG, MRR, tail hit rate' if name in SESSIONS else 'recall, NDCG, seconds, CPU'}"
         )
         for by in runs[0]:
             values = np.array([run[by] for run in runs])
