@@ -12,7 +12,7 @@ from glove_ooc.recommending.task import Recommended, Recommending
 from glove_ooc.settings import PathName, RecommendOptions
 
 
-@takes(RecommendOptions)
+@takes(RecommendOptions).beside_any_arguments
 def recommend(
     vectors: PathName, histories: CorpusSource, output: PathName | None = None, **options: Any
 ) -> Recommended:

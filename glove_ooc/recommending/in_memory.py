@@ -72,10 +72,8 @@ class KeptLinks:
                 self._made = None
                 with tempfile.TemporaryDirectory(prefix="glove-ooc-") as folder:
                     links = Links(counts, ranker.store, Path(folder), ranker.runtime)
-                self._made, ranker.runtime = (
-                    (ranker, counts.identity(), links),
-                    ranker.runtime.less(links.nbytes),
-                )
+                self._made = ranker, counts.identity(), links
+                ranker.runtime = ranker.runtime.less(links.nbytes)
             return counts, self._made[2]
 
 
@@ -86,9 +84,8 @@ def recommend_in_memory(
     counts, links = kept.get(Path(settings.counts), ranker) if settings.counts else (None, None)
     warn_of_model(store, ranker.runtime.report)
     weighting = weighting_for(settings.preset, store, counts, TextSettings())
-    lists = _lists(
-        items, Recommender(store, weighting, settings.repeats, min(n, len(store))), links, ranker.runtime
-    )
+    recommender = Recommender(store, weighting, settings.repeats, min(n, len(store)))
+    lists = _lists(items, recommender, links, ranker.runtime)
     return lists[0] if is_one else lists
 
 
@@ -97,26 +94,22 @@ def _lists(
 ) -> list[list[Recommendation]]:
     """Return a list for each history of item names. The caller pays for the memory of both."""
     store, lists = recommender.store, list[list[Recommendation]]()
-    histories = Histories.of(
-        store.rows_of([item for each in items for item in each]), np.array(list(map(len, items)))
-    )
+    names = [item for each in items for item in each]
+    histories = Histories.of(store.rows_of(names), np.array(list(map(len, items))))
     longest, popular = int(histories.lengths.max(initial=0)), None
     search = ExactSearch(store.vectors, runtime.less(batch_bytes(recommender, longest)))
     with runtime.report.progress("recommending", len(histories), "histories") as advance:
         for batch in histories.batches(*batch_limits(recommender)):
-            excluded = recommender.excluded(batch)
-            keys = np.vstack(
-                list(search.best(recommender.targets(batch), excluding_pairs(excluded), recommender.n, "dot"))
-            )
+            targets, excluded = recommender.targets(batch), recommender.excluded(batch)
+            keys = np.vstack(list(search.best(targets, excluding_pairs(excluded), recommender.n, "dot")))
             if links:
                 keys = recommender.blended(batch, keys, recommender.by_counts(batch, links))
             if Popular.is_needed(keys):
                 popular = popular or Popular(store, recommender.n + longest)
                 popular.fill(keys, excluded)
             rows, scores = Found.of(keys)
-            named = map(
-                Recommendation, store.words_at(rows[rows >= 0].astype(np.int64)), scores[rows >= 0].tolist()
-            )
+            listed = store.words_at(rows[rows >= 0].astype(np.int64))
+            named = map(Recommendation, listed, scores[rows >= 0].tolist())
             lists += [[next(named) for _ in range(size)] for size in (rows >= 0).sum(axis=1).tolist()]
             advance(len(batch))
     return lists

@@ -30,7 +30,8 @@ def weighting_for(
     """Choose by the preset that is given, or else by how the vectors or the counts were made."""
     if preset:
         return _WEIGHTINGS[preset]
-    for recipe in (vectors.origin().get("counting"), counts and counts.header.recipe):
+    origin = vectors.origin()
+    for recipe in (origin.get("training"), origin.get("counting"), counts and counts.header.recipe):
         if recipe and (own := PresetSettings.from_recipe(recipe).preset) in _WEIGHTINGS:
             return _WEIGHTINGS[own]
         if recipe and TextSettings.of_counts(recipe):
@@ -39,13 +40,9 @@ def weighting_for(
 
 
 def warn_of_model(vectors: Source, report: Reporter) -> None:
-    if (
-        is_model(vectors.path)
-        and PresetSettings.from_recipe(vectors.origin()["counting"]).preset in _WEIGHTINGS
-    ):
-        report.warn(
-            f"{vectors.path} is a model, without the smoothing of its export, which recommends better"
-        )
+    preset = PresetSettings.from_recipe(vectors.origin().get("training", {})).preset
+    if preset in _WEIGHTINGS and is_model(vectors.path):
+        report.warn(f"{vectors.path} is a model: its export is smoothed, and recommends better")
 
 
 def with_own_columns(
@@ -77,10 +74,8 @@ def refuse_trained_answers(
     `tokens` is the sum of the vectors' counts. If the histories have just as many known items, they are the
     training data in another form.
     """
-    origin = vectors.origin()
-    _check(
-        vectors.path, origin.get("counting", {}), corpus, tokens == tally.items - tally.unknown_items, report
-    )
+    origin, known = vectors.origin(), tally.items - tally.unknown_items
+    _check(vectors.path, origin.get("counting", {}), corpus, tokens == known, report)
     if counts:
         _check(counts.path, counts.header.recipe, corpus, counts.header.tokens == tally.items, report)
     if origin.get("training", {}).get(INITIAL_VECTORS):
@@ -98,15 +93,13 @@ def _check(path: Path, recipe: Recipe, corpus: Corpus, as_many_tokens: bool, rep
         )
     if not same:
         made = "was made from other histories" if "corpus" in recipe else "does not say what it was made from"
-        (report.say if held else report.warn)(
-            f"{path} {made}: the score is right only if it never saw the last items of these"
-        )
+        report.warn(f"{path} {made}: the score is right only if it never saw the last items of these")
         return
-    trained, scored = (
-        {key: each.get(key) for key in map(flag, _DECIDING_THE_LAST) if key in each}
-        for each in (recipe, corpus.settings.recipe())
-    )
-    if changes := differences(trained, scored):
+    if changes := differences(_grouping(recipe), _grouping(corpus.settings.recipe())):
         raise InputError(
             f"{path} held out other items, since it was made with {changes}: read the histories as it did"
         )
+
+
+def _grouping(recipe: Recipe) -> Recipe:
+    return {key: recipe[key] for key in map(flag, _DECIDING_THE_LAST) if key in recipe}

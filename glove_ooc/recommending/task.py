@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -11,24 +11,21 @@ from glove_ooc.corpus import CorpusSource, Cursor, tokenizer_versions
 from glove_ooc.corpus.events.grouping import RUN_NAME as EVENT_RUN_NAME
 from glove_ooc.corpus.events.grouping import EventLog
 from glove_ooc.errors import InputError
-from glove_ooc.exporting.tables import Column, ResultFile
+from glove_ooc.exporting.tables import ResultFile
 from glove_ooc.jobs.job import Job, Plan
 from glove_ooc.jobs.scratch import Scratch
 from glove_ooc.recommending import links
-from glove_ooc.recommending.histories import ITEM_BYTES
+from glove_ooc.recommending.finished import FinishedLists, Row
 from glove_ooc.recommending.history_file import HistoryFile, Named, Tally, write_histories
 from glove_ooc.recommending.inputs import Inputs
 from glove_ooc.recommending.lists import BLENDED, Lister
 from glove_ooc.recommending.origin import with_own_columns
-from glove_ooc.recommending.popular import Popular
 from glove_ooc.recommending.reading import read_histories
-from glove_ooc.recommending.recommender import Recommender
 from glove_ooc.runtime.allocator import return_freed_memory
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.runtime.progress import clauses
-from glove_ooc.search.keys import Found
 from glove_ooc.search.lists import StoredLists
-from glove_ooc.search.output import lists_at_once, write_lists
+from glove_ooc.search.output import write_lists
 from glove_ooc.search.tuned import TUNED_NAMES
 from glove_ooc.settings import RankingSettings, RecommendOptions, flag
 from glove_ooc.sort.runs import RunFolder, disk_to_sort
@@ -42,7 +39,6 @@ _HISTORIES, _INCOMING = "histories.h5", "incoming.h5"
 _LIST_NAMES = [StoredLists.names(), StoredLists.names(BLENDED), *TUNED_NAMES]
 _NAMES = [_HISTORIES, _INCOMING, RunFolder.names(f"({EVENT_RUN_NAME}|{links.RUN_NAME})"), *_LIST_NAMES]
 _ROW_BYTES = 48  # on disk: its keys in scratch, and its line
-_ITEMS_AT_ONCE = 1 << 18
 
 
 @dataclass(frozen=True)
@@ -55,7 +51,7 @@ class Recommended:
     unknown_items: int = 0
     bad_lines: int = 0  # that errors="skip" left empty
     recall: float = 1.0  # of an approximate search, on a sample
-    rows: tuple[tuple[str | int, str, float], ...] = ()  # group, item and score, if there is no output
+    rows: tuple[Row, ...] = ()  # if there is no output
 
 
 class Recommending:
@@ -110,7 +106,13 @@ class Recommending:
         if self._inputs.counts:
             lists = lister.blend(lists, self._inputs.counts)
         return_freed_memory()
-        return replace(self._write(recommender, file, lists, runtime), recall=recall)
+        finished, rows = FinishedLists(recommender, file, lists), list[Row]()
+        if self._shows:
+            rows = finished.rows()
+        else:
+            write_lists(self._file, recommender.store, finished, len(file), runtime.less(finished.nbytes))
+        met = file.tally.items, file.tally.unknown_items, file.tally.bad_lines
+        return Recommended(len(file), finished.popular, *met, recall, tuple(rows))
 
     def _histories(self, store: VectorStore, runtime: Runtime) -> HistoryFile:
         """Read the corpus into the scratch folder. Another stream than before loses the stored lists."""
@@ -130,44 +132,6 @@ class Recommending:
             files.move(self._folder / _INCOMING, path)
         runtime.stop.progressed = is_new
         return HistoryFile(path)
-
-    def _write(
-        self, recommender: Recommender, file: HistoryFile, lists: StoredLists, runtime: Runtime
-    ) -> Recommended:
-        store, fallen_back = recommender.store, 0
-        popular = Popular(store, recommender.n + file.longest)
-
-        def finished() -> Iterator[tuple[Column, Found]]:
-            nonlocal fallen_back
-            for start, stop in file.ranges(lists_at_once(lists.n), _ITEMS_AT_ONCE):
-                keys = lists.between(start, stop)
-                if popular.is_needed(keys):
-                    fallen_back += popular.fill(keys, recommender.excluded(file.read(start, stop)))
-                yield file.names(start, stop) if file.is_named else np.arange(start, stop) + 1, Found.of(keys)
-
-        rows: list[tuple[str | int, str, float]] = []
-        if self._shows:
-            for groups, found in finished():
-                names, listed = (
-                    groups.tolist() if isinstance(groups, np.ndarray) else list(groups),
-                    found.rows >= 0,
-                )
-                items = store.words_at(found.rows[listed].astype(np.int64))
-                rows += zip(
-                    [names[k] for k in listed.nonzero()[0]], items, found.scores[listed].tolist(), strict=True
-                )
-        else:
-            write_lists(
-                self._file,
-                store,
-                finished(),
-                len(file),
-                runtime.less(ITEM_BYTES * max(_ITEMS_AT_ONCE, file.longest)),
-            )
-        tally = file.tally
-        return Recommended(
-            len(file), fallen_back, tally.items, tally.unknown_items, tally.bad_lines, rows=tuple(rows)
-        )
 
     def summary(self, result: Recommended) -> str:
         if self._shows:
