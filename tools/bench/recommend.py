@@ -45,7 +45,7 @@ def session_scores(data: Path, seed: int, folder: Path) -> dict[str, list[float]
 
 
 def basket_scores(data: Path, seed: int, folder: Path) -> dict[str, list[float]]:
-    """Return each ranking's Recall@20 and NDCG@20, and the wall and CPU seconds from the text to its lists."""
+    """Return each ranking's Recall@20 and NDCG@20, and the wall and CPU seconds from the text on."""
     train, scores = data / "train.txt.xz", {}
     fit = ours("fit", train, *f"-o items.gvt --preset baskets --seed {seed}".split(), cwd=folder)
     with lzma.open(data / "test.txt.xz", "rt") as lines:
@@ -74,9 +74,8 @@ def quality(given: argparse.Namespace, folder: Path) -> None:
         for seed in given.seeds:
             (place := folder / f"{name}-{seed}").mkdir(exist_ok=True)
             runs.append(score(given.data.absolute() / "items" / name, seed, place))
-        print(
-            f"{name}: {'hit rate, NDCG, MRR, tail hit rate' if name in SESSIONS else 'recall, NDCG, seconds, CPU'}"
-        )
+        columns = "hit rate, NDCG, MRR, tail hit rate" if name in SESSIONS else "recall, NDCG, seconds, CPU"
+        print(f"{name}: {columns}")
         for by in runs[0]:
             values = np.array([run[by] for run in runs])
             cells = (f"{np.mean(column):.2f} (range {np.ptp(column):.2f})" for column in values.T)
