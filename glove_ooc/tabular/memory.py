@@ -8,6 +8,7 @@ PYARROW_BYTES = 64 * MIB  # the library, from its import to the end of the proce
 BATCHES_BYTES = 24 * MIB  # ordinary batches on their way, with what the allocators keep of earlier ones
 _LARGE_BYTES = BATCHES_BYTES - 4 * MIB  # of those, what one page or cell may take
 _LEAST_WORK = SMALLEST_ROOM // 2  # what the reader must leave to the work on its rows
+_LEAST_ROOM = PYARROW_BYTES + SMALLEST_ROOM  # of which larger cells get no share
 
 
 class ReaderMemory:
@@ -32,7 +33,7 @@ class ReaderMemory:
         if not self._runtime or size <= _LARGE_BYTES + self._largest:
             return
         if self._settled:
-            self._runtime.require(Share.LARGE_CELLS.room_for(size - _LARGE_BYTES), purpose)
+            self._runtime.require(_LEAST_ROOM + Share.LARGE_CELLS.room_for(size - _LARGE_BYTES), purpose)
         else:
             self._runtime.require(PYARROW_BYTES + BATCHES_BYTES + size - _LARGE_BYTES + _LEAST_WORK, purpose)
             self._largest = size - _LARGE_BYTES
@@ -40,5 +41,6 @@ class ReaderMemory:
     def settle(self) -> int:
         """End the first look, and return the bytes to set aside beside pyarrow's."""
         assert self._runtime
-        self._largest, self._settled = max(self._largest, Share.LARGE_CELLS.of(self._runtime.room)), True
+        share = Share.LARGE_CELLS.of(self._runtime.room - _LEAST_ROOM)
+        self._largest, self._settled = max(self._largest, share), True
         return BATCHES_BYTES + self._largest
