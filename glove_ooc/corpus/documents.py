@@ -24,7 +24,7 @@ from glove_ooc.tabular.formats import TableKind, named_kind, table_kind
 from glove_ooc.tabular.frames import PythonTable
 from glove_ooc.tabular.rows import MISSING_ADVICE
 
-_HDF5 = b"\x89HDF\r\n"
+_HDF5, _NPY = b"\x89HDF\r\n", b"\x93NUMPY"
 _WIKI_PAGE = re.compile(rb'\s*<doc id="')
 _WIKI_DUMP = re.compile(rb"\s*(<\?xml[^>]*>\s*)?<mediawiki")
 
@@ -114,6 +114,8 @@ class Documents:
             raise InputError(
                 f"{content.name} is an HDF5 file, and no corpus: if it holds counts, give it to `train`"
             )
+        if content.prefix.startswith(_NPY):
+            raise InputError(f"{content.name} is a NumPy array, and no corpus: give text or a table")
         kind = table_kind(content, self._settings)
         if kind is TableKind.JSON:
             problem = "seems to be JSON Lines, and its keys become words: name the field, as in --column text"

@@ -69,13 +69,9 @@ def _usable(
     """Yield a list's words with their rows, in batches. One that can get no vector is left out."""
     read, skipped, examples = 0, 0, list[str]()
     with runtime.report.progress("finding words", None, "words") as advance:
-        while batch := list(itertools.islice(listed, _BATCH)):
+        while lines := list(itertools.islice(listed, _BATCH)):
             runtime.stop.check()
-            rows = store.rows_of(batch)
-            absent = np.flatnonzero(rows == MISSING).tolist()
-            for k in absent:
-                batch[k] = _WITH_COUNT.sub("", unescaped(batch[k]))
-            rows[absent] = store.rows_of([batch[k] for k in absent])
+            batch, rows = _words_and_rows(store, lines)
             usable = (rows != MISSING) | [bool(store.ngrams) and word.isprintable() for word in batch]
             unknown = list(itertools.compress(batch, ~usable))
             read, skipped, examples = read + len(batch), skipped + len(unknown), (examples + unknown)[:3]
@@ -91,12 +87,27 @@ def _usable(
         )
 
 
+def _words_and_rows(store: VectorStore, lines: list[str]) -> tuple[list[str], Array]:
+    """Look up each line as it stands, or else without its count and its escape.
+
+    In a list with counts, `apollo 11` is `apollo`, though it would also find the phrase `apollo_11`.
+    """
+    rows = store.rows_of(lines)
+    if MISSING not in rows:
+        return lines, rows
+    bare = [_WITH_COUNT.sub("", unescaped(line)) for line in lines]
+    bare_rows, stands = store.rows_of(bare), rows != MISSING
+    if all(map(_WITH_COUNT.search, lines)) and np.count_nonzero(bare_rows != MISSING) > stands.sum():
+        stands &= bare_rows == MISSING
+    return [lines[k] if own else bare[k] for k, own in enumerate(stands)], np.where(stands, rows, bare_rows)
+
+
 def words_in(path: Path) -> Iterator[str]:
     """Yield the words of a file that has one on each line."""
     with reading(path) as stream:
-        if stream.read(8).startswith((np.lib.format.MAGIC_PREFIX, b"\x89HDF")):
+        if stream.read(8).startswith(np.lib.format.MAGIC_PREFIX):
             raise InputError(
-                f"{path} holds a matrix of vectors or of counts, and --of takes a list of words:"
+                f"{path} holds a matrix of vectors, and --of takes a list of words:"
                 " for the nearest words to any vectors, call Vectors.neighbours from Python"
             )
     refuse_table(path, "a word on each line")

@@ -28,6 +28,7 @@ _LONGEST_LINE = 2 * MAX_TOKEN_BYTES
 # Only ASCII blanks divide a line: Stanford's lists hold words with no-break spaces in them.
 _LINE = re.compile(r"([^ \t]+)(?:[ \t]+([0-9]{1,18}))?")
 _LOOKED_AT = 1000  # lines
+_BINARY = (b"\x89HDF", np.lib.format.MAGIC_PREFIX, b"PAR1\x15")
 _COUNTED_ROW = re.compile(r'(?![\d,.]+$).+[,;]"?\d+"?')  # but not a number such as 1,000
 TOO_LONG = f"a word or phrase can have at most {MAX_TOKEN_BYTES:,} bytes"
 
@@ -138,7 +139,12 @@ def lines_of(path: Path) -> Iterator[tuple[int, str]]:
 
 
 def refuse_table(path: Path, expected: str) -> None:
-    """Refuse a spreadsheet's CSV, whose rows would pass for entries that never occur."""
+    """Refuse a binary file, and a spreadsheet's CSV, whose rows would pass for entries that never occur."""
+    with reading(path) as stream:
+        if stream.read(8).startswith(_BINARY):
+            raise InputError(
+                f"{path} holds counts, vectors or a Parquet table: a list is text with {expected}"
+            )
     lines = [line for _, line in itertools.islice(lines_of(path), _LOOKED_AT)]
     rows = lines[1:] or lines  # the first may be a header
     tabular = plain_name(path).lower().endswith(".csv") or all(map(_COUNTED_ROW.fullmatch, rows))

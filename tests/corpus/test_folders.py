@@ -4,6 +4,7 @@ import gzip
 import io
 import sys
 
+import numpy as np
 import pyarrow as pa
 import pytest
 
@@ -89,3 +90,9 @@ def test_a_name_or_a_first_word_does_not_make_a_file_compressed(tmp_path):
 def test_counts_given_as_a_corpus_are_sent_to_train(counts):
     with pytest.raises(InputError, match=r"HDF5 file.*`train`"):
         read(counts)
+
+
+def test_a_numpy_array_is_no_corpus(tmp_path):
+    np.save(tmp_path / "v.npy", np.eye(3))
+    with pytest.raises(InputError, match="NumPy array, and no corpus"):
+        read(tmp_path / "v.npy")

@@ -270,3 +270,24 @@ def test_the_larger_tiles_of_many_threads_change_no_byte(store, tmp_path, small_
     for threads in (1, 16):
         glove_ooc.neighbours(store[0], tmp_path / f"{threads}.tsv", threads=threads, memory="2G")
     assert (tmp_path / "1.tsv").read_bytes() == (tmp_path / "16.tsv").read_bytes()
+
+
+@pytest.mark.parametrize("name", ["users.gvt", "users.parquet"])
+def test_stored_vectors_are_no_list_of_words(store, tmp_path, name):
+    glove_ooc.export(store[0], tmp_path / name)
+    with pytest.raises(InputError, match="holds counts, vectors or a Parquet table"):
+        glove_ooc.neighbours(store[0], tmp_path / "n.tsv", of=tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    ("listed", "meant"),
+    [
+        (["moon 40", "apollo 11"], ["moon", "apollo"]),
+        (["moon", "apollo 11"], ["moon", "apollo_11"]),
+        (["apollo 11", "apollo 13"], ["apollo_11", "apollo_13"]),
+    ],
+)
+def test_a_count_in_a_list_is_not_taken_for_the_end_of_a_phrase(tmp_path, listed, meant):
+    path = write_store(tmp_path / "t.gvt", ["moon", "apollo", "apollo_11", "apollo_13"], np.eye(4))
+    glove_ooc.neighbours(path, tmp_path / "n.tsv", of=listed, n=1)
+    assert [row[0] for row in read_tsv(tmp_path / "n.tsv")] == meant
