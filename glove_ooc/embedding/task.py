@@ -117,9 +117,16 @@ def _outputs(path: Path | None, grouped: bool) -> list[Path]:
         raise UsageError("with --group-by the rows' names go to a second file: give -o a name")
     if names_file(path) and not plain_name(path).endswith(".npy"):
         raise UsageError(f"embed writes NumPy's format, so -o must end in .npy, not {path.name}")
-    if names_file(path) and (grouped or word_list_path(path).is_file()):  # an earlier list is removed
+    if names_file(path) and (grouped or word_list_path(path).is_file()):  # an earlier list is set aside
         return [path, word_list_path(path)]
     return [path] if path else []
+
+
+def _set_aside(names: Path, runtime: Runtime) -> None:
+    """Rename a list that would be taken for the names of the new rows. It may be the user's own."""
+    old = names.with_name(f"{names.name}.old")
+    runtime.report.say(f"renaming {names} to {old.name}, since it may not name the new rows")
+    files.move(names, old)
 
 
 def _recipe(source: Source, corpus: Corpus) -> dict[str, Any]:
@@ -154,8 +161,7 @@ class _Filling:
                         for names in self._corpus.group_names(folder, runtime):
                             write(names.text)
                 elif names_file(output) and word_list_path(output).is_file():
-                    runtime.report.say(f"removing {word_list_path(output)}, which named the earlier rows")
-                    files.remove(word_list_path(output))
+                    _set_aside(word_list_path(output), runtime)
                 matrix.publish(output, runtime)
         return at.found
 

@@ -257,6 +257,7 @@ def test_the_names_of_earlier_rows_go_with_those(store, documents, tmp_path):
     assert (tmp_path / "d.words.txt").read_text() == names
     embedded(store, documents, tmp_path)
     assert not (tmp_path / "d.words.txt").exists()
+    assert (tmp_path / "d.words.txt.old").read_text() == names  # it might have been the user's own
 
 
 @pytest.mark.filterwarnings("ignore::glove_ooc.GloveWarning")
