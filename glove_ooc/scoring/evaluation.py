@@ -93,12 +93,23 @@ class Evaluation:
         interval = bootstrap.interval(of, size, settings.resamples, settings.seed, runtime)
         return bootstrap.value(of, size), interval
 
+    def _seems_miscut(self, trial: Trial, source: Source) -> bool:
+        """Tell whether nothing said how to cut sentences, and unknown words have capitals or punctuation."""
+        said = source.text or self._settings.tokenizer
+        return not said and any(word != word.lower() or not word.isalnum() for word in trial.unknown_examples)
+
     def _score(self, content: EvaluationSet, trial: Trial, source: Source, runtime: Runtime) -> Score:
         def mean(values: Array, items: Array) -> float | None:
             return float(values[items].mean()) if items.any() else None
 
         if trial.unknown_words:
             runtime.report.say(_about_unknown_words(content, trial, source))
+        if content.kind == "sentences" and self._seems_miscut(trial, source):
+            runtime.report.warn(
+                f"{source.path} does not record how its corpus was read, so the sentences of {content.path}"
+                " keep their capitals and punctuation: if its words have none, give --tokenizer words"
+                " --lowercase, and else --tokenizer whitespace"
+            )
         score, interval = self._estimate(
             _statistic(content, trial.values, trial.scored), trial.scored, runtime
         )

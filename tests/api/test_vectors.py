@@ -4,6 +4,7 @@ import multiprocessing
 import os
 import pickle
 import sys
+import warnings
 from collections.abc import Mapping
 from types import SimpleNamespace
 
@@ -247,5 +248,8 @@ def test_all_commands_cut_text_alike_for_a_vector_file(tmp_path):
     assert vectors.tokenize(text) == ["Cat,", "Dog.", "caf\xe9"] and "cafe\u0301" in vectors
     assert vectors.embed(text, word_weights="equal").tolist() == [0.5, 1]
     pairs = write_lines(tmp_path / "s.tsv", [f"{text}\tcat dog\t1", "cat cat\tdog dog\t2"])
-    assert vectors.evaluate(pairs, kind="sentences")[0].unknown_examples == ("Dog.",)
+    with pytest.warns(glove_ooc.GloveWarning, match="keep their capitals and punctuation"):
+        assert vectors.evaluate(pairs, kind="sentences")[0].unknown_examples == ("Dog.",)
+    with warnings.catch_warnings(action="error"):
+        assert vectors.evaluate(pairs, kind="sentences", tokenizer="whitespace")[0].unknown_words == 1
     assert not vectors.evaluate(pairs, kind="sentences", tokenizer="words", lowercase=True)[0].unknown_words
