@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from glove_ooc.api.public import public, takes
-from glove_ooc.errors import UnknownWordError, UsageError
+from glove_ooc.errors import UsageError
 from glove_ooc.jobs.call import Call, checked_options
 from glove_ooc.native import Array
 from glove_ooc.runtime.execution import Runtime
@@ -100,11 +100,8 @@ class Vectors(Mapping[str, Array]):
 
     @takes(VectorsOptions)
     def __init__(self, path: PathName, **options: Any) -> None:
-        self._call, self._name, self._path = (
-            Call(options, VectorsOptions),
-            str(Path(path)),
-            Path(path).absolute(),
-        )
+        self._call = Call(options, VectorsOptions)
+        self._name, self._path = str(Path(path)), Path(path).absolute()
         self._options, watched = self._call.settings(VectorsOptions), changing_file(self._path)
         self._dim = Followed(watched, partial(_dim_of, self._path, self._call))
         self._ranker = Followed(watched, partial(_ranker_of, self._path, self._call))
@@ -154,11 +151,8 @@ class Vectors(Mapping[str, Array]):
     def batches(self) -> Iterator[tuple[list[str], Array]]:
         """Yield all the words in their stored order, with a float32 row for each."""
         ranker = self._ranker.held()  # a single pass is no reason to index a file
-        with (
-            contextlib.nullcontext(ranker.store)
-            if ranker
-            else open_source(self._path, self._options.errors) as source
-        ):
+        errors = self._options.errors
+        with contextlib.nullcontext(ranker.store) if ranker else open_source(self._path, errors) as source:
             for batch in source.batches(self._runtime_left()):
                 yield list(batch.words), batch.values
 
@@ -177,11 +171,8 @@ class Vectors(Mapping[str, Array]):
         unknown = settled(store, unknown)
         if isinstance(words, str) and (row := store.row_of(words)) != MISSING:
             return store.take(slice(row, row + 1)).reshape(-1)  # the usual case, in a few microseconds
-        names, fails_at_once = _words(words), unknown == "error" and not advise
         with self._call.reading():
-            rows, vectors = look_up(store, names, "zeros" if fails_at_once else unknown)
-        if fails_at_once and MISSING in rows:
-            raise UnknownWordError(f"{names[rows.argmin()]!r} is not in {store.path}")
+            _, vectors = look_up(store, _words(words), unknown, advise=advise)
         return vectors.reshape(-1) if isinstance(words, str) else vectors
 
     def tokenize(self, text: str) -> list[str]:

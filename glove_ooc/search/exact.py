@@ -92,10 +92,8 @@ class ExactSearch:
         runtime, rows, dim = self.runtime, self.rows, self.dim
         roomy = runtime.room >= 2 * runtime.threads * _LARGER * _WORKING_BYTES
         larger = _LARGER if runtime.threads >= _MANY_THREADS and roomy else 1
-        working, each = (
-            _TINY_WORKING_BYTES if runtime.room < _TINY_ROOM else larger * _WORKING_BYTES,
-            _target_bytes(dim, n),
-        )
+        working = _TINY_WORKING_BYTES if runtime.room < _TINY_ROOM else larger * _WORKING_BYTES
+        each = _target_bytes(dim, n)
         runtime.require(working + each, f"finding {n:,} neighbours")
         fitting = (runtime.room // (runtime.threads + 1) - working) // each
         least = min(_TILE_TARGETS, max(1, (runtime.room - working) // (2 * each)))
@@ -111,10 +109,8 @@ class ExactSearch:
 
         def job(place: tuple[int, int]) -> Array:
             start, part = place
-            stop, among = (
-                min(start + size, len(targets)),
-                range(rows * part // parts, rows * (part + 1) // parts),
-            )
+            stop = min(start + size, len(targets))
+            among = range(rows * part // parts, rows * (part + 1) // parts)
             return self.scan(targets[start:stop], excluded(start, stop), n, metric, among, report, larger)
 
         jobs = runtime.map(job, itertools.product(starts, range(parts)), bytes_each)

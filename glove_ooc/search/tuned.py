@@ -52,16 +52,10 @@ class TunedSearch:
 
     def tune(self, targets: int, sample: Sample, folder: Path) -> None:
         """Prepare faiss for this many targets, if --approximate asks for it. The work is kept in `folder`."""
-        if (
-            self._settings.approximate
-            and targets >= _WORTH_AN_INDEX
-            and EFFORTS[0].pays(len(self._store), self.n)
-        ):
-            shards, path = (
-                Shards(self._store, self._settings.metric, folder, self._exact.runtime),
-                folder / _TUNING_NAME,
-            )
-            if not path.exists():
+        may_pay = targets >= _WORTH_AN_INDEX and EFFORTS[0].pays(len(self._store), self.n)
+        if self._settings.approximate and may_pay:
+            shards = Shards(self._store, self._settings.metric, folder, self._exact.runtime)
+            if not (path := folder / _TUNING_NAME).exists():
                 write_record(path, _TUNING, vars(self._least_effort(shards, targets, sample)))
             self.tuning = parsed(Tuning, read_record(path, _TUNING), path)
             self._shards = None if self.tuning.effort is None else shards
@@ -76,10 +70,9 @@ class TunedSearch:
         """Return what the closing report says of --approximate."""
         if self.tuning.effort is not None:
             return f"recall {self.tuning.recall:.1%} of the true {self.n:,}, on a sample of {SAMPLE:,}"
-        return (
-            "recall 100%: the search was exact, since an index would not have been faster"
-            * self._settings.approximate
-        )
+        if self._settings.approximate:
+            return "recall 100%: the search was exact, since an index would not have been faster"
+        return ""
 
     def _least_effort(self, shards: Shards, targets: int, sample: Sample) -> Tuning:
         """Take the least effort that reaches the wanted recall on one sample, and measure it on another."""

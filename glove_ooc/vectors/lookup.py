@@ -26,12 +26,18 @@ def settled(source: Source, unknown: Unknown | None) -> Unknown:
     return unknown or ("spelling" if source.ngrams else "error")
 
 
-def look_up(store: VectorStore, names: Sequence[str], unknown: Unknown | None) -> tuple[Array, Array]:
-    """Return each name's row, or MISSING, and its vector. The caller pays for their memory."""
+def look_up(
+    store: VectorStore, names: Sequence[str], unknown: Unknown | None, *, advise: bool = True
+) -> tuple[Array, Array]:
+    """Return each name's row, or MISSING, and its vector. The caller pays for their memory.
+
+    To `advise` is to list close spellings in the error for an unknown word, which takes a while.
+    """
     rows, unknown = store.rows_of(names), settled(store, unknown)
     absent, known = np.flatnonzero(rows == MISSING), np.flatnonzero(rows != MISSING)
     if len(absent) and unknown == "error":
-        raise _unknown_word(store, names[absent[0]])
+        name = names[absent[0]]
+        raise UnknownWordError(f"{name!r} is not in {store.path}{_advice(store, name) if advise else ''}")
     vectors = np.zeros((len(names), store.dim), np.float32)
     for start in range(0, len(known), store.rows_at_once):
         some = known[start : start + store.rows_at_once]
@@ -41,10 +47,9 @@ def look_up(store: VectorStore, names: Sequence[str], unknown: Unknown | None) -
     return rows, vectors
 
 
-def _unknown_word(store: VectorStore, name: str) -> UnknownWordError:
+def _advice(store: VectorStore, name: str) -> str:
     close = ", ".join(map(repr, _close_spellings(store, name)))
-    advice = f"close spellings: {close}" if close else "no word is spelled much like it"
-    return UnknownWordError(f"{name!r} is not in {store.path}; {advice}")
+    return f"; close spellings: {close}" if close else "; no word is spelled much like it"
 
 
 def _close_spellings(store: VectorStore, word: str) -> list[str]:

@@ -71,11 +71,8 @@ class VectorStore(Source):
         self, path: Path, header: Mapping[str, Any], arrays: Mapping[str, AnyArray], nbytes: int
     ) -> None:
         self.path, self.header, self.arrays, self.nbytes = path, header, arrays, nbytes
-        self.vectors, self.counts, self._index = (
-            _matrix(arrays, "vectors"),
-            arrays["word_counts"],
-            arrays["index"],
-        )
+        self.vectors = _matrix(arrays, "vectors")
+        self.counts, self._index = arrays["word_counts"], arrays["index"]
         self._letters, self._offsets = arrays["words"], arrays["word_offsets"]
         self.rows, self.dim = self.vectors.shape
         self.rows_at_once = min(_WORDS_AT_ONCE, rows_in(MIB, self.vectors))
