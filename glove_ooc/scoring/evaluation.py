@@ -107,8 +107,8 @@ class Evaluation:
         if content.kind == "sentences" and self._seems_miscut(trial, source):
             runtime.report.warn(
                 f"{source.path} does not record how its corpus was read, so the sentences of {content.path}"
-                " keep their capitals and punctuation: if its words have none, give --tokenizer words"
-                " --lowercase, and else --tokenizer whitespace"
+                " keep their capitals and punctuation: if its words have none, give --tokenizer words and"
+                " --lowercase, or else --tokenizer whitespace"
             )
         score, interval = self._estimate(
             _statistic(content, trial.values, trial.scored), trial.scored, runtime

@@ -16,7 +16,7 @@ from glove_ooc.words import MISSING, WordIndex, Words
 
 
 def _fold(text: str) -> str:
-    return unicodedata.normalize("NFC", text.upper())
+    return unicodedata.normalize("NFC", text.upper()).replace(" ", "_")  # a file's words may hold spaces
 
 
 class SetWords:
@@ -51,9 +51,7 @@ class SetWords:
         self.frequencies = Frequencies(self._limit, tokens)
 
     def _key(self, word: str) -> str:
-        if not self._folded:
-            return word
-        return _fold(self._store.normal_form(word) if self._store.text else word)
+        return _fold(self._store.normal_form(word)) if self._folded else word
 
     def _find(self) -> tuple[Array, Array]:
         rows = self._store.rows_of(self.spellings)

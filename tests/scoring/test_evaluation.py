@@ -192,3 +192,11 @@ def test_sentences_without_any_token_are_refused(tmp_path):
         glove_ooc.Vectors(tmp_path / "v.txt").evaluate(
             tmp_path / "set.tsv", kind="sentences", tokenizer="words"
         )
+
+
+@pytest.mark.parametrize("stored", ["whole_milk", "whole milk"])
+def test_a_name_with_a_space_is_found_in_a_vector_file(tmp_path, stored):
+    (tmp_path / "v.txt").write_text(f"tea 1 0\n{stored} 1 1\nnail -1 0\n")
+    (tmp_path / "set.csv").write_text("Whole Milk,tea,9\nwhole milk,nail,2\ntea,nail,1\n")
+    (score,) = glove_ooc.Vectors(tmp_path / "v.txt").evaluate(tmp_path / "set.csv", resamples=0)
+    assert (score.covered, score.score) == (3, pytest.approx(1))
