@@ -72,9 +72,18 @@ def install(folder: Path) -> Path:
         unpack_debian(["qemu-user-static"], host, folder / "host")
         unpack_debian([f"python{_PYTHON}", "libstdc++6", "libgomp1"], "arm64", folder / "arm")
     if not installed.exists() or installed.read_text().splitlines() != needed:
-        pip = [sys.executable, "-m", "pip", "install", "--quiet", "--upgrade", "--only-binary", ":all:"]
-        pip += ["--python-version", _PYTHON, *(f"--platform={name}" for name in _PLATFORMS)]
-        subprocess.run([*pip, "--target", folder / "wheels", *needed], check=True)
+        pip = [sys.executable, "-m", "pip", "install", "--quiet", "--upgrade", "--target", folder / "wheels"]
+        arm = [
+            "--only-binary",
+            ":all:",
+            "--python-version",
+            _PYTHON,
+            *(f"--platform={p}" for p in _PLATFORMS),
+        ]
+        subprocess.run([*pip, *arm, *needed], check=True)
+        subprocess.run(
+            [*pip, "--no-deps", ROOT], check=True
+        )  # for its version: the checkout's code comes first
         installed.write_text("\n".join(needed))
     python.write_text(_LAUNCHER.format(folder=folder, arm=folder / "arm", root=ROOT, version=_PYTHON))
     python.chmod(0o755)
