@@ -113,7 +113,7 @@ class ExactSearch:
             among = range(rows * part // parts, rows * (part + 1) // parts)
             return self.scan(targets[start:stop], excluded(start, stop), n, metric, among, report, larger)
 
-        jobs = runtime.map(job, itertools.product(starts, range(parts)), bytes_each)
+        jobs = runtime.map(job, list(itertools.product(starts, range(parts))), bytes_each)
         with one_blas_thread(), closing(jobs):
             for _ in starts:
                 yield reduce(lambda *keys: best_of(keys, n), itertools.islice(jobs, parts))
