@@ -6,6 +6,7 @@ from pathlib import Path
 
 from glove_ooc.exporting.fewer_ngrams import fewer_ngrams
 from glove_ooc.exporting.groups import GROUP_BYTES
+from glove_ooc.exporting.model2vec.folder import refuse_other_files
 from glove_ooc.exporting.model2vec.tokenizer import require_tokenizer
 from glove_ooc.exporting.reducing import Reduced
 from glove_ooc.exporting.tables import PARQUET_BYTES
@@ -34,7 +35,7 @@ class Output:
         self.biases = Path(biases) if biases else None
         paths = [*export_paths(job.output, self._settings), *filter(None, [self.biases])]
         if self.format == "model2vec":
-            job.writes_folder(paths[0].parent)
+            refuse_other_files(job.writes_folder(paths[0].parent))
         job.writes(*paths)
         self._held = compressor_bytes(paths) + _WRITER_BYTES.get(self.format, 0)
 

@@ -94,7 +94,7 @@ def write_vectors(
                 write(part)
 
     own_files = targets if format in ("parquet", "model2vec") else []  # a .gvt publishes itself
-    with writing([*own_files, *contents]) as opened, closing(batches()) as passing:
+    with writing([*own_files, *contents], as_one=len(paths) > 1) as opened, closing(batches()) as passing:
         own, writers, record = (
             opened[: len(own_files)],
             opened[len(own_files) :],

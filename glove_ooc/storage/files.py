@@ -126,6 +126,13 @@ def remove(path: Path) -> None:
         _despite_readers(lambda: path.unlink(missing_ok=True))
 
 
+def withdraw(path: Path) -> None:
+    """Remove for good the file that `publishing` is about to replace."""
+    remove(target := path.resolve())
+    with explained("remove", path):
+        sync(target.parent)
+
+
 def remove_all(paths: Iterable[Path]) -> None:
     """Remove files in no set order, and side by side, since each may wait for the disk."""
     with ThreadPoolExecutor(8) as pool:

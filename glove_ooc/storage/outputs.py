@@ -10,7 +10,7 @@ from xopen import xopen
 from glove_ooc.runtime.streams import Write, as_bytes
 from glove_ooc.storage.devices import device_writer, names_file
 from glove_ooc.storage.direct import Output
-from glove_ooc.storage.files import explained, publishing
+from glove_ooc.storage.files import explained, publishing, withdraw
 from glove_ooc.storage.inputs import compression
 from glove_ooc.units import MIB
 
@@ -26,15 +26,18 @@ def compressor_bytes(paths: Iterable[Path]) -> int:
 
 
 @contextlib.contextmanager
-def writing(paths: Sequence[Path | None]) -> Iterator[list[Write]]:
+def writing(paths: Sequence[Path | None], *, as_one: bool = False) -> Iterator[list[Write]]:
     """A writer for each path, where None is standard output.
 
-    No file takes its name before all are complete and on disk, and the first takes it last.
+    No file takes its name before all are complete and on disk, and the first takes it last. Files that are
+    read `as_one` lose the earlier first file beforehand, so that a kill leaves no mix of old and new to load.
     """
     with contextlib.ExitStack() as renames:
         files = {p: renames.enter_context(publishing(p)) for p in paths if names_file(p)}
         with contextlib.ExitStack() as open_:
             yield [open_.enter_context(_file(p, files[p]) if p in files else device_writer(p)) for p in paths]
+        if as_one and (first := paths[0]) in files:
+            withdraw(first)
 
 
 @contextlib.contextmanager

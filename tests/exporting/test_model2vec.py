@@ -8,7 +8,8 @@ from model2vec import StaticModel
 from safetensors import safe_open
 
 import glove_ooc
-from glove_ooc.errors import UsageError
+from glove_ooc.errors import ConflictError, UsageError
+from glove_ooc.storage import files
 from tests.helpers.common import DIM
 from tests.helpers.corpora import write
 from tests.helpers.vectors import write_store
@@ -91,3 +92,33 @@ def test_tokenisers_that_it_lacks_are_refused_before_any_work(corpus, tmp_path, 
     with pytest.raises(UsageError, match="Model2Vec cannot cut text"):
         glove_ooc.fit(corpus, tmp_path / "m2v", format="model2vec", **options)
     assert list(tmp_path.iterdir()) == [corpus]
+
+
+@pytest.mark.parametrize("name", ["config.json", "tokenizer.json"])
+def test_a_file_of_the_same_name_that_is_not_model2vecs_is_never_replaced(tmp_path, name):
+    store = write_store(tmp_path / "v.gvt", ["a", "b"], np.eye(2))
+    theirs = write(tmp_path / "bert" / name, '{"model_type": "bert"}')
+    with pytest.raises(ConflictError, match=f"{name} is no part of a Model2Vec folder"):
+        glove_ooc.export(store, theirs.parent, format="model2vec", overwrite=True)
+    assert list(theirs.parent.iterdir()) == [theirs] and "bert" in theirs.read_text()
+
+
+@pytest.mark.parametrize("published", [1, 2, 3])
+@pytest.mark.parametrize("replacing", [False, True])
+def test_an_export_that_dies_among_its_files_leaves_no_mix(tmp_path, monkeypatch, replacing, published):
+    folder, done = write(tmp_path / "m2v/README.md", "mine").parent, []
+    old, new = (write_store(tmp_path / f"{words}.gvt", list(words), np.eye(2)) for words in ("ab", "ba"))
+    if replacing:
+        glove_ooc.export(old, folder, format="model2vec")
+
+    def dying(partial, path, put_in_place=files._put_in_place):
+        if len(done) == published:
+            raise KeyboardInterrupt
+        done.append(put_in_place(partial, path))
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(files, "_put_in_place", dying)
+        glove_ooc.export(new, folder, format="model2vec")
+    assert not (folder / "model.safetensors").exists()
+    glove_ooc.export(new, folder, format="model2vec")
+    assert least_cosine(new, folder, ["a", "b"]) > 0.9999 and (folder / "README.md").read_text() == "mine"

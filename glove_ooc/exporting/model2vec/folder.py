@@ -5,6 +5,7 @@ int8 that would round frequent words away, and the weights join the rows' scales
 Unknown words have a last row of zeros, which changes no direction.
 """
 
+import contextlib
 import json
 import math
 import struct
@@ -13,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 
+from glove_ooc.errors import ConflictError
 from glove_ooc.exporting.groups import in_groups
 from glove_ooc.exporting.model2vec.tokenizer import TokenizerFile
 from glove_ooc.native import Array
@@ -21,15 +23,29 @@ from glove_ooc.runtime.streams import Write
 from glove_ooc.settings.export import NumberType
 from glove_ooc.storage.lazy import parts_of
 from glove_ooc.storage.spills import Spill
+from glove_ooc.vectors.formats.names import MODEL2VEC_CONFIG, MODEL2VEC_FILES
 from glove_ooc.vectors.frequencies import Frequencies
 from glove_ooc.vectors.narrowing import narrowed
 from glove_ooc.vectors.source import Batch, Source
 
 _TYPES = {"float32": "F32", "float16": "F16", "int8": "I8"}
+_KIND = {"model_type": "model2vec"}
 _MODULES = [
     {"idx": 0, "name": "0", "path": ".", "type": "sentence_transformers.models.StaticEmbedding"},
     {"idx": 1, "name": "1", "path": "1_Normalize", "type": "sentence_transformers.models.Normalize"},
 ]
+
+
+def refuse_other_files(folder: Path) -> None:
+    """Refuse a folder that is not Model2Vec's and has a file of the same name, such as another model's."""
+    with contextlib.suppress(OSError, ValueError):
+        config = json.loads((folder / MODEL2VEC_CONFIG).read_bytes())
+        if isinstance(config, dict) and _KIND.items() <= config.items():
+            return
+    for path in filter(Path.exists, map(folder.joinpath, MODEL2VEC_FILES)):
+        raise ConflictError(
+            f"{path} is no part of a Model2Vec folder, and would be lost: give -o a new folder"
+        )
 
 
 def write_model2vec(
@@ -41,7 +57,7 @@ def write_model2vec(
     runtime: Runtime,
 ) -> None:
     """Write the files of MODEL2VEC_FILES, in that order."""
-    tensors, vocabulary, config, modules = writers
+    tensors, vocabulary, modules, config = writers
     frequencies, scales = _frequencies(source, runtime), Spill("<f4", folder)
     tokenizer = TokenizerFile(source.text_settings({}), source.phrases(), frequencies.words, runtime)
     rows, done = frequencies.words + 1, 0
@@ -68,7 +84,7 @@ def write_model2vec(
     tensors(bytes(padding))
     for part in parts_of(scales.array()):
         tensors(part)
-    settings = {"model_type": "model2vec", "hidden_dim": source.dim, "embedding_dtype": dtype}
+    settings = _KIND | {"hidden_dim": source.dim, "embedding_dtype": dtype}
     config(json.dumps(settings | {"normalize": True, "max_length": None}, indent=2).encode())
     modules(json.dumps(_MODULES, indent=2).encode())
 

@@ -13,7 +13,8 @@ from glove_ooc.vectors.ngrams import kept_buckets
 PROJECTOR_CONFIG = "projector_config.pbtxt"  # the name that TensorBoard looks for
 PROJECTOR_VECTORS = "vectors.tsv"
 PROJECTOR_METADATA = "metadata.tsv"  # as other tools name it
-MODEL2VEC_FILES = ("model.safetensors", "tokenizer.json", "config.json", "modules.json")
+MODEL2VEC_CONFIG = "config.json"  # it is published first, so that even an unfinished folder is known by it
+MODEL2VEC_FILES = ("model.safetensors", "tokenizer.json", "modules.json", MODEL2VEC_CONFIG)
 NGRAM_FORMATS = ("table", "fasttext")  # those that can hold n-grams
 
 _FORMATS: dict[str, VectorFormat] = {
