@@ -25,7 +25,7 @@ from glove_ooc.words import MISSING, Words
 
 SCRATCH_NAMES = (RunFolder.names("words"), RunFolder.names("pairs"), r"joint\.h5", *selection.SELECTION_NAMES)
 
-# What gives a count its meaning. How the bytes were stored (--encoding, --column) may differ.
+# What gives a count its meaning. How the text was stored (--encoding, --column, --document) may differ.
 _MUST_AGREE = (
     "--unordered",
     "--window",
@@ -62,10 +62,19 @@ def _shared_settings(inputs: Sequence[CountsFile]) -> dict[str, Any]:
     return first | ({"--preset": preset} if preset and not other_presets else {})
 
 
+def _require_one_session_gap(inputs: Sequence[CountsFile]) -> None:
+    """Refuse event logs that were cut into sessions differently. Other inputs have no such setting."""
+    logs, key = [each for each in inputs if each.header.recipe.get(flag("group_by"))], flag("session_gap")
+    for one, other in itertools.pairwise(logs):
+        if changes := differences({key: other.header.recipe.get(key)}, {key: one.header.recipe.get(key)}):
+            raise InputError(f"cannot merge: {other.path} was counted with {changes} like {one.path}")
+
+
 def merge_recipe(inputs: Sequence[CountsFile], limits: MergeOptions) -> Recipe:
     """Refuse inputs that cannot be added up, and return the recipe of their sum."""
     if not inputs:
         raise UsageError("give at least one counts file to merge")
+    _require_one_session_gap(inputs)
     settings, seen = _shared_settings(inputs), dict[str, CountsFile]()
     for each in inputs:
         if (earlier := seen.setdefault(f"{each.identity()} {each.header.recipe}", each)) is not each:

@@ -26,3 +26,17 @@ def test_the_same_counts_twice_are_refused(counts, tmp_path):
     for again in (counts, shutil.copy(counts, tmp_path / "copy.h5")):
         with pytest.raises(glove_ooc.InputError, match="the same counts, which would be doubled"):
             glove_ooc.merge([counts, again], tmp_path / "merged.h5")
+
+
+def test_logs_must_agree_in_their_session_gap(tmp_path):
+    def log(name, **options):
+        (path := tmp_path / f"{name}.csv").write_text(f"user,item,time\nann,tea,1\nann,{name},2\n")
+        return glove_ooc.count(
+            path, path.with_suffix(".h5"), column="item", group_by="user", order_by="time", **options
+        )
+
+    first = log("jam", session_gap="1m")
+    with pytest.raises(glove_ooc.InputError, match=r"`session_gap` off, not 60"):
+        glove_ooc.merge([first, log("rye")], tmp_path / "merged.h5")
+    merged = glove_ooc.merge([first, log("milk", session_gap=60)], tmp_path / "merged.h5")
+    assert len(glove_ooc.Counts(merged)) == 3
