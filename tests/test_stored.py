@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -100,3 +101,22 @@ def test_the_sample_with_phrases_and_a_preset_opens_whole():
     for name in ("phrases.h5", "phrases-model"):
         found = glove_ooc.info(folder / name)
         assert (found["format_version"], found["settings"]["preset"]) == (2, "sessions")
+
+
+@pytest.mark.parametrize("name", ["text.h5", "phrases.h5", "log.h5", "pairs.h5", "lists.tsv"])
+def test_unfinished_work_of_release_0_2_ends_as_new_work_does(name, tmp_path, capsys):
+    """A count of text carries on, and the rest is done again."""
+    folder = shutil.copytree(Path(__file__).parent / "stored/scratch-3", tmp_path / "stored")
+    text, log, vectors = folder / "corpus.txt", folder / "log.csv", folder / "vectors.txt"
+    events = {"column": "item", "group_by": "user", "preset": "sessions"}
+    run = {
+        "text.h5": partial(glove_ooc.count, text, min_count=1),
+        "phrases.h5": partial(glove_ooc.count, text, min_count=1, phrases=2),
+        "log.h5": partial(glove_ooc.count, log, **events),
+        "pairs.h5": partial(glove_ooc.import_counts, log),
+        "lists.tsv": partial(glove_ooc.neighbours, vectors, n=1),
+    }[name]
+    run(folder / name, work_dir=folder / Path(name).stem, quiet=False)
+    assert ("doing it again" in capsys.readouterr().err) == (name not in ("text.h5", "phrases.h5"))
+    run(tmp_path / name)
+    assert (folder / name).read_bytes() == (tmp_path / name).read_bytes()

@@ -54,10 +54,10 @@ class Counting:
         reader, runtime = self._reader, self._reader.runtime
         if self.finished:
             if not reader.corpus.rereadable:
-                finished_counts(self._output, reader.stream_identity(), overwrite=False)
+                finished_counts(self._output, reader.recipe | reader.stream_identity(), overwrite=False)
             if self._verify:
                 self.finished.file.verify()
-            reader.scratch.clear()
+            reader.scratch.clear_leftovers()
             return self.finished
         address = self._job.settings(CountOptions).scheduler
         with cluster.connect(address) if address else contextlib.nullcontext() as dask:

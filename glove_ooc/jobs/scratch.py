@@ -19,11 +19,11 @@ from pathlib import Path
 from glove_ooc.errors import DamagedFileError, InputError, ResourceError
 from glove_ooc.jobs.recipes import Recipe, changed_keys, differences, reusable
 from glove_ooc.runtime.progress import Reporter
-from glove_ooc.storage import files
+from glove_ooc.storage import files, migrations
 from glove_ooc.storage.checked_json import Format, read_record, write_record
 
 # Its version is that of the whole folder. Raise it whenever a released scratch file changes its meaning.
-_RECIPE = Format("scratch recipe", 3)
+_RECIPE = Format("scratch recipe", 4)
 _RECIPE_NAME = "recipe.json"
 _FAILED = "files at the input error"  # the record's key for their digests
 _DIGITS = 16  # of a file's digest
@@ -61,7 +61,8 @@ class Unfinished:
             return None
         record = read_record(folder / _RECIPE_NAME, _RECIPE)
         version, failed_on = record.pop("version"), record.pop(_FAILED, None)
-        return Unfinished(record, version == _RECIPE.version, failed_on)
+        current = version == _RECIPE.version or migrations.scratch_still_holds(version, record)
+        return Unfinished(record, current, failed_on)
 
 
 class Scratch:
@@ -118,8 +119,13 @@ class Scratch:
         self.clear()
 
     def _wanted(self, stored: Unfinished) -> Recipe:
-        """Return the recipe, less the keys that the stored work's release did not know."""
-        return {key: value for key, value in self.recipe.items() if stored.current or key in stored.recipe}
+        """Return the recipe to compare. Another release had other digests, and perhaps fewer flags."""
+        if stored.current:
+            return self.recipe
+        return {
+            key: self.recipe.get(key, value) if key.startswith("-") else value
+            for key, value in stored.recipe.items()
+        }
 
     def _is_costly(self, stored: Unfinished) -> bool:
         """Tell whether the change from the stored recipe would lose much."""
@@ -131,6 +137,8 @@ class Scratch:
         if not changes:
             if not stored.current:
                 report.say(f"{self._label} is from an earlier release of glove-ooc: doing it again")
+            elif stored.failed_on is not None:  # the input may be good again, and then the work is precious
+                write_record(self._record, _RECIPE, self.recipe)
             return stored.current
         if stored.failed_on is None and self._is_costly(stored):
             report.warn(f"--overwrite discards {self._label}, which was made with {changes}")
@@ -185,6 +193,14 @@ class Scratch:
     def _sync(self) -> None:
         with files.explained("write", self.folder):
             files.sync(self.folder)
+
+    def clear_leftovers(self) -> None:
+        """Remove what a run left that was killed just after it had published. Other work stays."""
+        with contextlib.suppress(DamagedFileError):
+            stored = Unfinished.read(self.folder)
+            if stored and changed_keys(stored.recipe, self._wanted(stored)):
+                return
+        self.clear()
 
     def clear(self) -> None:
         self._end_attempts()

@@ -7,7 +7,7 @@ next. Steps run when a file is opened, and the file itself stays as it is. To ch
 2. add a step under its kind and the version that it leaves;
 3. add a sample of the new version to `tests/stored/`.
 
-Scratch has no steps: unfinished work of an earlier version is done again.
+Scratch has no steps: unfinished work of an earlier version is done again, unless `scratch_still_holds`.
 
 The functions at the end of this module tell what the recipes of earlier releases mean.
 """
@@ -51,6 +51,7 @@ STEPS: dict[tuple[str, int], Callable[[Record], Record]] = {
     ("vocabulary", 1): lambda header: header,  # version 2 only adds the checksum
     ("scratch recipe", 1): lambda recipe: recipe,  # it is read to see whose work is about to be redone
     ("scratch recipe", 2): lambda recipe: recipe,
+    ("scratch recipe", 3): lambda recipe: recipe,
 }
 
 # Release 0.1.0 did not list the options that were left out, so its recipes are held against its defaults.
@@ -99,6 +100,12 @@ def defaulted_flags(recipe: Mapping[str, Any]) -> list[str]:
         classic = recipe.get("--optimizer") == "classic"
         defaults["--learning-rate"] = 0.05 if classic else min(0.5, round(5 / dim**0.5, 2))
     return [key for key, value in defaults.items() if recipe.get(key, value) == value]
+
+
+def scratch_still_holds(version: int, recipe: Mapping[str, Any]) -> bool:
+    """Tell whether earlier scratch means what it did. In version 3, that of a count of plain text does."""
+    is_count = "--phrases" in recipe  # no other stage has that key
+    return version == 3 and is_count and not recipe.get("--column")
 
 
 def imported_with(header: Record, word_counts: Iterable[Any], digest: str) -> bool:

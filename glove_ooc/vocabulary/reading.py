@@ -91,7 +91,8 @@ class Reading:
         file = self.vocabulary.file
         self.pieces = file.read("pieces")  # with the fields of _PIECE
         self.lookup = Lookup(self.vocabulary, folder, "pieces")
-        self.spool = Spool(folder, file.header["spool"])
+        unjoined = file.header.get("spool", Spool.name)  # release 0.2 had no other pieces
+        self.spool = Spool(folder, JOINED if self.vocabulary.phrase_bytes else unjoined)
         self.corpus: str = file.header["corpus"]
         self.summary = Summary(**file.header["summary"])
 

@@ -126,3 +126,35 @@ def test_a_quiet_call_warns_its_caller_and_a_loud_one_logs(tmp_path, capsys):
     with warnings.catch_warnings(action="error", category=glove_ooc.GloveWarning):
         glove_ooc.count(log, tmp_path / "loud.h5", quiet=False, **options)
     assert "warning: " in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("options", [{"hold_out": 1}, {"document": "paragraph"}])
+def test_a_finished_stream_is_known_again_under_any_option(options, tmp_path):
+    first = glove_ooc.count(iter(LINES[0]), tmp_path / "c.h5", **options).read_bytes()
+    assert glove_ooc.count(iter(LINES[0]), tmp_path / "c.h5", **options).read_bytes() == first
+    with pytest.raises(glove_ooc.ConflictError, match="with different corpus:"):
+        glove_ooc.count(iter(LINES[1]), tmp_path / "c.h5", **options)
+
+
+def test_a_finished_count_leaves_other_work_in_its_work_folder_alone(shards, text_read, tmp_path):
+    shared = {"work_dir": tmp_path / "work", "threads": 1}
+    glove_ooc.count(shards[0], tmp_path / "a.h5", **shared)
+    with pytest.raises(glove_ooc.Stopped):
+        glove_ooc.count(shards[1:], tmp_path / "b.h5", max_time=0, **shared)
+    stored = set((tmp_path / "work/counting").iterdir())
+    glove_ooc.count(shards[0], tmp_path / "a.h5", **shared)
+    assert set((tmp_path / "work/counting").iterdir()) == stored and len(stored) > 1
+
+
+def test_work_that_outlives_a_passing_error_is_guarded_again(shards, text_read, tmp_path, monkeypatch):
+    def touching(piece, settings, tokenize=spool.tokenize):
+        os.utime(shards[2], (1, 1))
+        return tokenize(piece, settings)
+
+    with monkeypatch.context() as patch, pytest.raises(glove_ooc.InputError, match="changed while"):
+        patch.setattr(spool, "tokenize", touching)
+        glove_ooc.count(shards, tmp_path / "c.h5", threads=1)
+    with pytest.raises(glove_ooc.Stopped):
+        glove_ooc.count(shards, tmp_path / "c.h5", threads=1, max_time=0)
+    with pytest.raises(glove_ooc.ConflictError, match="`lowercase` off, not on"):
+        glove_ooc.count(shards, tmp_path / "c.h5", lowercase=True)

@@ -67,7 +67,7 @@ class _MakingCounts(ABC):
     def run(self) -> CountsFile:
         if self._finished:
             self._finished.file.verify()
-            self._scratch.clear()
+            self._scratch.clear_leftovers()
         else:
             self._make(self._scratch.recipe, self._scratch.folder)
         return CountsFile(self._output)
