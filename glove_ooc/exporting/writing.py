@@ -24,17 +24,15 @@ from glove_ooc.storage.outputs import writing
 from glove_ooc.vectors.formats.encoding import VALUE_BYTES, Content, binary_rows, tab_rows, text_rows
 from glove_ooc.vectors.formats.fasttext import fasttext_content
 from glove_ooc.vectors.formats.names import export_paths, format_of
-from glove_ooc.vectors.formats.parsing import NUMBER
 from glove_ooc.vectors.gvt.writer import write_gvt
 from glove_ooc.vectors.narrowing import LARGEST_BYTE, narrowed
 from glove_ooc.vectors.source import Batch, Source, zero_rows
 from glove_ooc.words import Words
 
-# What each format cannot hold of a word in someone else's file, since it would be read back otherwise.
-_ENDS_IN_NUMBER = rf"{NUMBER.pattern.decode()}$"
+# What each format cannot hold of a word in someone else's file, since its readers would take it otherwise.
 _UNFIT: dict[VectorFormat, str] = {
-    "word2vec": rf"[\t\r]|^ | $| (?!\d+$){_ENDS_IN_NUMBER}",
-    "glove": rf"[\t\r]|^ | $| {_ENDS_IN_NUMBER}",
+    "word2vec": r"[ \t\r]",
+    "glove": r"[ \t\r]",
     "word2vec-binary": " ",
     "projector": r"[\t\r]",
     "npy": r"\r",
@@ -156,10 +154,10 @@ def _bias_rows(batch: Batch) -> Array:
 def _refuse_unfit(words: Words, format: VectorFormat) -> None:
     if format in _UNFIT and np.count_nonzero(words.text <= ord(" ")) > len(words):
         for word in words:
-            if found := re.search(_UNFIT[format], word, re.IGNORECASE):
+            if found := re.search(_UNFIT[format], word):
                 raise InputError(
-                    f"--format {format} cannot hold the {_SIGNS[found[0][0]]} in {word!r}:"
-                    " give -o NAME.gvt, which holds any word"
+                    f"--format {format} cannot hold the {_SIGNS[found[0]]} in {word!r}:"
+                    " end -o in .gvt or .parquet, which hold any word"
                 )
 
 

@@ -187,9 +187,13 @@ def test_a_store_converts_to_what_its_model_would_export(model, tmp_path, name):
 
 
 def test_a_converted_file_counts_its_distinct_words(tmp_path):
-    (tmp_path / "v.txt").write_text("3 1\na 1\na 2\nb c 3\n")
+    (tmp_path / "v.txt").write_text("3 1\na 1\na 2\nb 3\n")
     glove_ooc.export(tmp_path / "v.txt", tmp_path / "w.txt")
-    assert (tmp_path / "w.txt").read_text() == "2 1\na 1\nb c 3\n"
+    assert (tmp_path / "w.txt").read_text() == "2 1\na 1\nb 3\n"
+
+
+def test_a_word_that_the_binary_format_or_the_projector_would_misread_is_refused(tmp_path):
+    (tmp_path / "v.txt").write_text("2 1\na 1\nb c 3\n")
     with pytest.raises(InputError, match="space in 'b c'"):
         glove_ooc.export(tmp_path / "v.txt", tmp_path / "w.bin")
     (tmp_path / "v.txt").write_text("2 2\na 1 2\nb\tc 3 4\n")
@@ -197,7 +201,7 @@ def test_a_converted_file_counts_its_distinct_words(tmp_path):
         glove_ooc.export(tmp_path / "v.txt", tmp_path / "w.tsv", format="projector")
 
 
-@pytest.mark.parametrize("word", ["Web 2.0", "a -1", " a", "a\tb"])
+@pytest.mark.parametrize("word", ["Web 2.0", "route 66", "new york", "a -1", " a", "a\tb"])
 @pytest.mark.parametrize("format", ["word2vec", "glove"])
 def test_a_word_that_text_would_misread_is_refused(tmp_path, word, format):
     path = write_store(tmp_path / "t.gvt", ["a", word], np.eye(2))
