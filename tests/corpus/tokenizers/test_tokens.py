@@ -28,7 +28,7 @@ def read(text, settings=PLAIN, piece_bytes=1 << 20):
 @pytest.mark.parametrize("errors", ["strict", "replace", "skip"])
 @pytest.mark.parametrize(("lowercase", "unicode"), [(False, "nfc"), (True, "nfc"), (True, "none")])
 def test_random_text_in_any_pieces(tmp_path, monkeypatch, tokenizer, errors, lowercase, unicode):
-    settings = TextSettings(tokenizer, lowercase, unicode, errors=errors)
+    settings = TextSettings(tokenizer=tokenizer, lowercase=lowercase, unicode=unicode, errors=errors)
     rng = random.Random(repr(settings))
     for _ in range(30):
         monkeypatch.setattr(bad_lines, "BLOCK_BYTES", rng.choice([5, 100, 1 << 18]))
