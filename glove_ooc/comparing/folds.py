@@ -16,6 +16,7 @@ from glove_ooc.native.jit import kernel
 _FOLDS, _STRETCHES = 64, 192  # of all groups together
 _SMALL_GROUP_FOLDS = 8
 SHORTEST_STRETCH = 2000  # tokens
+_LONG_STRETCH = 40_000  # a fold gets several only if they stay this long, which few documents are
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,8 @@ class Folds:
         def share_of(total: int) -> Array:
             return np.array(np.rint(total * tokens / tokens.sum()).clip(_SMALL_GROUP_FOLDS), np.int64)
 
-        stretches = np.clip(tokens // SHORTEST_STRETCH, 1, share_of(_STRETCHES)) * ~by_document
+        wanted = np.clip(tokens // _LONG_STRETCH, share_of(_FOLDS), share_of(_STRETCHES))
+        stretches = np.clip(tokens // SHORTEST_STRETCH, 1, wanted) * ~by_document
         counts = np.minimum(np.where(by_document, documents, stretches), share_of(_FOLDS))
         of_bucket = np.concatenate(list(map(_evenly, sizes, counts)))
         return Folds(np.append(0, np.cumsum(counts)), tokens, stretches, of_bucket)

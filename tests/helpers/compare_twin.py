@@ -12,7 +12,8 @@ def stretch_folds(groups):
     total = sum(len(line) for lines in groups for line in lines)
     for lines in groups:
         tokens = sum(map(len, lines))
-        stretches = max(1, min(tokens // 2000, max(8, round(192 * tokens / total))))
+        least, most = (max(8, round(each * tokens / total)) for each in (64, 192))
+        stretches = max(1, min(tokens // 2000, most, max(least, tokens // 40_000)))
         count = min(stretches, max(8, round(64 * tokens / total)))
         places = iter(range(tokens))
         yield count, [[next(places) * stretches // tokens % count for _ in line] for line in lines]
