@@ -2,7 +2,7 @@
 
 import click
 
-from glove_ooc.cli import commands, compare_command, query_commands, recommendations, score_commands
+from glove_ooc.cli import commands, compare_command, query_commands, recommend_command, score_commands
 
 
 @click.group("glove-ooc", context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -14,7 +14,7 @@ def glove_ooc_group() -> None:
     """
 
 
-for module in (commands, compare_command, query_commands, recommendations, score_commands):
+for module in (commands, compare_command, query_commands, recommend_command, score_commands):
     for each in vars(module).values():
         if isinstance(each, click.Command):
             glove_ooc_group.add_command(each)

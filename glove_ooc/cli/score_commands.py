@@ -10,7 +10,7 @@ import click
 
 import glove_ooc
 from glove_ooc.cli import flags, printing
-from glove_ooc.cli.recommendations import ranking_lines
+from glove_ooc.cli.recommend_command import ranking_lines
 from glove_ooc.settings import EmbedOptions, EvalOptions
 from glove_ooc.units import show_score
 

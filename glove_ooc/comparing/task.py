@@ -122,6 +122,8 @@ class Comparing:
         """Refuse text that has nothing to compare, and warn of text that seems misread."""
         end, advice = self._end, "check --tokenizer and --lowercase"
         known = sum(end.tokens) + end.ungrouped_tokens
+        if not known + end.unknown_tokens:
+            raise InputError("there is nothing to compare: the input is empty")
         if not known:
             raise InputError(f"none of the {end.unknown_tokens:,} tokens is in {self._source.path}: {advice}")
         if end.unknown_tokens > _MANY_UNKNOWN * (known + end.unknown_tokens):

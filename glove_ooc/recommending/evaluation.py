@@ -18,14 +18,15 @@ import numpy as np
 from glove_ooc.corpus import CorpusSource, Cursor
 from glove_ooc.errors import InputError, UsageError
 from glove_ooc.native import Array
+from glove_ooc.recommending.columns import with_own_columns
 from glove_ooc.recommending.histories import Histories
 from glove_ooc.recommending.history_file import HistoryFile, Named, Tally, write_histories
 from glove_ooc.recommending.inputs import Inputs
 from glove_ooc.recommending.lists import Lister
 from glove_ooc.recommending.metrics import metrics, ranks_in
-from glove_ooc.recommending.origin import refuse_trained_answers, with_own_columns
+from glove_ooc.recommending.origin import refuse_trained_answers
 from glove_ooc.recommending.popular import Popular
-from glove_ooc.recommending.reading import read_histories
+from glove_ooc.recommending.reading import read_histories, warn_of_unknown_items
 from glove_ooc.recommending.recommender import Recommender
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.scoring import bootstrap
@@ -127,6 +128,7 @@ class _Trial:
             self.cases: HistoryFile = write_histories(folder / "cases.h5", self._asked(batches), tally)
         if not len(self.cases):
             raise InputError("there is nothing to score, since no history has two items")
+        warn_of_unknown_items(tally, store, runtime.report)
         refuse_trained_answers(inputs.vectors, store.tokens, inputs.counts, corpus, tally, runtime.report)
 
     def _asked(self, batches: Iterator[Named]) -> Iterator[Named]:

@@ -3,7 +3,7 @@
 import numbers
 import tempfile
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -23,6 +23,7 @@ from glove_ooc.search.exact import ExactSearch, excluding_pairs
 from glove_ooc.search.keys import Found
 from glove_ooc.search.similar import Ranker
 from glove_ooc.settings import RankingSettings, TextSettings
+from glove_ooc.tabular.frames import is_frame
 from glove_ooc.vectors.store import VectorStore
 from glove_ooc.words import MISSING
 
@@ -39,6 +40,11 @@ def _names_in(given: Any, store: VectorStore, runtime: Runtime) -> tuple[list[li
             return [[given]], True
         tokens = store.tokenize([" ".join(given.splitlines())], store.text_settings({}), runtime)
         return [[tokens.words[k] for k in tokens.ids.tolist() if k != LINE_END]], True
+    if isinstance(given, Mapping) or is_frame(given):  # their keys would pass for items
+        raise UsageError(
+            f"give a list of items or a list of such lists, not a {type(given).__name__}:"
+            " glove_ooc.recommend reads tables"
+        )
     listed = list(given) if isinstance(given, Iterable) else [given]
     several = bool(listed) and all(
         isinstance(each, Iterable) and not isinstance(each, str) for each in listed

@@ -1,27 +1,23 @@
-"""What vectors and counts know of their making: their preset, their columns, and what they held out."""
+"""What vectors and counts know of their making: their preset, and what they held out."""
 
-import os
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
-from glove_ooc.corpus import Corpus, CorpusSource
+from glove_ooc.corpus import Corpus
 from glove_ooc.counts.file import CountsFile
 from glove_ooc.errors import InputError
 from glove_ooc.jobs.recipes import Recipe, differences
 from glove_ooc.model.manifest import INITIAL_VECTORS
+from glove_ooc.recommending.columns import COLUMN_OPTIONS
 from glove_ooc.recommending.history_file import Tally
 from glove_ooc.recommending.weights import BASKETS, SESSIONS, Weighting
 from glove_ooc.runtime.progress import Reporter
 from glove_ooc.settings import HoldOutSettings, PresetSettings, TextSettings, WindowSettings, flag
-from glove_ooc.tabular.formats import named_kind
-from glove_ooc.tabular.frames import is_frame
 from glove_ooc.vectors.open import is_model
 from glove_ooc.vectors.source import Source
 
 _WEIGHTINGS = {each.preset: each for each in (SESSIONS, BASKETS)}
-_COLUMNS = ("column", "group_by", "order_by", "time_format", "missing")
-_DECIDING_THE_LAST = ("column", "group_by", "order_by", "session_gap", "document")  # of a history's items
+# The options that decide which of a history's items is the last.
+_DECIDING_THE_LAST = (*COLUMN_OPTIONS, "session_gap", "document")
 
 
 def weighting_for(
@@ -43,27 +39,6 @@ def warn_of_model(vectors: Source, report: Reporter) -> None:
     preset = PresetSettings.from_recipe(vectors.origin().get("training", {})).preset
     if preset in _WEIGHTINGS and is_model(vectors.path):
         report.warn(f"{vectors.path} is a model: its export is smoothed, and recommends better")
-
-
-def with_own_columns(
-    given: Mapping[str, Any], vectors: Source, histories: CorpusSource, *, sessions: bool
-) -> dict[str, Any]:
-    """Add the columns of the vectors' own table, if the histories are a table and no --column is given.
-
-    Only a score needs the same `sessions`. A user's list follows from all of their history.
-    """
-    own = vectors.text
-    if not (own and own.column and "column" not in given and _is_table(histories)):
-        return dict(given)
-    names = [*_COLUMNS, "session_gap"] if sessions else _COLUMNS
-    return {name: value for name in names if (value := getattr(own, name)) is not None} | dict(given)
-
-
-def _is_table(source: CorpusSource) -> bool:
-    first = source[0] if isinstance(source, list | tuple) and source else source
-    if isinstance(first, str | os.PathLike):
-        return named_kind(os.fspath(first)) is not None or os.path.isdir(first)  # noqa: PTH112 - it may be a line
-    return is_frame(source)
 
 
 def refuse_trained_answers(

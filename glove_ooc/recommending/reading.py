@@ -11,6 +11,7 @@ from glove_ooc.native import Array
 from glove_ooc.recommending.histories import Histories
 from glove_ooc.recommending.history_file import Named, Tally
 from glove_ooc.runtime.execution import Runtime
+from glove_ooc.runtime.progress import Reporter
 from glove_ooc.units import MIB
 from glove_ooc.vectors.store import VectorStore
 from glove_ooc.vocabulary.cutting import TextCutter
@@ -52,8 +53,11 @@ def read_histories(
             )
             yield Named(Histories(items[: starts[-1]], starts), names.slice(0, len(ends)))
             advance(consumed)
+
+
+def warn_of_unknown_items(tally: Tally, store: VectorStore, report: Reporter) -> None:
     if tally.unknown_items > _MANY_UNKNOWN * tally.items:
-        runtime.report.warn(
+        report.warn(
             f"most items are not in {store.path}, such as {tally.unknown_example[:40]!r}:"
             " check --column and the other options that say how histories are read"
         )

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -15,12 +15,12 @@ from glove_ooc.exporting.tables import ResultFile
 from glove_ooc.jobs.job import Job, Plan
 from glove_ooc.jobs.scratch import Scratch
 from glove_ooc.recommending import links
+from glove_ooc.recommending.columns import with_own_columns
 from glove_ooc.recommending.finished import FinishedLists, Row
 from glove_ooc.recommending.history_file import HistoryFile, Named, Tally, write_histories
 from glove_ooc.recommending.inputs import Inputs
 from glove_ooc.recommending.lists import BLENDED, Lister
-from glove_ooc.recommending.origin import with_own_columns
-from glove_ooc.recommending.reading import read_histories
+from glove_ooc.recommending.reading import read_histories, warn_of_unknown_items
 from glove_ooc.runtime.allocator import return_freed_memory
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.runtime.progress import clauses
@@ -58,17 +58,20 @@ class Recommending:
     """Write the lists to the job's output. If it only `shows` some, they are returned instead."""
 
     def __init__(self, job: Job, vectors: Path, histories: CorpusSource, *, shows: bool) -> None:
-        options, self._settings = job.settings(RecommendOptions), job.settings(RankingSettings)
+        self._settings = job.settings(RankingSettings)
         self._job, self._shows, self._work = job, shows, job.work_folder()
-        job.reads(*vector_files(vectors), options.counts)
+        job.reads(*vector_files(vectors), self._settings.counts)
         job.writes(job.output)
-        source = job.hold(open_source(vectors, options.errors))
+        source = job.hold(open_source(vectors, job.choices.given.get("errors", "strict")))
         reading = with_own_columns(job.choices.given, source, histories, sessions=False)
+        job.choices = replace(job.choices, given=reading)  # the columns may be what other options need
+        options = job.settings(RecommendOptions)
         columns = {"group": str if reading.get("group_by") else np.int64, "item": str, "score": np.float32}
         self._file = ResultFile(job.output, columns, options.escape_formulas)
         runtime = job.runtime.less(self._file.nbytes)
         self._inputs = Inputs(source, histories, reading, self._settings, options.n, runtime, job.written)
-        self._folder = self._work / "recommending"
+        # The few histories that are shown must never be taken for all, nor displace the work on all.
+        self._folder = self._work / ("showing" if shows else "recommending")
 
     def plan(self) -> Plan:
         inputs, corpus, counts = self._inputs, self._inputs.corpus, self._inputs.counts
@@ -89,7 +92,8 @@ class Recommending:
             f" {show_size(1_000_000 * _ROW_BYTES * inputs.n)} a million histories"
             f"{f', and {show_size(sorting)} to sort' if sorting else ''}"
         )
-        self._scratch = Scratch(self._folder, _NAMES, recipe, corpus.input_files(self._rewind))
+        listed = corpus.input_files(self._rewind)
+        self._scratch = Scratch(self._folder, _NAMES, recipe, listed, cheap=self._shows)
         return Plan([line], [{self._folder: sorting // 2 + inputs.copy_disk()}], self._scratch)
 
     def _rewind(self, sources: int) -> None:
@@ -100,6 +104,7 @@ class Recommending:
     def run(self) -> Recommended:
         recommender, reading, runtime = self._inputs.recommender(self._work)
         file = self._histories(recommender.store, reading)
+        warn_of_unknown_items(file.tally, recommender.store, runtime.report)
         return_freed_memory()
         lister = Lister(recommender, file, self._folder, runtime)
         lists, recall, self._remark = lister.search(self._settings)

@@ -273,6 +273,11 @@ def test_too_little_text_is_said_and_not_ranked(vectors, sides, lines, options, 
     assert "out.tsv" not in names_here()
 
 
+def test_empty_corpora_are_called_empty(vectors, tmp_path):
+    with pytest.raises(glove_ooc.InputError, match="the input is empty"):
+        glove_ooc.compare(vectors, write_lines(tmp_path / "a.txt", []), write_lines(tmp_path / "b.txt", []))
+
+
 def test_a_few_documents_cannot_make_a_difference_sure(vectors, tmp_path):
     table = write_table(tmp_path / "table.csv", {"x": A[:4], "y": B[:4]})
     with pytest.warns(glove_ooc.GloveWarning, match="no p can be under 0.029"):

@@ -112,7 +112,7 @@ def test_a_log_is_scored_as_it_was_grouped(tmp_path):
     glove_ooc.fit(log, tmp_path / "log.gvt", hold_out=1, dim=DIM, epochs=1, **columns)
     vectors = glove_ooc.Vectors(tmp_path / "log.gvt")
     assert vectors.evaluate(log, **KIND) == vectors.evaluate(log, **KIND, **columns)
-    for other in ({"group_by": "day"}, {"column": "item", "group_by": "user"}):
+    for other in ({"group_by": "day"}, {"column": "item", "group_by": "user"}, {"missing": "i1"}):
         with pytest.raises(glove_ooc.InputError, match="held out other items"):
             vectors.evaluate(log, **KIND, **other)
 

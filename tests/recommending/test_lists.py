@@ -2,9 +2,11 @@
 
 import contextlib
 import random
+import zipfile
 from unittest import mock
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
@@ -151,6 +153,9 @@ def test_one_history_is_a_list_of_items_or_a_line(shop):
     assert vectors.recommend([]) == vectors.recommend([404])
     with pytest.raises(glove_ooc.UsageError, match="item"):
         vectors.recommend(["i1", 2.5])
+    for table in ({"user": ["i1"]}, pa.table({"item": ["i1"]})):
+        with pytest.raises(glove_ooc.UsageError, match="a list of items"):
+            vectors.recommend(table)
 
 
 def write_log(path, lines):
@@ -181,6 +186,30 @@ def test_a_log_is_read_with_the_columns_of_its_vectors_and_its_groups_are_named(
     )
 
 
+@pytest.mark.parametrize("delimiter", [None, "::"])
+def test_a_log_is_known_by_its_content_whatever_its_name(tmp_path, delimiter):
+    lines, vectors = shop_lines(1, lines=40), tmp_path / "log.gvt"
+    log = write_log(tmp_path / "log.csv", lines)
+    plain = write_lines(tmp_path / "log.dat", log.read_text().replace(",", delimiter or "\t").splitlines())
+    columns = {"column": "item", "group_by": "user", "order_by": "time"}
+    glove_ooc.fit(plain, vectors, delimiter=delimiter, dim=DIM, epochs=1, **columns)
+    rows = [
+        dict(zip(("user", "item", "time"), row.split(","), strict=True))
+        for row in log.read_text().splitlines()[1:]
+    ]
+    pq.write_table(pa.Table.from_pylist(rows), tmp_path / "log.parquet")
+    with zipfile.ZipFile(tmp_path / "log.zip", "w") as archive:
+        archive.write(plain, plain.name)
+    expected = glove_ooc.recommend(vectors, log, **columns).rows
+    for histories in (plain, log, tmp_path / "log.parquet", tmp_path / "log.zip", rows):
+        assert glove_ooc.recommend(vectors, histories).rows == expected
+    assert glove_ooc.recommend(vectors, plain, session_gap="1h").rows == expected
+    spaced = glove_ooc.recommend(vectors, write_lines(tmp_path / "lines.txt", lines))
+    listed = write_lines(tmp_path / "lists.txt", [line.replace(" ", ",") for line in lines])
+    assert spaced == glove_ooc.recommend(vectors, iter(lines))
+    assert spaced == glove_ooc.recommend(vectors, listed, delimiter=",")
+
+
 def test_an_approximate_search_leaves_out_the_history_and_reports_its_recall(tmp_path, monkeypatch):
     pytest.importorskip("faiss")
     monkeypatch.setattr(tuned, "_WORTH_AN_INDEX", 0)
@@ -204,6 +233,22 @@ def test_an_approximate_search_leaves_out_the_history_and_reports_its_recall(tmp
 def test_a_history_too_long_for_the_budget_is_refused(shop, tmp_path):
     with pytest.raises(glove_ooc.ResourceError, match="a history of 2,000,000 items needs `memory`"):
         glove_ooc.recommend(shop.vectors, iter(["i1 " * 2_000_000]), tmp_path / "next.tsv", memory="340M")
+
+
+def test_the_few_histories_that_were_to_be_shown_are_not_taken_for_all(
+    shop, histories, tmp_path, monkeypatch
+):
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(lists.Lister, "search", mock.Mock(side_effect=KeyboardInterrupt))
+        glove_ooc.recommend(shop.vectors, histories, work_dir=tmp_path / "work")
+    result = glove_ooc.recommend(shop.vectors, histories, tmp_path / "next.tsv", work_dir=tmp_path / "work")
+    assert result.histories == len(HISTORIES)
+
+
+@pytest.mark.parametrize("shown", [False, True])
+def test_histories_of_unknown_items_are_warned_of(shop, tmp_path, shown):
+    with pytest.warns(glove_ooc.GloveWarning, match="most items are not in"):
+        glove_ooc.recommend(shop.vectors, iter(["new things"] * 9), None if shown else tmp_path / "next.tsv")
 
 
 def test_without_an_output_the_command_prints_the_first_lists(shop, histories, tmp_path):
