@@ -48,9 +48,8 @@ def score_words(
     working, word_bytes = max(adding, scorer.batch_bytes), sums.word_bytes(len(folds), dim)
     runtime.require(working + scorer.batch * word_bytes, f"comparing {len(folds):,} folds")
     for_threads = min((runtime.threads + 1) * working, max(working, Share.SUMMING.of(runtime.room)))
-    most = (
-        max(1, min(runtime.room - for_threads, _LARGEST_SUMS) // (scorer.batch * word_bytes)) * scorer.batch
-    )
+    for_sums = min(runtime.room - for_threads, _LARGEST_SUMS)
+    most = max(1, for_sums // (scorer.batch * word_bytes)) * scorer.batch
     starts = range(bands.reached(), len(words), most)
     # Neighbouring pieces are in the same fold, whose lock they would wait for.
     shuffled = np.random.default_rng(0).permutation(text.pieces.count()).tolist()

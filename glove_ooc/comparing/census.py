@@ -44,10 +44,8 @@ def take_census(pieces: StoredPieces, end: Bookmark, words: int, min_count: int,
             shared.append(start + np.flatnonzero(counts.min(axis=0) >= min_count))
             totals = counts.sum(axis=0)
             frequent = np.flatnonzero(totals >= _LEAST_COMMON)
-            common, common_counts = (
-                np.append(common, start + frequent),
-                np.append(common_counts, totals[frequent]),
-            )
+            common = np.append(common, start + frequent)
+            common_counts = np.append(common_counts, totals[frequent])
             kept = np.sort(np.argsort(-common_counts, kind="stable")[:COMMON_WORDS])
             common, common_counts = common[kept], common_counts[kept]
     return Census(sizes.reshape(-1, BUCKETS), np.concatenate(shared), common)

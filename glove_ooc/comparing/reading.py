@@ -67,10 +67,8 @@ class Reader:
         size = self._piece_bytes(runtime.less(ahead.nbytes))
         step, each = runtime.less(ahead.nbytes).within(Share.COMPARED_PIECES), size * _BYTES_PER_BYTE
         pieces = corpus.pieces(size, at.cursor, self._folder, ahead)
-        cutter, look_up = (
-            TextCutter(corpus.settings, phrases, step, each),
-            functools.partial(self._look_up, at.corpus),
-        )
+        cutter = TextCutter(corpus.settings, phrases, step, each)
+        look_up = functools.partial(self._look_up, at.corpus)
         looked_up = cutter.map(look_up, pieces, Lines.of, at.taken, step, each)
         stored = step.map(
             self._store_piece, enumerate(self._in_order(looked_up, at), self._pieces.count()), each
@@ -116,10 +114,8 @@ class Reader:
         """Number each piece's groups, and put the end of the piece before in front of it."""
         for piece, taken in pieces:
             names = self._grouping.joined(at.groups, piece.groups.names)
-            numbers = [
-                *map(names.index, piece.groups.names),
-                0,
-            ]  # the last is for MISSING, whose lines are empty
+            # The last number is for MISSING, whose lines are empty.
+            numbers = [*map(names.index, piece.groups.names), 0]
             groups = np.array(numbers)[piece.groups.places]
             buckets = groups * BUCKETS + self._grouping.buckets(piece.lines, len(groups), at.files)
             ids = np.concatenate([len(piece.rows) + np.arange(len(at.tail)), piece.ids], dtype=np.int32)

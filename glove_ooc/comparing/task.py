@@ -42,10 +42,8 @@ class Comparing:
     def __init__(self, job: Job, vectors: Path, corpora: Sequence[CorpusSource], writes: bool) -> None:
         self._job, self._work, self._writes = job, job.work_folder(), writes
         groups, self._asked = job.settings(GroupSettings), job.settings(QuestionSettings)
-        self._picture, self._escapes = (
-            job.settings(LeanPlotSettings),
-            job.settings(CompareOptions).escape_formulas,
-        )
+        self._picture = job.settings(LeanPlotSettings)
+        self._escapes = job.settings(CompareOptions).escape_formulas
         if not corpora or not (groups.by or self._asked.words or len(corpora) == 2):
             raise UsageError("give two corpora, or a table with --by; with --words, any number of corpora")
         job.reads(*vector_files(vectors), self._picture.font)

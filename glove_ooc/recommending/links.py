@@ -79,9 +79,8 @@ class Links:
             links[start:stop].view(np.int64)
             for start, stop in zip(starts.tolist(), stops.tolist(), strict=True)
         ]
-        return np.concatenate([np.empty(0, np.int64), *parts]).view(LINK), np.append(
-            0, np.cumsum(stops - starts)
-        )
+        bounds = np.append(0, np.cumsum(stops - starts))
+        return np.concatenate([np.empty(0, np.int64), *parts]).view(LINK), bounds
 
 
 def _rows_of_words(counts: CountsFile, store: VectorStore, runtime: Runtime) -> Array:

@@ -69,10 +69,8 @@ class Lister:
         wanted = settings.search(recommender.n)
         _, least = search_room(store.dim, recommender.n, wanted)
         self._runtime.require(least + round_bytes(file.longest), f"a history of {file.longest:,} items")
-        runtime, lists = (
-            self._runtime.less(round_bytes(file.longest)),
-            StoredLists(self._folder, recommender.n),
-        )
+        runtime = self._runtime.less(round_bytes(file.longest))
+        lists = StoredLists(self._folder, recommender.n)
         search = TunedSearch(store, wanted, runtime)
         search.tune(len(file), self._sample, self._folder)
         with runtime.report.progress("searching", len(file), "histories", lists.done) as advance:

@@ -44,15 +44,12 @@ class Recommender:
         """Return a row of float32 for each history, which is zeros if no item has a vector."""
         weighted = self.weighting.weigh(histories)
         rows, owners = weighted.histories.rows, weighted.histories.owners
-        weights, sums = (
-            weighted.weights(self.weighting.vector_decay),
-            np.zeros((len(histories), self.store.dim), np.float32),
-        )
+        weights = weighted.weights(self.weighting.vector_decay)
+        sums = np.zeros((len(histories), self.store.dim), np.float32)
         for start in range(0, len(rows), self.store.rows_at_once):
             some = slice(start, start + self.store.rows_at_once)
-            _add_units(
-                read_only(self.store.take(rows[some].astype(np.int64))), owners[some], weights[some], sums
-            )
+            values = read_only(self.store.take(rows[some].astype(np.int64)))
+            _add_units(values, owners[some], weights[some], sums)
         _scale_to_unit(sums)
         return sums
 
@@ -86,10 +83,8 @@ class Recommender:
         ceilings, start, stop = (last / best + bonuses).astype(np.float32), 0, self.n
         while (unscored := unscored & (ceilings >= Found.of(lists[:, -1:]).scores)).any():
             owners, places = np.nonzero(unscored[:, start:stop])
-            rows, keys = (
-                voted.rows[owners, start + places].astype(np.int64),
-                np.full(unscored[:, start:stop].shape, NO_KEY),
-            )
+            rows = voted.rows[owners, start + places].astype(np.int64)
+            keys = np.full(unscored[:, start:stop].shape, NO_KEY)
             scores = self._products(targets, owners, rows) / best[owners, 0] + bonuses[owners, start + places]
             keys[owners, places] = np.where(
                 np.isnan(scores), NO_KEY, keys_of(scores.astype(np.float32), rows)
