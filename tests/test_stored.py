@@ -46,6 +46,21 @@ def test_what_was_made_with_json_field_is_the_same_work_under_column(tmp_path):
     assert found["model"]["epochs_done"] == 2
 
 
+@pytest.mark.parametrize("form", ["lists", "log"])
+def test_counts_that_name_a_tokeniser_which_never_ran_are_the_same_work(tmp_path, form):
+    folder = shutil.copytree(Path(__file__).parent / "stored/unused-tokenizer", tmp_path / "work")
+    source, columns = {
+        "lists": ([["New_york", "c++", "tea"], ["tea", "c++", "jam"]] * 10, {}),
+        "log": (folder / "log.csv", {"column": "i", "group_by": "u", "order_by": "t"}),
+    }[form]
+    stored = (counts := folder / f"{form}.h5").read_bytes()
+    count = partial(glove_ooc.count, source, counts, preset="words", min_count=1, subsample=0.5, **columns)
+    assert count().read_bytes() == count(overwrite=True).read_bytes() == stored
+    with pytest.warns(glove_ooc.GloveWarning, match="discards"):
+        count(window=2, overwrite=True)
+    assert glove_ooc.info(count(window=2))["settings"]["tokenizer"] == "whitespace"
+
+
 def test_the_model_in_half_precision_opens_and_resumes(tmp_path):
     folder = Path(__file__).parent / "stored"
     model = shutil.copytree(folder / "half-precision/model", tmp_path / "model")

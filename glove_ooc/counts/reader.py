@@ -106,10 +106,9 @@ class CorpusReader:
         self.recipe = recipe_of(self.choices) | {LISTED: None, PHRASES_LISTED: None}
         self.corpus = Corpus(corpus, self._text, job.written)
         self.runtime = self.corpus.prepare(job.runtime)
-        if not self.corpus.is_tokenised and self._text.tokenizer != "whitespace":
-            # Text that the vectors are later used on must be cut as these tokens were.
-            self.recipe[flag("tokenizer")] = "whitespace"
-            self.recipe[DEFAULTED] = [key for key in defaulted_flags(self.recipe) if key != flag("tokenizer")]
+        # Earlier releases recorded a tokeniser that never ran, and their counts are the same work.
+        if not (stored and stored.get(flag("tokenizer")) == self._text.tokenizer):
+            self.recipe = self.recorded_recipe()
         self.keep: VocabularySettings | WordList = self.choices.settings(VocabularySettings)
         if options.vocab:
             self.keep = WordList(
@@ -133,6 +132,13 @@ class CorpusReader:
         self.corpus.show_samples(
             lambda samples: check_prose(samples, self.choices, begun, job.runtime.report)
         )
+
+    def recorded_recipe(self) -> dict[str, Any]:
+        """Return the recipe for new counts. It names the tokeniser that ran, by which later text is cut."""
+        if self.corpus.is_tokenised or self._text.tokenizer == "whitespace":
+            return self.recipe
+        defaulted = [key for key in defaulted_flags(self.recipe) if key != flag("tokenizer")]
+        return self.recipe | {flag("tokenizer"): "whitespace", DEFAULTED: defaulted}
 
     def _listed_phrases(self, path: Path) -> Words:
         if not (path.is_file() and h5py.is_hdf5(path)):

@@ -66,7 +66,7 @@ class Counting:
             reading = reader.read(runtime)
             # Under --overwrite, only now is it known whether a stream is the one that was counted.
             if not finished_counts(self._output, reader.recipe | {"corpus": reading.corpus}, overwrite=True):
-                count_pairs(reading, self._window, reader.recipe, self._output, runtime)
+                count_pairs(reading, self._window, reader.recorded_recipe(), self._output, runtime)
         return CountsFile(self._output)
 
     def summary(self, result: CountsFile) -> str:
