@@ -5,6 +5,7 @@ None   NaN   pandas.NA      ->   nothing
 ["whole milk", 7]           ->   whole_milk 7     (a list, which no tokeniser splits again)
 """
 
+import datetime
 import decimal
 import math
 from collections.abc import Iterable
@@ -168,6 +169,8 @@ def _scalar_text(value: Any) -> str:
         return from_utf8(value)
     if isinstance(value, bool | np.bool_):
         return str(value).lower()
+    if isinstance(value, datetime.timedelta):  # as seconds, which can be put in order
+        value /= datetime.timedelta(seconds=1)
     if isinstance(value, float | np.floating | decimal.Decimal):
         return (
             ""

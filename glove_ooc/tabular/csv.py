@@ -78,6 +78,7 @@ class _Records:
         like_a_row = self._width < 2 or all(is_numeral(name.encode()) for name in names)
         self._dropped = b"" if table.wanted.every_row or like_a_row else dialect.header
         self._line, self._quoting = dialect.skip + 1, _ALL_QUOTED
+        self._strays: bool | None = None  # whether the text in hand has stray quotes, once that is asked
         if dialect.may_be_raw:
             self._quoting = _NONE_QUOTED if _has_stray_quotes(text[:_SAMPLE_BYTES]) else _SIMPLY_QUOTED
 
@@ -114,7 +115,7 @@ class _Records:
                 parts.append(self._separator.join([*quoted, *[b'""'] * (self._width - len(record))]) + b"\n")
                 lines[rows], rows = self._line, rows + 1
             at, self._line = end, self._line + self._text.count(b"\n", at, end)
-        self._text = self._text[at:]
+        self._text, self._strays = self._text[at:], None
         return parts, lines[:rows].copy(), problems
 
     def _irregular(self, at: int) -> tuple[list[bytes] | str | None, int]:
@@ -168,11 +169,9 @@ class _Records:
                 new if re.search(b'"|^$', new) else old for old, new in zip(raw, fields, strict=True)
             ], end
         shapes = {tuple(map(is_numeral, row)) for row in rows}  # each of its lines could be a row
-        if (
-            self._quoting == _NONE_QUOTED
-            or (len(shapes) == 1 and any(*shapes))
-            or _has_stray_quotes(self._text)
-        ):
+        if self._strays is None:
+            self._strays = self._quoting == _NONE_QUOTED or _has_stray_quotes(self._text)
+        if self._strays or (len(shapes) == 1 and any(*shapes)):
             return raw, line_end
         if len(shapes) > 1 or self._width == 1 or any(b'"' in field for field in fields):
             return fields, end

@@ -18,7 +18,6 @@ _SAMPLE_RECORDS = 20  # titles and comments may stand above a header
 _MOST_FIELDS = 100_000
 _EXCEL_HINT = re.compile(rb"sep=.$")
 _FIRST_COMMENTS = re.compile(rb"(?:(?:[#%]+(?: .*)?)?\n)*")
-_COMMENT = re.compile(rb"^[#%]+(?! \S+\s[\d.]+$)( .*)?$", re.MULTILINE)  # further down, `% of 12` is a row
 _NUMBER = re.compile(rb"\s*[-+]?(\d+([.,]\d*)*|\.\d+)([eE][-+]?\d+)?\s*")
 _BAD_NUMBER = re.compile(r"[\W\d]*|nan|n/?a|\\N|null|none|#\w.*[!?]|#n/a|.* \d+", re.IGNORECASE)  # no heading
 _DELIMITING_COMMA = re.compile(rb"(?<!\d),(?! )|,(?![\d ])")
@@ -56,11 +55,26 @@ def separator_of(delimiter: str) -> bytes:
 def prepared(text: bytes, delimiter: str, comments: bool = False) -> bytes:
     """Give whole lines a delimiter of one byte, and make any `comments` blank."""
     if comments and (b"#" in text or b"%" in text):
-        text = _COMMENT.sub(b"", text)
+        text = _comment_pattern(delimiter).sub(b"", text)
     if delimiter == SPACES:
         text = re.sub(b"  +", b" ", text.replace(b"\t", b" "))
         return text.removeprefix(b" ").replace(b"\n ", b"\n").replace(b" \n", b"\n")
     return text.replace(delimiter.encode(), STAND_IN) if separator_of(delimiter) == STAND_IN else text
+
+
+@functools.cache
+def _comment_pattern(delimiter: str) -> re.Pattern[bytes]:
+    """Match the lines that start as comments do, but for a pair with its count, such as `% fat,milk,12`."""
+    mark = re.escape(delimiter.encode())
+    pair = rb" \S+\s" if delimiter == SPACES else rb" .*%s.+%s" % (mark, mark)
+    return re.compile(rb"^[#%%]+(?!%s[\d.]+$)( .*)?$" % pair, re.MULTILINE)
+
+
+def _sample(text: bytes, delimiter: str, comments: bool) -> list[_Record]:
+    """List a file's first records. Between spaces, a line such as `% 12 34` is a comment only at the top."""
+    if comments and delimiter == SPACES and (first := _FIRST_COMMENTS.match(text)):
+        text = b"\n" * first[0].count(b"\n") + text[first.end() :]
+    return list(_records(prepared(text, delimiter, comments), separator_of(delimiter)))
 
 
 @functools.cache
@@ -119,13 +133,11 @@ def _records(text: bytes, separator: bytes) -> Iterator[_Record]:
 def find_dialect(text: bytes, table: Table, usual: str) -> Dialect | None:
     """Look at a file's first lines. `usual` is the delimiter that its suffix names, if any."""
     wanted = table.wanted
-    if wanted.edge_list and (comments := _FIRST_COMMENTS.match(text)):
-        text = b"\n" * comments[0].count(b"\n") + text[comments.end() :]
     named = [column for column in wanted.columns or () if not is_number(column)]
     tried = [*dict.fromkeys(usual + DELIMITERS), *[SPACES] * (wanted.edge_list or len(named) > 1)]
     single = "\t" if usual == "\t" else _ONE_COLUMN
     samples = {
-        each: list(_records(prepared(text, each, wanted.edge_list), separator_of(each)))
+        each: _sample(text, each, wanted.edge_list)
         for each in ([table.settings.delimiter] if table.settings.delimiter else [*tried, single])
     }
     if not (samples := {each: records for each, records in samples.items() if records}):

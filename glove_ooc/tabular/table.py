@@ -73,6 +73,8 @@ class Table:
             found = found or [at for at, name in enumerate(names) if caseless(name) == caseless(column)]
             if is_number(column) and 1 <= int(column) <= len(names) and not numbers <= set(names):
                 found = [int(column) - 1]
+            if self.wanted.edge_list and len(found) == self.wanted.columns.count(column):
+                found = [at for at in found if at not in positions][:1] or found  # a self-join's `item,item`
             if len(found) > 1:
                 raise InputError(f"{self.name} has {len(found)} columns named {column!r}: rename one")
             if not found and caseless(column) not in self._partitions:

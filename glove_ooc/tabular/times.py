@@ -28,10 +28,11 @@ _FROM_1900 = 2_208_988_800  # seconds to 1970: strptime puts a time that has no 
 _FRACTION = r"(:\d\d|T\d{6})[.,](\d+)"
 # What says nothing about the order: the day of the week, brackets, commas, and the names of UTC.
 _NOISE = (
-    rf"(?i){_FRACTION}|(-\d\d?)T|\b(?:mon|tues?|wed(?:nes)?|thu(?:rs?)?|fri|sat(?:ur)?|sun)(?:day)?\b\.?"
+    rf"(?i){_FRACTION}|([-/]\d\d?)T|\b(?:mon|tues?|wed(?:nes)?|thu(?:rs?)?|fri|sat(?:ur)?|sun)(?:day)?\b\.?"
     r"|(sep)t\b\.?|\b(?:UTC?|GMT)\b|Z$|\(.*\)|[][,]"
 )
 _IN_DOUBT = r"^(\d\d?[-/]\d\d?[-/]\d\d(\d\d)?|\d\d?\.\d\d?\.\d\d)( |$)"  # 31.12.2024 is not
+_NO_DAY = r"^[A-Za-z]+\.? *\d+$"  # strptime would take Dec 1999 for the 19th of December 99
 _CLOCKS = ("%H:%M:%S", "%H:%M", "%I:%M:%S %p", "%I:%M %p")
 
 
@@ -103,7 +104,8 @@ class TimeColumn:
     def _of_text(self, text: Arrow, rows: Rows) -> SortKeys:
         numbers, bare = numbers_in(text), _without_noise(text)
         is_number, in_doubt = ~np.isnan(numbers), matches(bare, _IN_DOUBT)
-        coarse, fine, others = numbers.copy(), _nanoseconds(text), ~is_number & ~in_doubt
+        coarse, fine = numbers.copy(), _nanoseconds(text)
+        others = ~is_number & ~in_doubt & ~matches(bare, _NO_DAY)
         for row in np.flatnonzero(np.abs(numbers) >= EXACT).tolist():
             if abs(numbers[row]) < 2.0**80 and (cell := text[row].as_py()).lstrip("+-").isdigit():
                 fine[row] = int(cell) - int(numbers[row])

@@ -85,6 +85,16 @@ def test_stray_quotes_on_every_row_take_linear_time(tmp_path):
     assert seconds(4000) < 24 * seconds(500)  # quadratic time would be 64 times as long
 
 
+def test_cells_of_several_lines_in_one_column_take_linear_time(tmp_path):
+    def seconds(rows):
+        path, start = write(tmp_path / "a.tsv", "text\n" + '"a b\nc"\n' * rows), time.process_time()
+        assert read(path, column="text").lines == [["a", "b"], ["c"]] * rows
+        return time.process_time() - start
+
+    seconds(10)
+    assert seconds(4000) < 24 * seconds(500)
+
+
 @pytest.mark.filterwarnings("ignore::glove_ooc.GloveWarning")
 @pytest.mark.parametrize("values", [["a", "b"], [5, 6]])
 def test_a_number_is_a_heading_if_there_is_such_a_heading(tmp_path, values):

@@ -59,6 +59,7 @@ def in_order(times):
         ["20231231T235959.5Z", "20240101T090000+0900", "20240101T000001"],
         ["2024-01-01 10:00:00,25", "2024-01-01 10:00:00,3"],
         ["Aug. 31, 2024", "Sept 3, 2024", "Sept. 4, 2024", "September 5, 2024"],
+        ["2024/01/05T09:30", "2024/01/05T11:00"],
         ["9", "10", ""],
         ["9:30", "10:15:01.5"],
         [datetime.datetime(1969, 12, 31, 23, 59, 59, 5), datetime.datetime(1970, 1, 1, 0, 0, 0, 1), None],
@@ -71,6 +72,11 @@ def test_numbers_and_times_sort_as_such(tmp_path, times):
     assert grouped(written(tmp_path / "a.csv", log_of(times)), tmp_path).lines == in_order(times)
 
 
+def test_durations_among_python_objects_sort_by_their_length(tmp_path):
+    times = [datetime.timedelta(seconds=seconds) for seconds in (-1, 0.5, 9, 36000, 86400)]
+    assert grouped(iter(log_of(times).to_pylist()), tmp_path).lines == in_order(times)
+
+
 def test_the_old_times_of_spark_do_not_wrap_round(tmp_path):
     times = [datetime.datetime(year, 1, 1) for year in (1, 2024, 9999)]
     path = written(
@@ -81,7 +87,15 @@ def test_the_old_times_of_spark_do_not_wrap_round(tmp_path):
 
 @pytest.mark.parametrize(
     "time",
-    ["99:99", "Marmalade 3 2024", "2024-02-30", "2024-01-01 25:00", "13/13/2024", "2024-01-01 9:00 EST"],
+    [
+        "99:99",
+        "Marmalade 3 2024",
+        "2024-02-30",
+        "2024-01-01 25:00",
+        "13/13/2024",
+        "2024-01-01 9:00 EST",
+        "Dec 1999",
+    ],
 )
 def test_what_is_no_time_is_a_bad_record(tmp_path, time):
     log = log_of(["2023-01-01", time])

@@ -91,7 +91,8 @@ class PairTable:
         if not tops:
             raise InputError(f"{path} has no rows")
         header = next((top.cells for top in tops.values() if top.is_header), [])
-        if len(header) == 3 and sum(map(_is_count_title, header)) == 1:
+        titles = [caseless(name) for name in header if _is_count_title(name)]
+        if len(header) == 3 and len(titles) == 1 and titles != ["n"]:  # in `m,n,value` it is no count
             header = sorted(header, key=_is_count_title)
         self._columns = {
             part: settings.columns or _columns_of(part, top, header) for part, top in tops.items()
@@ -131,8 +132,10 @@ class PairTable:
         """Yield the batches from `start` on, each with the place after it: a file, and its batches so far."""
         for file, part in enumerate(self._parts):
             if file >= start[0] and part in self._columns:
+                # The first look has warned already, and has settled whether there is a header.
+                wanted = replace(self._wanted, columns=self._columns[part], warn=lambda *_: None)
                 with opened_content(part) as content:
-                    batches = table_batches(content, replace(self._wanted, columns=self._columns[part]))
+                    batches = table_batches(content, wanted)
                     yield from (((file, k), batch) for k, batch in enumerate(batches, 1) if (file, k) > start)
 
     def pairs(self, file: int, rows: Rows) -> NamedPairs:

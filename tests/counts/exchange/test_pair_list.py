@@ -147,6 +147,29 @@ def test_a_row_that_starts_with_a_sign_is_no_comment(tmp_path):
     assert pairs_of(glove_ooc.import_counts(path, tmp_path / "c.h5")) == {("a", "b"): 1, ("%", "of"): 12}
 
 
+@pytest.mark.parametrize("mark", [",", "\t"])
+def test_a_name_that_starts_like_a_comment_keeps_its_pair(tmp_path, mark):
+    text = "# made by hand\n% fat,milk,3\ntea,milk,1\n# a remark, too\n# 1 hit,tea,2.5\n".replace(",", mark)
+    counts = glove_ooc.import_counts(write(tmp_path / "p.txt", text), tmp_path / "c.h5")
+    assert pairs_of(counts) == {("%_fat", "milk"): 3, ("tea", "milk"): 1, ("#_1_hit", "tea"): 2.5}
+
+
+@pytest.mark.filterwarnings("error::glove_ooc.GloveWarning")
+def test_a_first_row_with_a_count_is_not_suspected_of_being_a_header(tmp_path):
+    table = write(tmp_path / "p.csv", "1,tea,3\n2,7,1\n")
+    assert pairs_of(glove_ooc.import_counts(table, tmp_path / "c.h5")) == {("1", "tea"): 3, ("2", "7"): 1}
+
+
+def test_both_names_may_have_one_heading_as_after_a_self_join(tmp_path):
+    table = write(tmp_path / "p.csv", "item,item,count\ntea,milk,3\n")
+    assert pairs_of(glove_ooc.import_counts(table, tmp_path / "c.h5")) == {("tea", "milk"): 3}
+
+
+def test_a_column_n_that_is_not_last_is_asked_about(tmp_path):
+    with pytest.raises(glove_ooc.InputError, match="pick those with"):
+        glove_ooc.import_counts(write(tmp_path / "p.csv", "m,n,value\n1,2,30\n"), tmp_path / "c.h5")
+
+
 def test_hashtags_are_names_and_bigrams_take_a_delimiter(tmp_path):
     tags = write_lines(tmp_path / "tags.txt", ["#tea #milk\t1,200", "#tea null\t1,000,000"])
     counts = glove_ooc.import_counts(tags, tmp_path / "c.h5", delimiter=" ", missing="")
