@@ -65,9 +65,8 @@ def _recipe(choices: Choices, pairs: bool) -> dict[str, Any]:
     )
     if options.vocab:
         recipe |= dict.fromkeys(VocabularySettings().recipe())
-    if pairs and options.unordered and (options.phrases or options.phrase_list):
-        asker = flag("phrases" if options.phrases else "phrase_list")
-        raise UsageError(f"{asker} needs words in their order, so it cannot go with --unordered")
+    if pairs and options.unordered and options.phrases:
+        raise UsageError("--phrases needs words in their order, so it cannot go with --unordered")
     if pairs and not options.subsample:  # the seed then changes nothing, so another must not cause a recount
         recipe[flag("seed")] = None
         recipe[DEFAULTED] = [key for key in recipe[DEFAULTED] if key != flag("seed")]

@@ -205,7 +205,8 @@ def test_forks_read_side_by_side(folder, gensim, monkeypatch, name):
     monkeypatch.setattr(Share.STORE, "of", lambda room: 1000)
     vectors, words = Vectors(folder / name), gensim.index_to_key[::9]
     vectors[words]
-    before = {file.fd: os.lseek(file.fd, 0, os.SEEK_CUR) for file in psutil.Process().open_files()}
+    opened = (file.fd for file in psutil.Process().open_files() if file.path.startswith(str(folder)))
+    before = {fd: os.lseek(fd, 0, os.SEEK_CUR) for fd in opened}
 
     def read():
         sys.exit(not all(np.array_equal(vectors[word], gensim[word]) for word in words))

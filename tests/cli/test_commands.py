@@ -57,7 +57,7 @@ def test_python_and_the_command_line_have_the_same_options():
         ("empty.txt", 1, "the corpus is empty"),
         ("corpus.txt --column a --column b", 2, "--column takes one value, and is given 2 times"),
         ("corpus.txt --vocab a --vocab b", 2, "--vocab takes one value"),
-        ("corpus.txt --unordered --phrase-list alone.txt", 2, "--phrase-list needs words in their order"),
+        ("corpus.txt --unordered --phrases 2", 2, "--phrases needs words in their order"),
         ("corpus.txt --center-power 0.5", 2, "--center-power does nothing without --center or --whiten"),
         ("corpus.txt --dim 0", 2, "--dim must be"),
         ("corpus.txt --dim ten", 2, "--dim"),
