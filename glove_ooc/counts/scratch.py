@@ -55,8 +55,11 @@ class CountingScratch(Scratch):
         return super()._carries_on(stored, overwrite, report)
 
     def _salvage(self, stored: Unfinished, changed: set[str], report: Reporter) -> bool:
-        files.remove(Reading.path(self.folder))  # first, since it vouches for the joined pieces
-        self.remove([*DERIVED_NAMES, *PAIR_NAMES])
+        # A kill may come between these. The pairs' runs mean nothing without the vocabulary, which numbers
+        # the pieces, and that in turn vouches for the joined pieces.
+        self.remove(PAIR_NAMES)
+        files.remove(Reading.path(self.folder))
+        self.remove(DERIVED_NAMES)
         changed -= _WORD_KEYS | _PAIR_KEYS
         if flag("errors") in changed and TextSettings.from_recipe(stored.recipe).errors == "strict":
             changed.remove(flag("errors"))  # what was stored had no errors

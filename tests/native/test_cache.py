@@ -162,9 +162,9 @@ def test_a_cache_folder_that_another_process_removes_does_not_stop_this_one(tmp_
 def test_the_cache_adds_little_to_the_length_of_a_path(tmp_path):
     """Windows ends a path at 260 characters, of which an installed package's folder may take 150."""
     program = (
-        "import sys; from glove_ooc.corpus import pieces\n"
+        "import sys; from glove_ooc.native import utf8\n"
         "sys.addaudithook(lambda event, details: event == 'open' and print(details[0]))\n"
-        "pieces._lines_between(bytearray(9), 0, 8)"
+        "utf8.first_bad('é'.encode())"
     )
     place = str(tmp_path / "cache")
     opened = subprocess.check_output(
