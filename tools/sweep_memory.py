@@ -42,7 +42,7 @@ COMMANDS = [
     "export {in}/model -o v.txt --whiten 0.5",
     "count {in}/corpus.txt -o c.h5 --min-count 1 {window} --phrases 2 --subsample 1e-3",
     "vocab {in}/corpus.txt -o words.txt --min-count 1 --tokenizer words --lowercase",
-    "merge {in}/counts.h5 {in}/counts.h5 -o c.h5 --max-vocab 50000",
+    "merge {in}/counts.h5 {in}/again.h5 -o c.h5 --max-vocab 50000",
     "export-counts {in}/counts.h5 -o out",
     "import-counts {in}/stanford/cooccurrence.bin --vocab {in}/stanford/vocab.txt -o c.h5",
     "pairs {in}/counts.h5 {a} {b} -n 70000 --json",
@@ -65,7 +65,7 @@ COMMANDS = [
     "train {in}/counts.h5 -o m --dim {dim} --epochs 1 --precision half --eval {in}/analogies.txt",
     "train {in}/counts.h5 -o m --dim {dim} --epochs 1 --state-io mapped --checkpoint-every 1s",
     "count {in}/corpus.jsonl -o c.h5 --column text --window 2 --vocab {in}/stanford/vocab.txt",
-    "merge {in}/counts.h5 {in}/counts.h5 -o c.h5",
+    "merge {in}/counts.h5 {in}/again.h5 -o c.h5",
     "export {in}/model -o v.parquet --dtype int8 --reduce 16 --whiten 0.5",
     "export {in}/vectors.parquet -o encoder --format model2vec --dtype int8",
     "export {in}/ngrams.gvt -o v.gvt --top 40000 --dtype int8 --reduce 24",
@@ -155,6 +155,7 @@ def prepare(folder: Path, shape: str) -> None:
         records.writelines(json.dumps({"text": line.strip()}) + "\n" for line in lines)
     for line in [
         f"fit corpus.txt -o vectors.bin --work-dir . --min-count 1 {WINDOWS[shape]} --dim 32 --epochs 1",
+        f"count corpus.jsonl -o again.h5 --column text --min-count 1 {WINDOWS[shape]}",
         "export model -o vectors.gvt",
         "export model -o vectors.parquet",
         "export model -o ngrams.gvt --subwords --ngrams 5",
