@@ -111,8 +111,8 @@ def test_importing_a_table(tmp_path, joins):
 def test_a_warm_start(corpus, tmp_path, joins, monkeypatch):
     counts = glove_ooc.count(corpus, tmp_path / "c.h5", min_count=1, window=1)
     words = [word for word, _ in naive_vocabulary(some_lines(2))]
-    donor = write_lines(tmp_path / "v.txt", (word + f" {k / 9999}" * DIM for k, word in enumerate(words)))
-    options = {"init_from": donor, "dim": DIM, "epochs": 1}
+    initial = write_lines(tmp_path / "v.txt", (word + f" {k / 9999}" * DIM for k, word in enumerate(words)))
+    options = {"init_from": initial, "dim": DIM, "epochs": 1}
     expected = state_of(glove_ooc.train(counts, tmp_path / "large", **options))
     announce = lookup.Lookup.announce
     monkeypatch.setattr(lookup.Lookup, "announce", lambda *given: announce(*given[:2], Runtime(20_000, 2)))

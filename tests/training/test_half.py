@@ -104,10 +104,12 @@ def test_the_files_are_as_documented_and_readers_get_float32(counts, tmp_path):
 
 @pytest.mark.parametrize(("old", "new"), [("single", "half"), ("half", "single"), ("half", "half")])
 def test_a_warm_start_crosses_precisions(old, new, counts, tmp_path, partitioned):
-    donor = train(counts, tmp_path / "old", precision=old)
+    initial = train(counts, tmp_path / "old", precision=old)
     partitioned(7, 3)
-    warm = train(counts, tmp_path / "warm", precision=new, init_from=donor, learning_rate=1e-12, epochs=1)
-    before, after = (glove_ooc.Vectors(model).lookup([f"w{k}" for k in range(60)]) for model in (donor, warm))
+    warm = train(counts, tmp_path / "warm", precision=new, init_from=initial, learning_rate=1e-12, epochs=1)
+    before, after = (
+        glove_ooc.Vectors(model).lookup([f"w{k}" for k in range(60)]) for model in (initial, warm)
+    )
     assert after == pytest.approx(before, abs=1e-3 if old == "single" else 1e-6)
 
 
@@ -115,17 +117,17 @@ def test_what_half_precision_cannot_do_is_refused_before_any_work(counts, tmp_pa
     with pytest.raises(glove_ooc.UsageError, match="`precision` half needs `optimizer` rowwise"):
         train(counts, tmp_path / "model", optimizer="classic", dry_run=True)
     before = state_of(train(counts, tmp_path / "model"))
-    donor = write_lines(tmp_path / "large", ["w1" + " 1e6" * DIM])
+    initial = write_lines(tmp_path / "large", ["w1" + " 1e6" * DIM])
     with pytest.raises(glove_ooc.InputError, match="too long for `precision` half"):
-        train(counts, tmp_path / "model", init_from=donor, overwrite=True)
+        train(counts, tmp_path / "model", init_from=initial, overwrite=True)
     assert np.array_equal(state_of(tmp_path / "model"), before)
 
 
 def test_a_value_out_of_range_is_divergence_even_in_the_very_last_update(tmp_path):
     """One pair, one update. The word's vector is almost square to the context's, and the step is huge."""
     counts = glove_ooc.count(iter(["a b"] * 20), tmp_path / "counts.h5", context="left")
-    donor = write_lines(tmp_path / "start", ["a 1e-6" + " 0" * (DIM - 1), "b 0 1e-6" + " 0" * (DIM - 2)])
-    options = {"init_from": donor, "epochs": 1, "learning_rate": 1e15, "no_bias": True}
+    initial = write_lines(tmp_path / "start", ["a 1e-6" + " 0" * (DIM - 1), "b 0 1e-6" + " 0" * (DIM - 2)])
+    options = {"init_from": initial, "epochs": 1, "learning_rate": 1e15, "no_bias": True}
     single = state_of(train(counts, tmp_path / "single", precision="single", **options))
     assert 65536 < np.abs(single[:, :, :DIM]).max() < np.inf
     with pytest.raises(glove_ooc.DivergenceError, match=r"not finite.*or use `precision` single"):

@@ -120,22 +120,22 @@ def test_the_disk_never_holds_more_than_twice_the_state(counts, tmp_path, partit
 
 
 @pytest.mark.parametrize("cut", [(1, 1), (7, 3)])
-@pytest.mark.parametrize("donor", ["old", "old.bin"])
-def test_a_warm_start_matches_by_word(donor, cut, counts, tmp_path, partitioned, capsys):
+@pytest.mark.parametrize("initial", ["old", "old.bin"])
+def test_a_warm_start_matches_by_word(initial, cut, counts, tmp_path, partitioned, capsys):
     partitioned(*cut)
     glove_ooc.export(train(counts, tmp_path / "old"), tmp_path / "old.bin")
     lines = [line.replace("w1", "new") for line in random_lines(5, words=60)]
     grown = glove_ooc.count(iter(lines), tmp_path / "grown.h5", min_count=1)
-    train(grown, tmp_path / "warm", init_from=tmp_path / donor, learning_rate=1e-12, epochs=1, quiet=False)
+    train(grown, tmp_path / "warm", init_from=tmp_path / initial, learning_rate=1e-12, epochs=1, quiet=False)
     assert "49 words carried over, 11 new, 11 dropped" in capsys.readouterr().err
     kept = [word for word, _ in words_of(grown) if not word.startswith("new")]
     old, warm = (glove_ooc.Vectors(tmp_path / name).lookup(kept) for name in ("old", "warm"))
     assert warm == pytest.approx(old, abs=1e-6)
     with pytest.raises(glove_ooc.InputError, match="has 20 dimensions and `dim` is 19"):
-        train(grown, tmp_path / "other", init_from=tmp_path / donor, dim=DIM - 1)
+        train(grown, tmp_path / "other", init_from=tmp_path / initial, dim=DIM - 1)
 
 
-def test_a_bad_donor_leaves_the_old_model_and_a_good_one_need_not_be_kept(counts, tmp_path):
+def test_bad_initial_vectors_leave_the_old_model_and_good_ones_need_not_be_kept(counts, tmp_path):
     before = state_of(train(counts, tmp_path / "model"))
     for rows, message in [
         (["2 20", "w1" + " 9" * DIM], "the header says 2 rows"),

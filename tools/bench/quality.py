@@ -123,9 +123,9 @@ class Bench:
             glove_ooc.export(self.folder / f"old-{seed}", self.folder / f"old-{seed}.bin")
 
         def start_from(suffix: str, seed: int) -> Path:
-            donor = self.folder / f"old-{seed}{suffix}"
-            model = self.train(grown, init_from=donor, epochs=3, seed=seed)
-            a, b = (glove_ooc.Vectors(path).lookup(frequent) for path in (donor, model))
+            initial = self.folder / f"old-{seed}{suffix}"
+            model = self.train(grown, init_from=initial, epochs=3, seed=seed)
+            a, b = (glove_ooc.Vectors(path).lookup(frequent) for path in (initial, model))
             cosines.append(np.mean((a * b).sum(1) / np.linalg.norm(a, axis=1) / np.linalg.norm(b, axis=1)))
             return model
 
