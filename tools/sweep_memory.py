@@ -57,7 +57,7 @@ COMMANDS = [
     "neighbours {in}/small.gvt -o near.parquet --approximate",
     "recommend {in}/small.gvt {in}/corpus.txt -o next.tsv --counts {in}/counts.h5 --preset baskets",
     "recommend {in}/small.gvt {in}/events.parquet -o n.parquet --column item --group-by user --approximate",
-    "eval {in}/small.gvt {in}/corpus.jsonl --kind recommendations --column text --counts {in}/counts.h5",
+    "eval {in}/held.gvt {in}/corpus.jsonl --kind recommendations --column text --counts {in}/held/counts.h5",
     "embed {in}/model {in}/corpus.txt -o documents.npy",
     "count {in}/corpus.txt -o c.h5 --unordered --min-count 2",
     "count {in}/events.parquet -o c.h5 --column item --group-by user --order-by time --window 2",
@@ -161,6 +161,8 @@ def prepare(folder: Path, shape: str) -> None:
         "export model -o ngrams.gvt --subwords --ngrams 5",
         "export model -o small.gvt --top 50000",
         "export-counts counts.h5 -o stanford",
+        "fit corpus.jsonl -o held.gvt --work-dir held --column text --hold-out 1 --top 50000"
+        f" --min-count 1 {WINDOWS[shape]} --dim 32 --epochs 1",
     ]:
         ours(*line.split(), cwd=folder)
     words = [line.split()[0] for line in (folder / "stanford/vocab.txt").read_text().splitlines()]
