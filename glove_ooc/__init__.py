@@ -1,7 +1,7 @@
 """GloVe word vectors for corpora and vocabularies larger than RAM.
 
 The names here are the whole public interface. Each loads on first use, so that `--help` needs no
-Numba, and a command loads only its own stages.
+NumPy, and a command loads only its own stages.
 """
 
 import importlib

@@ -1,6 +1,6 @@
 """`Vectors`, which answers questions about a vector store, a model or a vector file.
 
-A look-up or a single question to a `.gvt` takes less time than loading Numba. So a method that needs kernels
+A look-up or a single question to a `.gvt` takes less time than loading a kernel. So a method that needs any
 imports its stage itself.
 """
 

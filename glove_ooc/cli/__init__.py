@@ -35,7 +35,7 @@ def main() -> NoReturn:
     # Numba would spend a fifth of a second on loading SciPy, for a BLAS that no kernel calls.
     sys.modules.setdefault("scipy.linalg.cython_blas", None)  # type: ignore[arg-type]
     warnings.simplefilter("ignore", GloveWarning)  # they are issued only under --quiet
-    gc.set_threshold(100_000)  # looking for cycles while Numba loads is a fifth of the start-up
+    gc.set_threshold(100_000)  # looking for cycles while modules load is a fifth of the start-up
     try:
         status = glove_ooc_group.main(prog_name="glove-ooc", standalone_mode=False, windows_expand_args=False)
     except click.exceptions.NoArgsIsHelpError as error:

@@ -148,7 +148,7 @@ class Comparing:
     def summary(self, result: Comparison) -> str:
         end, rows = self._end, f"{len(result):,} rows"
         return clauses(
-            f"wrote {rows} to {self._job.output or 'standard output'}" if self._writes else rows,
+            f"wrote {rows} to {self._job.destination}" if self._writes else rows,
             *self._findings,
             f"{end.unknown_tokens:,} tokens are unknown",
             end.ungrouped_tokens

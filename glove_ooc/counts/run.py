@@ -78,14 +78,14 @@ class Listing:
 
     def __init__(self, job: Job, corpus: CorpusSource) -> None:
         job.writes(job.output)
-        self._output, self._reader = job.output, CorpusReader(job, corpus)
+        self._job, self._reader = job, CorpusReader(job, corpus)
 
     def plan(self) -> Plan:
         return self._reader.plan()
 
     def run(self) -> int:
         vocabulary = self._reader.read(self._reader.runtime).vocabulary
-        with writing([self._output]) as (write,):
+        with writing([self._job.output]) as (write,):
             for part in vocabulary.parts():
                 write_list(part, write)
             if vocabulary.phrase_bytes:
@@ -93,4 +93,4 @@ class Listing:
         return len(vocabulary)
 
     def summary(self, result: int) -> str:
-        return f"wrote {result:,} words to {self._output or 'standard output'}"
+        return f"wrote {result:,} words to {self._job.destination}"

@@ -16,9 +16,8 @@ from glove_ooc.corpus import LINE_END
 from glove_ooc.counts import corner
 from glove_ooc.counts.pairs import add_whole, weights_of
 from glove_ooc.native import Array
-from glove_ooc.native.instructions import prefetch, trailing_zeros
+from glove_ooc.native.instructions import match64, prefetch, trailing_zeros
 from glove_ooc.native.jit import inline, kernel, signed
-from glove_ooc.native.wide import match64
 from glove_ooc.runtime.budget import Share
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.settings import WindowSettings

@@ -83,7 +83,7 @@ class Embedding:
 
     def summary(self, result: Embedded) -> str:
         return clauses(
-            f"wrote {result.documents:,} rows to {self._job.output or 'standard output'}",
+            f"wrote {result.documents:,} rows to {self._job.destination}",
             result.empty
             and f"{result.empty:,} are zeros, for documents that are empty or have no known word",
             result.bad_lines and f"skipped {result.bad_lines:,} bad lines or records",

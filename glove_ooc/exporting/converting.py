@@ -60,4 +60,4 @@ class Converting:
         return self._output.write(self._source.first(self._settings.top), self._source)
 
     def summary(self, result: Written) -> str:
-        return f"wrote {result.rows:,} vectors to {self._job.output or 'standard output'}"
+        return f"wrote {result.rows:,} vectors to {self._job.destination}"

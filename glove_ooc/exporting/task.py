@@ -117,6 +117,6 @@ class Exporting:
 
     def summary(self, result: Written) -> str:
         return clauses(
-            f"wrote {result.rows:,} vectors to {self._job.output or 'standard output'}",
+            f"wrote {result.rows:,} vectors to {self._job.destination}",
             result.zeros and f"{result.zeros:,} are zeros, for words that are in no pair",
         )

@@ -87,6 +87,11 @@ class Job(Call):
         """Add to the line that says what the preset chose."""
         self._preset_chose |= chosen
 
+    @property
+    def destination(self) -> str:
+        """The output, as a report names it."""
+        return str(self.output or "standard output")
+
     def stored_output(self) -> Path:
         """Return the output, for a command whose result cannot be written in one stream."""
         if not self.output or is_device(self.output):

@@ -94,9 +94,8 @@ class Scratch:
 
     @contextlib.contextmanager
     def making(self, overwrite: bool, report: Reporter) -> Iterator[None]:
-        """Start on the recipe, or carry on with it. The folder goes on success."""
+        """Start on the recipe or carry on with it, after `refuse_other_work`. The folder goes on success."""
         try:
-            self.refuse_other_work(overwrite)
             self._end_attempts()
             stored = Unfinished.read(self.folder)
             if not (stored and self._carries_on(stored, overwrite, report)):

@@ -107,9 +107,8 @@ class Manifest:
     def read(folder: Path) -> "Manifest":
         path = folder / MANIFEST_NAME
         if not path.is_file():
-            raise InputError(
-                f"{folder} is not a model: {path if folder.is_dir() else 'that folder'} is missing"
-            )
+            problem = f"is not a model: {path} is missing" if folder.exists() else "is missing"
+            raise InputError(f"{folder} {problem}")
         manifest = parsed(Manifest, read_record(path, MODEL), path)
         try:
             manifest._check()

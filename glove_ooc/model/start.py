@@ -5,10 +5,9 @@ from numpy import float32, uint64
 
 from glove_ooc.model.shape import NORM, Shape
 from glove_ooc.native import Array
-from glove_ooc.native.halves import read4, write
 from glove_ooc.native.hashing import draw, mix
+from glove_ooc.native.instructions import fold, pack, read4, unpack, write
 from glove_ooc.native.jit import kernel
-from glove_ooc.native.lanes import fold, pack, unpack
 from glove_ooc.settings import TrainSettings
 
 _START_SPREAD = 0.5

@@ -12,7 +12,7 @@ _listeners: list[Callable[[], None]] = []
 
 @contextlib.contextmanager
 def on_compile(notify: Callable[[], None]) -> Iterator[None]:
-    """Call `notify` whenever a kernel is not in the cache. Listening does not load Numba."""
+    """Call `notify` whenever a kernel is not in the cache."""
     _listeners.append(notify)
     try:
         yield

@@ -1,23 +1,25 @@
-"""How kernels are compiled."""
+"""Kernels, and the functions that they call. Numba is imported only when one must be compiled."""
 
+import contextlib
 import functools
+import importlib
 import threading
 from collections.abc import Callable
+from types import ModuleType
 from typing import Any, TypeVar, cast
 
-import numba
 import numpy as np
-from numba.core import event
 
-from glove_ooc.native import announce_compiling, cache
+from glove_ooc.native import announce_compiling, cache, loader
 from glove_ooc.native.clock import WORK_CLOCK
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# Kernels take arrays and return numbers. They allocate nothing, so every byte is accounted for in
-# Python, and they need no reference counting (_nrt). There is no fastmath: it would fold tests for NaN.
-_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 _building = threading.Lock()
+
+
+def _compiler() -> ModuleType:
+    return importlib.import_module("glove_ooc.native.compiler")
 
 
 def kernel(function: Function) -> Function:
@@ -38,9 +40,18 @@ class Kernel:
         if kinds not in self._compiled:
             with _building, WORK_CLOCK.paused():
                 if kinds not in self._compiled:  # another thread may have come first
-                    signature = tuple(map(numba.typeof, arguments))
-                    self._compiled[kinds] = cache.compiled(self._function, signature, _OPTIONS)
+                    self._compiled[kinds] = self._build(kinds, arguments)
         return self._compiled[kinds](*arguments)
+
+    def _build(self, kinds: tuple[Any, ...], arguments: tuple[Any, ...]) -> Callable[..., Any]:
+        entry = cache.entry_of(self._function, kinds)
+        with contextlib.suppress(Exception):  # the entry is missing or damaged
+            return loader.load(cache.read(entry))
+        announce_compiling()
+        compiled: Callable[..., Any] = _compiler().compile_kernel(self._function, arguments)
+        with contextlib.suppress(Exception):  # a full disk, say, is no reason to stop
+            cache.write(entry, _compiler().machine_code(compiled))
+        return compiled
 
 
 def _kind(value: Any) -> object:
@@ -55,21 +66,26 @@ def _kind(value: Any) -> object:
     return (int, value >= 2**63) if type(value) is int else type(value)
 
 
+class _Callee:
+    """Stands for a function in kernels' source. Numba asks it for its type when it compiles one of them."""
+
+    def __init__(self, source: Callable[..., Any] | str) -> None:
+        self._source = source
+
+    @property
+    def _numba_type_(self) -> Any:
+        return _compiler().callee_type(self._source)
+
+
 def inline(function: Function) -> Function:
-    """Compile a function that only kernels call."""
-    return cast(Function, numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))
+    """Declare a function that only kernels call."""
+    return cast(Function, _Callee(function))
+
+
+def instruction(name: str) -> Callable[..., Any]:
+    """Declare an instruction that `compiler` defines."""
+    return cast(Callable[..., Any], _Callee(name))
 
 
 # In a kernel, `int` would leave an unsigned number unsigned, and a sum of the two kinds is a float.
 signed = cast(Callable[[Any], int], np.int64)
-
-
-class _Announcer(event.Listener):  # type: ignore[misc]
-    def on_start(self, _: object) -> None:
-        announce_compiling()
-
-    def on_end(self, _: object) -> None:
-        pass
-
-
-event.register("numba:compile", _Announcer())

@@ -3,8 +3,8 @@
 import numpy as np
 
 from glove_ooc.native import Array
+from glove_ooc.native.instructions import load8
 from glove_ooc.native.jit import inline, kernel
-from glove_ooc.native.wide import load8
 
 _LOW_BITS, _HIGH_BITS = np.uint64(0x0101010101010101), np.uint64(0x8080808080808080)
 

@@ -142,7 +142,7 @@ class Recommending:
         if self._shows:
             return f"showing the first {result.histories:,} histories: give -o to write the lists of all"
         return clauses(
-            f"wrote the lists of {result.histories:,} histories to {self._job.output or 'standard output'}",
+            f"wrote the lists of {result.histories:,} histories to {self._job.destination}",
             result.popular and f"{result.popular:,} have no known item, and got the most frequent ones",
             f"{result.unknown_items:,} of {result.items:,} items are unknown",
             result.bad_lines and f"skipped {result.bad_lines:,} bad lines or records",

@@ -162,7 +162,7 @@ class _Lists:
         self._products, self.keys = np.empty(0, np.float32), np.full((len(targets), n), NO_KEY)
 
     def consider(self, first: int, stop: int) -> None:
-        from glove_ooc.search import sifting  # a single question is answered sooner than Numba loads
+        from glove_ooc.search import sifting  # a single question is answered sooner than a kernel loads
 
         values = sifting.read_only(self._vectors[first:stop])
         inverse, errors = sifting.inverse_lengths(values), self._slack

@@ -92,7 +92,7 @@ class Searching:
 
     def summary(self, result: Searched) -> str:
         return clauses(
-            f"wrote the neighbours of {result.words:,} words to {self._file.path or 'standard output'}",
+            f"wrote the neighbours of {result.words:,} words to {self._job.destination}",
             result.alone and f"{result.alone:,} have none, as a vector of zeros has no direction",
             result.remark,
         )

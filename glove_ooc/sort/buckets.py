@@ -8,6 +8,7 @@ Each batch is sorted where it stands. Then threads each collect a range of bucke
 """
 
 import itertools
+from collections import deque
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -57,23 +58,32 @@ class BucketSort:
                 advance(size)
         self.starts: Array = self._bounds.sum(axis=0, dtype=np.int64)[:-1]  # of each bucket, and the end
 
+    def whole(self) -> Array:
+        """Return all the values in order, which takes as much memory again."""
+        out = np.empty_like(self._values)
+        deque(self._collected(lambda start, stop: out[start:stop], self._runtime.less(out.nbytes)), maxlen=0)
+        return out
+
     def batches(self) -> Iterator[Array]:
         """Yield all the values in order, a few whole buckets at a time."""
+        return self._collected(lambda start, stop: np.empty(stop - start, np.uint64), self._runtime)
+
+    def _collected(self, memory: Callable[[int, int], Array], runtime: Runtime) -> Iterator[Array]:
+        """Collect ranges of the values, each into the array that `memory` gives for it."""
         total = len(self._values)
-        edges = np.unique([*self.starts.searchsorted(range(0, total, _BATCH)), len(self.starts) - 1])
+        edges = sorted({*self.starts.searchsorted(range(0, total, _BATCH)).tolist(), len(self.starts) - 1})
         most = int(np.diff(self.starts[edges]).max(initial=0))
 
         def collect(buckets: tuple[int, int]) -> Array:
             low, high = buckets
-            out = np.empty(self.starts[high] - self.starts[low], np.uint64)
-            _collect(
-                self._values, self._size, self._bounds, low, self.starts[low:high] - self.starts[low], out
-            )
+            start = self.starts[low]
+            out = memory(start, self.starts[high])
+            _collect(self._values, self._size, self._bounds, low, self.starts[low:high] - start, out)
             return out
 
-        ranges = list(itertools.pairwise(edges.tolist()))
-        with self._runtime.report.progress(f"{self._label}, merging", total, "records") as advance:
-            for values in self._runtime.map(collect, ranges, 8 * (most + len(self.starts))):
+        ranges = list(itertools.pairwise(edges))
+        with runtime.report.progress(f"{self._label}, merging", total, "records") as advance:
+            for values in runtime.map(collect, ranges, 8 * (most + len(self.starts))):
                 advance(len(values))
                 yield values
 

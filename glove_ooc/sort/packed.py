@@ -19,9 +19,8 @@ from typing import Any
 import numpy as np
 
 from glove_ooc.native import Array
-from glove_ooc.native.instructions import leading_zeros
+from glove_ooc.native.instructions import leading_zeros, load8, store8
 from glove_ooc.native.jit import inline, kernel, signed
-from glove_ooc.native.wide import load8, store8
 from glove_ooc.sort.records import RECORD_BYTES, Records, key_range
 from glove_ooc.storage.arrays import ArrayFile, write_arrays
 from glove_ooc.storage.checked_json import Format

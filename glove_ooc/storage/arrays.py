@@ -10,6 +10,7 @@ Scratch files that are opened by the thousand also list their arrays in the head
 """
 
 import contextlib
+import functools
 import io
 import json
 import os
@@ -30,6 +31,7 @@ from glove_ooc.storage.checked_json import Format, damaged, digest, seal, unseal
 from glove_ooc.storage.checksums import CheckedBytes
 from glove_ooc.storage.direct import Output
 from glove_ooc.storage.files import explained, publishing
+from glove_ooc.storage.lazy import LazyArray
 from glove_ooc.units import MIB, ceil_div
 
 CHUNK_ITEMS = 1 << 15
@@ -283,6 +285,10 @@ class ArrayFile:
 
     def length(self, name: str) -> int:
         return self._stored(name).length
+
+    def lazy(self, name: str) -> LazyArray:
+        stored = self._stored(name)
+        return LazyArray((stored.length,), stored.dtype, functools.partial(self.read, name))
 
     def content_digest(self, *names: str) -> str:
         """The same for files that hold the same arrays: those named, or else all."""

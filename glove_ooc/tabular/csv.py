@@ -13,9 +13,8 @@ import numpy as np
 
 from glove_ooc.errors import InputError
 from glove_ooc.native import Array
-from glove_ooc.native.instructions import trailing_zeros
+from glove_ooc.native.instructions import match64, trailing_zeros
 from glove_ooc.native.jit import inline, kernel, signed
-from glove_ooc.native.wide import match64
 from glove_ooc.storage.compression import unpacking
 from glove_ooc.storage.decoding import bad_byte
 from glove_ooc.tabular import table as tables

@@ -140,7 +140,7 @@ def loader(layout: Layout, manifest: Manifest, unit: float, threads: int) -> Cal
             if unseen:
                 unseen.read(part.sweep, part.bounds, pairs[own], columns[own])
             else:
-                layout.read(part.start, part.stop, pairs[own])
+                pairs[own].view(np.uint64)[:] = layout.pairs[part.start : part.stop].view(np.uint64)
             more = enter_tiles(part, offset, tiles[entered:])
             partitions[entered : entered + more] = part.sweep[:2]
             offset, entered = own.stop, entered + more

@@ -7,8 +7,8 @@ from numpy import float32, uint64
 
 from glove_ooc.model.shape import BIAS, BIAS_SUM, SCALARS
 from glove_ooc.native import Array
+from glove_ooc.native.instructions import at_least, at_most, load4, load16, sqrt, store
 from glove_ooc.native.jit import inline
-from glove_ooc.native.lanes import at_least, at_most, load4, load16, sqrt, store
 from glove_ooc.training.updates import Goal, Offsets, Rule, fetch, products, rows_of, total
 
 _STEEPEST = 100

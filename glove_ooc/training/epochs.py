@@ -133,7 +133,7 @@ class _Epochs:
                 seconds=so_far.seconds + now - self._noted,
                 updates=so_far.updates + updates,
                 bytes_moved=so_far.bytes_moved
-                + LAYOUT_BYTES_PER_PAIR * batch.order.size
+                + (0 if self.layout.nbytes else LAYOUT_BYTES_PER_PAIR * batch.order.size)
                 + self.store.take_bytes_moved(),
                 disk_wait=so_far.disk_wait + self.engine.disk_wait,
             )

@@ -19,10 +19,22 @@ from numpy import float32, uint64
 
 from glove_ooc.model.shape import HALF_NORM_LIMIT
 from glove_ooc.native import Array
-from glove_ooc.native.halves import read4, read16, write
-from glove_ooc.native.instructions import opaque
+from glove_ooc.native.instructions import (
+    at_least,
+    fold,
+    load4,
+    opaque,
+    pack,
+    read4,
+    read16,
+    sqrt,
+    store,
+    transpose,
+    unpack,
+    write,
+    zeros16,
+)
 from glove_ooc.native.jit import inline
-from glove_ooc.native.lanes import at_least, fold, load4, pack, sqrt, store, transpose, unpack, zeros16
 from glove_ooc.training.updates import Goal, Offsets, Rule, fetch, products, rows_of, total
 
 Paces = tuple[float32, float32]  # of i, and of j and k

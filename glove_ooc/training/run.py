@@ -112,7 +112,7 @@ class Run:
         return_freed_memory()
         layout = lay_out(self.counts, self.plan, self.scratch.folder, runtime)
         return_freed_memory()
-        run_epochs(self.folder, manifest, self.counts, layout, watch, runtime)
+        run_epochs(self.folder, manifest, self.counts, layout, watch, runtime.less(layout.nbytes))
 
     def _begin(self, scratch: Path, runtime: Runtime) -> Manifest:
         unpaired = unpaired_in(self.counts, runtime)

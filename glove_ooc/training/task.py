@@ -18,6 +18,7 @@ from glove_ooc.sort.runs import disk_to_sort
 from glove_ooc.storage import files
 from glove_ooc.training.duration import training_seconds
 from glove_ooc.training.initial_vectors import open_initial
+from glove_ooc.training.layout import stays_in_memory
 from glove_ooc.training.plan import make_plan
 from glove_ooc.training.run import Run, resumed_choices
 from glove_ooc.training.watch import Watch
@@ -108,12 +109,16 @@ class Training:
         ]
         return Plan(lines, peaks, run.scratch)
 
+    @property
+    def _held(self) -> bool:
+        return stays_in_memory(self._counts.stored, self._run.plan, self._runtime)
+
     def _disk(self) -> tuple[int, int, int]:
         """Return the bytes of the layout, of the sort that makes it, and of a checkpoint."""
         run, plan, stored = self._run, self._run.plan, self._counts.stored
         laid_out = (run.scratch.folder / "layout.h5").exists() and plan == run.manifest.plan
-        layout = 0 if laid_out else plan.layout_bytes(stored)
-        sorting = 0 if laid_out else disk_to_sort(stored, self._runtime.room)
+        layout = 0 if laid_out or self._held else plan.layout_bytes(stored)
+        sorting = 0 if laid_out or self._held else disk_to_sort(stored, self._runtime.room)
         if run.initial and not run.resuming:  # their copy and the first checkpoint come before the layout
             layout, sorting = layout + plan.state_bytes, max(sorting, plan.state_bytes)
         return layout, sorting, plan.state_bytes + self._counts.vocabulary.nbytes
@@ -128,7 +133,7 @@ class Training:
         yield (
             f"disk needed {show_size(layout + max(sorting, state))}"
             f" ({show_size(layout + max(sorting, 2 * state))} with checkpoints on the way); I/O per epoch"
-            f" {show_size(LAYOUT_BYTES_PER_PAIR * counts.stored + swapped)} read,"
+            f" {show_size(LAYOUT_BYTES_PER_PAIR * counts.stored * (not self._held) + swapped)} read,"
             f" {show_size(swapped)} written"
         )
         left = manifest.epochs - manifest.epochs_done

@@ -52,7 +52,7 @@ class Unseen:
         """Fill `pairs` with those between the bounds `halves` of a sweep, and `drawn` with unseen columns."""
         start, stop = int(halves[0]), int(halves[-1])
         first = max(start - 1, 0)
-        around = self._layout.read(first, stop + 1)
+        around = self._layout.pairs[first : stop + 1]
         if start == 0 or len(around) == stop - first:  # a pair that is its own neighbour narrows no gap
             around = np.concatenate([around[: start == 0], around, around[-1:]])
         pairs.view(np.uint64)[:] = around.view(np.uint64)[1 : len(pairs) + 1]

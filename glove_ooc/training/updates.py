@@ -16,10 +16,8 @@ import numpy as np
 from numpy import uint64
 
 from glove_ooc.native import Array
-from glove_ooc.native.halves import read4, read16
-from glove_ooc.native.instructions import prefetch, prefetch_far
+from glove_ooc.native.instructions import fold, prefetch, prefetch_far, read4, read16, unpack, zeros16
 from glove_ooc.native.jit import inline
-from glove_ooc.native.lanes import fold, unpack, zeros16
 
 Offsets = tuple[uint64, ...]
 

@@ -4,7 +4,6 @@ What goes to disk lies in files without a name, in a given folder or else in the
 """
 
 from contextlib import closing
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -149,18 +148,14 @@ def model_store(model: Model, runtime: Runtime) -> VectorStore:
             advance(len(part))
     _fill_index(index, hashes, None, runtime.less(room))
 
-    def stored(name: str) -> LazyArray:
-        file = vocabulary.file
-        return LazyArray((file.length(name),), vocabulary.dtypes[name], partial(file.read, name))
-
     def read_vectors(start: int, stop: int) -> Array:
         return combined(model, start, stop, PLAIN).values
 
     arrays: dict[str, AnyArray] = {"index": index.array()}
     if vocabulary.phrase_bytes:
-        arrays[PHRASES] = stored(PHRASES)
+        arrays[PHRASES] = vocabulary.file.lazy(PHRASES)
     vectors = {"vectors": LazyArray((model.words, model.dim), np.float32, read_vectors)}
-    words, held = {name: stored(name) for name in STORED_ARRAYS}, index.nbytes
+    words, held = {name: vocabulary.file.lazy(name) for name in STORED_ARRAYS}, index.nbytes
     for group, size in ((words, vocabulary.nbytes), (vectors, 4 * model.words * model.dim)):
         fits = held + size <= room
         arrays |= {name: cached(array) if fits else array for name, array in group.items()}

@@ -1,4 +1,4 @@
-"""The kernels of `ngrams`, which loads them at their first use: opening a vector store needs no Numba."""
+"""The kernels of `ngrams`, which loads them at their first use: opening a vector store needs none."""
 
 import numpy as np
 

@@ -114,7 +114,7 @@ class VectorStore(Source):
 
     def phrase_index(self, runtime: Runtime) -> "Phrases":
         """Return the index that joins the vectors' phrases in tokens. It is built once."""
-        from glove_ooc.vocabulary.phrases import Phrases  # a look-up does not load Numba
+        from glove_ooc.vocabulary.phrases import Phrases  # a look-up loads no kernel
 
         if self._phrase_index is None:
             needed = Phrases.room_needed(phrases := self.phrases())

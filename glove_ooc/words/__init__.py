@@ -23,7 +23,7 @@ FORMULA = re.compile(rb"^(?='*[=+@-].)", re.MULTILINE)
 
 @functools.cache
 def _kernels() -> ModuleType:
-    """Load the kernels at their first use, so that a question to a vector store needs no Numba."""
+    """Load the kernels at their first use, since a question to a vector store needs none."""
     return importlib.import_module("glove_ooc.words.kernels")
 
 

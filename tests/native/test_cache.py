@@ -83,7 +83,7 @@ def emptied_member(entry):
         members = {name: archive.read(name) for name in archive.namelist()}
     with zipfile.ZipFile(entry, "w") as archive:
         for name, content in members.items():
-            archive.writestr(name, b"" if name.endswith(".nbc") else content)
+            archive.writestr(name, b"" if name == "code.o" else content)
 
 
 def flipped_bit(entry):
@@ -114,9 +114,13 @@ def test_another_cpu_or_compiler_has_its_own_entries(other, compiles):
             features["avx512f"] = not features.get("avx512f")
             patch.setattr("llvmlite.binding.get_host_cpu_features", lambda: features)
         else:
-            patch.setattr(numba, "__version__", "99.0")
+            patch.setattr(cache, "_numba_version", lambda: b"99.0")
         assert compiles() and not compiles()
     assert not compiles()
+
+
+def test_the_version_of_numba_is_read_without_importing_it():
+    assert numba.__version__.encode() in cache._numba_version()
 
 
 def test_a_failed_write_leaves_no_entry(compiles, tmp_path):
@@ -124,9 +128,9 @@ def test_a_failed_write_leaves_no_entry(compiles, tmp_path):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(zipfile.ZipFile, "write", full)
+        patch.setattr(zipfile.ZipFile, "writestr", full)
         assert compiles()
-    assert not list(tmp_path.rglob("*.zip")) and compiles()
+    assert not any(map(Path.is_file, tmp_path.rglob("*"))) and compiles()
 
 
 def test_without_a_place_to_write_kernels_are_compiled_each_time(compiles, tmp_path):

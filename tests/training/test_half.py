@@ -11,9 +11,8 @@ import glove_ooc
 from glove_ooc.model.manifest import Manifest
 from glove_ooc.model.shape import Shape
 from glove_ooc.model.start import start_rows
-from glove_ooc.native.halves import read4, write
+from glove_ooc.native.instructions import load4, read4, store, write
 from glove_ooc.native.jit import kernel
-from glove_ooc.native.lanes import load4, store
 from glove_ooc.settings import TrainSettings
 from tests.helpers.common import DIM, random_lines, state_of, words_of, write_lines
 

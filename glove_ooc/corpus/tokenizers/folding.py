@@ -23,9 +23,9 @@ from glove_ooc.corpus.tokenizers.characters import (
     characters_for,
 )
 from glove_ooc.native import Array
+from glove_ooc.native.instructions import PADDING, store8
 from glove_ooc.native.jit import kernel
 from glove_ooc.native.utf8 import code_at
-from glove_ooc.native.wide import PADDING, store8
 from glove_ooc.settings import MAX_TOKEN_BYTES, TextSettings
 from glove_ooc.storage.buffers import unfilled
 from glove_ooc.words import normalize_word

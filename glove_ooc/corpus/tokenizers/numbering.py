@@ -8,9 +8,8 @@ eight bytes is its own key. A longer word's key is a hash whose first byte is NU
 import numpy as np
 
 from glove_ooc.native import Array
-from glove_ooc.native.instructions import trailing_zeros
+from glove_ooc.native.instructions import PADDING, load8, match64, store8, trailing_zeros
 from glove_ooc.native.jit import inline, kernel
-from glove_ooc.native.wide import PADDING, load8, match64, store8
 from glove_ooc.settings import MAX_TOKEN_BYTES
 from glove_ooc.words import NEWLINE, Words
 

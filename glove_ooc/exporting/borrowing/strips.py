@@ -20,8 +20,8 @@ from pathlib import Path
 import numpy as np
 
 from glove_ooc.native import Array
+from glove_ooc.native.instructions import load4, load16, store
 from glove_ooc.native.jit import inline
-from glove_ooc.native.lanes import load4, load16, store
 from glove_ooc.storage import files
 from glove_ooc.storage.arrays import ArrayFile, write_arrays
 from glove_ooc.storage.checked_json import Format

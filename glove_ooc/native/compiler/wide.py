@@ -5,9 +5,7 @@ from typing import Any
 from llvmlite import ir
 from numba.core import cgutils, types
 
-from glove_ooc.native.instructions import element, instruction
-
-PADDING = 128  # spaces after a text, so that no load or store needs to mind its end
+from glove_ooc.native.compiler.machine import element, instruction
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any, kind: Any, width: int) -> Any:

@@ -13,7 +13,7 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import models, overload, register_model
 
-from glove_ooc.native.instructions import element, instruction
+from glove_ooc.native.compiler.machine import element, instruction
 
 
 class Lanes(types.Type):  # type: ignore[misc]

@@ -10,8 +10,8 @@ from typing import Any
 from llvmlite import ir
 from numba.core import types
 
-from glove_ooc.native.instructions import element, instruction
-from glove_ooc.native.lanes import Lanes, as_lanes
+from glove_ooc.native.compiler.lanes import Lanes, as_lanes
+from glove_ooc.native.compiler.machine import element, instruction
 
 _FLOAT, _HALF, _INT, _SHORT = ir.FloatType(), ir.HalfType(), ir.IntType(32), ir.IntType(16)
 _LOST = 13  # bits of a float32's fraction that a float16 lacks
