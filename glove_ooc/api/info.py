@@ -13,7 +13,7 @@ from glove_ooc.model.manifest import MANIFEST_NAME, MODEL, Manifest
 from glove_ooc.model.reader import open_model
 from glove_ooc.runtime.status import Status
 from glove_ooc.settings import PathName
-from glove_ooc.storage.arrays import is_foreign
+from glove_ooc.storage.hdf5 import is_foreign
 from glove_ooc.vectors.formats.names import projector_tensor
 from glove_ooc.vectors.formats.recognition import recognise
 from glove_ooc.vectors.gvt.reader import GVT, is_gvt, read_gvt

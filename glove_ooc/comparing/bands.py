@@ -17,7 +17,7 @@ from glove_ooc.runtime.allocator import return_freed_memory
 from glove_ooc.runtime.budget import Share
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.sort.runs import RunFolder
-from glove_ooc.storage.arrays import ArrayFile, write_arrays
+from glove_ooc.storage.arrays import ArrayFile, write_flat
 from glove_ooc.storage.checked_json import Format
 from glove_ooc.units import GIB, MIB
 from glove_ooc.vectors.blas import one_blas_thread
@@ -80,7 +80,7 @@ def _store(path: Path, words: Array, totals: Array, scorer: Scorer, runtime: Run
         return scorer.score(words[start : start + scorer.batch], totals[start : start + scorer.batch])
 
     progress = runtime.report.progress("testing", len(words), "words")
-    with write_arrays(path, _BAND, {"scores": SCORE}) as writer, progress as advance:
+    with write_flat(path, _BAND, {"scores": SCORE}) as writer, progress as advance:
         for scores in runtime.map(score, range(0, len(words), scorer.batch), scorer.batch_bytes):
             writer.append(scores=scores.reshape(-1))
             advance(len(scores))

@@ -8,7 +8,7 @@ import numpy as np
 from glove_ooc.corpus import Cursor
 from glove_ooc.native import Array
 from glove_ooc.sort.runs import RunFolder
-from glove_ooc.storage.arrays import ArrayFile, write_arrays
+from glove_ooc.storage.arrays import ArrayFile, write_flat
 from glove_ooc.storage.checked_json import Format, parsed
 
 RUN_NAME = "tokens"
@@ -80,7 +80,7 @@ class StoredPieces:
             "bucket_tokens": sizes[sizes > 0],
         }
         dtypes = {name: array.dtype for name, array in arrays.items()}
-        with write_arrays(self.path(number), _PIECE, dtypes) as writer:
+        with write_flat(self.path(number), _PIECE, dtypes) as writer:
             for name, array in arrays.items():
                 writer.append(**{name: array})
             writer.header = {"carried": piece.carried, "before": piece.before, "after": asdict(after)}

@@ -6,6 +6,7 @@ A symmetric file keeps only the columns up to the row's own id.
 
 import dataclasses
 import functools
+import itertools
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -30,6 +31,11 @@ BYTES_PER_PAIR = 12
 BYTES_PER_ROW = 4  # of memory, while the file is written
 LISTED = "list for --vocab"  # the recipe's key for the digest of a vocabulary that was given
 _BATCH = 1 << 18
+_FAULTS = (
+    "it has pairs of words that it does not list",
+    "its columns are out of order",
+    "it has a value that is no count",
+)
 NEARLY_ALL = 0.99  # the share of equal counts at which the others teach too little
 
 
@@ -90,6 +96,19 @@ def add_row_lengths(keys: Array, lengths: Array) -> int:
     return diagonal
 
 
+@kernel
+def _faults(rows: Array, columns: Array, data: Array, words: int, symmetric: bool) -> tuple[bool, bool, bool]:
+    """Tell which of the _FAULTS some pairs have."""
+    unlisted = disordered = no_count = False
+    for k in range(len(rows)):
+        unlisted |= np.uint32(columns[k]) > np.uint32(rows[k] if symmetric else words - 1)
+        no_count |= (data[k] <= 0) | (data[k] - data[k] != 0)  # the difference is NaN for infinity too
+    for k in range(len(rows) - 1):
+        following = np.uint64(k + 1)
+        disordered |= (columns[following] <= columns[k]) & (rows[following] == rows[k])
+    return unlisted, disordered, no_count
+
+
 class CountsFile:
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -120,16 +139,11 @@ class CountsFile:
 
     def read(self, start: int, stop: int) -> Pairs:
         """Read the stored pairs from `start` to `stop`."""
-        rows, columns = self._starts.rows(start, stop), self.file.read("indices", start, stop)
-        last = rows.view(np.uint32) if self.header.symmetric else np.uint32(self.words - 1)
-        if (columns.view(np.uint32) > last).any():
-            raise damaged(self.path, "it has pairs of words that it does not list")
-        if ((columns[1:] <= columns[:-1]) & (rows[1:] == rows[:-1])).any():
-            raise damaged(self.path, "its columns are out of order")
-        data = self.file.read("data", start, stop)
-        if not (data.min(initial=1) > 0 and (self.header.scale or np.isfinite(data.max(initial=1)))):
-            raise damaged(self.path, "it has a value that is no count")
-        return Pairs(rows, columns, data)
+        stored = (self.file.read(name, start, stop) for name in ("indices", "data"))
+        pairs = Pairs(self._starts.rows(start, stop), *stored)
+        for fault in itertools.compress(_FAULTS, _faults(*pairs, self.words, self.header.symmetric)):
+            raise damaged(self.path, fault)
+        return pairs
 
     def median(self) -> tuple[float, float]:
         """Estimate the median X and the share of pairs that have it, from a sample all over the file."""

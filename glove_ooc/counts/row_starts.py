@@ -1,21 +1,30 @@
 """Where the rows of a CSR matrix start: an array of 8 bytes a row, which is never whole in memory."""
 
+import functools
 from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from glove_ooc.native import Array
+from glove_ooc.native.jit import kernel
 from glove_ooc.storage.arrays import CHUNK_ITEMS
+from glove_ooc.units import ceil_div
+
+_KEPT_CHUNKS = 4  # threads read ranges that lie side by side
 
 
 class RowStarts:
     """`read(start, stop)` gives a part of `indptr`. Making this checks it all, and may raise ValueError."""
 
     def __init__(self, read: Callable[[int, int], Array], rows: int, entries: int) -> None:
-        self._read, self._rows = read, rows
-        fences = [0]  # the start of each chunk's first row, and the end of the last
-        for first in range(0, rows, CHUNK_ITEMS):
-            starts = read(first, min(first + CHUNK_ITEMS, rows) + 1).astype(np.int64)
+
+        @functools.lru_cache(maxsize=_KEPT_CHUNKS)
+        def chunk(number: int) -> Array:
+            """Read where each of a chunk's rows starts, and where the last one ends."""
+            return read(number * CHUNK_ITEMS, min((number + 1) * CHUNK_ITEMS, rows) + 1).astype(np.int64)
+
+        self._chunk, fences = chunk, [0]  # the start of each chunk's first row, and the end of the last
+        for starts in map(chunk, range(ceil_div(rows, CHUNK_ITEMS))):
             if starts[0] != fences[-1] or (starts[1:] < starts[:-1]).any():
                 raise ValueError("its rows are out of order")
             fences.append(int(starts[-1]))
@@ -28,15 +37,17 @@ class RowStarts:
         rows = np.empty(stop - start, np.int32)
         low, high = (self._fences.searchsorted([start, stop - 1], "right") - 1).tolist()
         for chunk in range(low, high + 1 if start < stop else low):
-            first, end = chunk * CHUNK_ITEMS, self._fences[chunk + 1]
-            if self._fences[chunk] < end:
-                starts = self._read(first, min(first + CHUNK_ITEMS, self._rows)).astype(np.int64, copy=False)
-                skipped, taken = starts.searchsorted([start, stop - 1], "right").tolist()
-                skipped = max(skipped - 1, 0)
-                bounds = np.append(starts[skipped:taken], end).clip(start, stop) - start
-                numbers = np.arange(first + skipped, first + taken, dtype=np.int32)
-                rows[bounds[0] : bounds[-1]] = numbers.repeat(np.diff(bounds))
+            if self._fences[chunk] < self._fences[chunk + 1]:
+                _name_rows(self._chunk(chunk), chunk * CHUNK_ITEMS, start, rows)
         return rows
+
+
+@kernel
+def _name_rows(starts: Array, first: int, start: int, rows: Array) -> None:
+    """Enter the rows from `first` on at their entries, as far as `rows` has those from `start` on."""
+    for k in range(len(starts) - 1):
+        for at in range(max(starts[k] - start, 0), min(starts[k + 1] - start, len(rows))):
+            rows[np.uint64(at)] = first + k
 
 
 def starts_of(lengths: Array) -> Iterator[Array]:

@@ -1,5 +1,6 @@
 """The scratch folder of a count, whose pieces outlive any change that comes after reading."""
 
+import re
 from pathlib import Path
 
 from glove_ooc.corpus import Corpus
@@ -46,6 +47,9 @@ class CountingScratch(Scratch):
 
     def _carries_on(self, stored: Unfinished, overwrite: bool, report: Reporter) -> bool:
         """A stream cannot be both compared and read, so stored pieces go where another one is likely."""
+        for run in files.matching(self.folder, re.compile(RunFolder.names(".+"))):
+            if run.suffix == ".h5" and self._holds(run):  # release 0.2 gave it that name
+                files.move(run, run.with_suffix(".flat"))
         if self.holds_stream():
             if stored.failed_on is not None and not changed_keys(stored.recipe, self.recipe):
                 return False  # the same stream would fail again

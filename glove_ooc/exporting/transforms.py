@@ -14,7 +14,7 @@ from glove_ooc.native import Array
 from glove_ooc.runtime.budget import Share
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.settings import ExportSettings
-from glove_ooc.units import ceil_div
+from glove_ooc.units import MIB, ceil_div
 from glove_ooc.vectors.arithmetic import add_product, add_spread, add_weighted, scale_by_counts, scale_to_unit
 from glove_ooc.vectors.blas import one_blas_thread
 from glove_ooc.vectors.source import Batch, Source, zero_rows
@@ -24,7 +24,7 @@ Transform = Callable[[Batch], Batch]
 _SPREAD_WORDS = 200_000  # the most frequent; enough for a covariance, and they carry most of the weight
 _WHITENING_BYTES = 64  # for each entry of the covariance, with the eigensolver's copies
 _SPREAD_ROWS = 4  # of the covariance: fewer are not worth a thread
-_SPREAD_READERS = 8  # more would get smaller batches, and all threads wait at the end of each
+_SPREAD_BYTES = 64 * MIB  # of vectors that are added at once, since all threads wait at the end of that
 
 
 def transformed(transforms: Sequence[Transform], batch: Batch) -> Batch:
@@ -114,14 +114,20 @@ def _spread(source: Source, transforms: Sequence[Transform], power: float, runti
     spread = np.zeros((source.dim, source.dim))
     step = max(_SPREAD_ROWS, ceil_div(source.dim, runtime.threads))
 
-    def add(batch: Batch, first: int) -> None:
-        add_spread(batch.values, batch.counts_or_zeros, power, first, spread[first : first + step])
+    def add(batches: list[Batch], first: int) -> None:
+        for batch in batches:
+            add_spread(batch.values, batch.counts_or_zeros, power, first, spread[first : first + step])
 
-    readers = replace(runtime, threads=min(runtime.threads, _SPREAD_READERS))
-    for batch in map(Batch.with_vectors, source.scan("measuring the spread", readers)):
-        runtime.within(Share.VECTOR_BATCHES).each(
-            partial(add, transformed(transforms, batch)), range(0, source.dim, step)
-        )
+    def add_all(batches: list[Batch]) -> None:
+        runtime.each(partial(add, batches), range(0, source.dim, step))
+        batches.clear()
+
+    waiting, most = list[Batch](), min(_SPREAD_BYTES, Share.VECTOR_BATCHES.of(runtime.room) // 2)
+    for batch in map(Batch.with_vectors, source.scan("measuring the spread", runtime)):
+        waiting.append(transformed(transforms, batch))
+        if sum(each.values.nbytes + each.words.nbytes for each in waiting) >= most:
+            add_all(waiting)
+    add_all(waiting)
     return spread
 
 

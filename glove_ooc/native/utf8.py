@@ -22,14 +22,20 @@ def _good_bytes(raw: Array, allow_nul: bool) -> int:
     while at < len(raw):
         if 0 < raw[np.uint64(at)] < 0x80:
             at += 1
-            while at + 8 <= len(raw) and not (load8(raw, at) | load8(raw, at) - _LOW_BITS) & _HIGH_BITS:
-                at += 8  # none of them is 0, or above 127
+            while at + 8 <= len(raw) and all_ascii(load8(raw, at)):
+                at += 8
             continue
         code, width = code_at(raw, at)
         if code == 0 and (raw[at] or not allow_nul):
             break
         at += width
     return at
+
+
+@inline
+def all_ascii(eight: np.uint64) -> bool:
+    """Tell whether none of eight bytes is 0, or above 127."""
+    return not (eight | eight - _LOW_BITS) & _HIGH_BITS
 
 
 @inline

@@ -59,6 +59,7 @@ class Share(Enum):
     STORE = "1/2", "a vector store that is mapped or kept in memory"
     INDEX_KEYS = "1/3", "the keys of a new vector store's index while they are sorted"
     STRETCH = "1/2", "a model's vectors that are read ahead, beside the batches that are cut from them"
+    KEPT_VECTORS = "1/8", "all of a model's vectors, while several passes go over them"
     QUANTISED = "1/2", "a byte for each number of a vector store, in the room that it leaves"
     SHARDS = "1/2", "faiss indexes that stay in memory, beside the search in them"
     DOCUMENT_TOKENS = "1/8", "the tokens of documents, on their way to being embedded"

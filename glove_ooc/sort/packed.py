@@ -22,7 +22,7 @@ from glove_ooc.native import Array
 from glove_ooc.native.instructions import leading_zeros, load8, store8
 from glove_ooc.native.jit import inline, kernel, signed
 from glove_ooc.sort.records import RECORD_BYTES, Records, key_range
-from glove_ooc.storage.arrays import ArrayFile, write_arrays
+from glove_ooc.storage.arrays import ArrayFile, write_flat
 from glove_ooc.storage.checked_json import Format
 
 _RUN = Format("sorted run", 2)
@@ -39,7 +39,7 @@ def write_run(
     """Store sorted batches as a run, with any other arrays that belong with it."""
     dtypes = {"packed": np.dtype("u1"), "blocks": _BEFORE} | {name: a.dtype for name, a in extras.items()}
     packed, key, size = np.empty((1 + RECORD_BYTES) * _PACKED_AT_ONCE, np.uint8), np.uint64(0), 0
-    with write_arrays(path, _RUN, dtypes, _CHUNK_ITEMS, listed=True) as writer:
+    with write_flat(path, _RUN, dtypes, _CHUNK_ITEMS) as writer:
         for batch in batches:
             for first in range(0, batch.size, _PACKED_AT_ONCE):
                 part = batch.slice(first, first + _PACKED_AT_ONCE)

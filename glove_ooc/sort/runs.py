@@ -1,6 +1,6 @@
-"""The external sort: sorted runs in HDF5 files, merged by key range with bounded fan-in.
+"""The external sort: sorted runs in files, merged by key range with bounded fan-in.
 
-A run covers a span of its input and is named by it, as in `pairs-0-16.h5`. The names are all the
+A run covers a span of its input and is named by it, as in `pairs-0-16.flat`. The names are all the
 state there is: a resume works on the gaps between the spans, and a run whose span lies inside
 another's has been merged already. A merge requires the spans to cover the input exactly.
 
@@ -107,10 +107,10 @@ class RunFolder:
     @staticmethod
     def names(name: str) -> str:
         """Return the pattern of the runs' file names, as `Scratch` takes it."""
-        return rf"{name}-(\d+)-(\d+)\.h5"
+        return rf"{name}-(\d+)-(\d+)\.(?:flat|h5)"  # release 0.2 wrote HDF5
 
     def path(self, span: Span) -> Path:
-        return self.folder / f"{self.name}-{span[0]}-{span[1]}.h5"
+        return self.folder / f"{self.name}-{span[0]}-{span[1]}.flat"
 
     def spans(self) -> list[Span]:
         """List the finished runs, in order. This removes those that a merge has replaced."""

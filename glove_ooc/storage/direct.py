@@ -116,6 +116,9 @@ class Output(io.RawIOBase):
         self._position = offset + (0, self._position, self._size)[whence]
         return self._position
 
+    def tell(self) -> int:
+        return self._position
+
     def write(self, data: Any) -> int:
         rest = whole = as_bytes(data)
         while rest:

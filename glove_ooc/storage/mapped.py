@@ -25,11 +25,11 @@ from numpy.typing import DTypeLike
 
 from glove_ooc.errors import DamagedFileError, InputError, ResourceError
 from glove_ooc.native import Array
-from glove_ooc.storage.arrays import Postponing, create_hdf5
 from glove_ooc.storage.checked_json import Format, damaged, seal, unseal
 from glove_ooc.storage.checksums import block_digests
 from glove_ooc.storage.direct import Output
 from glove_ooc.storage.files import explained, publishing
+from glove_ooc.storage.hdf5 import Postponing, create_hdf5
 from glove_ooc.storage.lazy import AnyArray, LazyArray, PreparedArray, parts_of, row_bytes, rows_in
 from glove_ooc.storage.positioned import read_at
 from glove_ooc.units import KIB, ceil_div

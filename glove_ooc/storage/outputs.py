@@ -5,8 +5,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, BinaryIO, cast
 
-from xopen import xopen
-
 from glove_ooc.runtime.streams import Write, as_bytes
 from glove_ooc.storage.devices import device_writer, names_file
 from glove_ooc.storage.direct import Output
@@ -58,6 +56,8 @@ def _compressing(file: Output, suffix: str) -> Iterator[Callable[[memoryview], o
     if not suffix:
         yield file.write
         return
+    from xopen import xopen  # it loads several libraries, which most commands do not need
+
     waiting = bytearray()
 
     def put(data: memoryview) -> None:

@@ -120,7 +120,7 @@ def loader(layout: Layout, manifest: Manifest, unit: float, threads: int) -> Cal
     def weigh(log_x: Array) -> Array:
         weights: Array = log_x - np.float32(np.log(settings.x_max))
         weights *= np.float32(settings.alpha)
-        return np.exp(np.minimum(weights, 0, out=weights), out=weights)
+        return np.exp(weights.clip(-np.inf, 0, out=weights), out=weights)
 
     def enter_tiles(part: Part, offset: int, tiles: Array) -> int:
         sweep, bounds = part.sweep, part.bounds + (offset - part.start)

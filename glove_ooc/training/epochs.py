@@ -25,9 +25,10 @@ from glove_ooc.training.schedule import Schedule
 from glove_ooc.training.store import Store, diverged, open_store
 from glove_ooc.training.updates import Rule
 from glove_ooc.training.watch import Watch
-from glove_ooc.units import show_size
+from glove_ooc.units import MIB, show_size
 
 _EXPLOSION = 100
+_SMALL_STATE = 128 * MIB
 
 
 def make_rule(manifest: Manifest, counts: CountsFile) -> Rule:
@@ -37,6 +38,7 @@ def make_rule(manifest: Manifest, counts: CountsFile) -> Rule:
         growth=np.float32(1 / settings.dim),
         bias=np.float32(not settings.no_bias),
         symmetric=counts.header.symmetric,
+        large=manifest.plan.state_bytes > _SMALL_STATE,
     )
 
 

@@ -35,7 +35,7 @@ from glove_ooc.native.instructions import (
     zeros16,
 )
 from glove_ooc.native.jit import inline
-from glove_ooc.training.updates import Goal, Offsets, Rule, fetch, products, rows_of, total
+from glove_ooc.training.updates import Goal, Offsets, Rule, fetch, fetch_far, products, rows_of, total
 
 Paces = tuple[float32, float32]  # of i, and of j and k
 
@@ -58,9 +58,25 @@ def _scalars(state: Array, at: uint64, rows: Offsets) -> Any:
 
 
 @inline
-def _two_products(state: Array, rows: Offsets, n: int, half: bool, far: Offsets) -> Any:
+def _two_products(state: Array, rows: Offsets, n: int, half: bool, far: Offsets, rule: Rule) -> Any:
+    """Do as `products` does, for one row with two columns.
+
+    This update is so long that a small state needs no first stage of fetching, which would only slow it.
+    """
     w, c, u = rows
-    return products(state, w, c, n, half, far[:2]), products(state, w, u, n, half, far[2:])
+    with_c = with_u = zeros16()
+    for k in range(uint64(0), uint64(n & -16), uint64(16)):
+        if rule.large and not (half and k & uint64(16)):
+            fetch_far(state, far, k >> uint64(half))
+        w16 = read16(state, w, k, half)
+        with_c, with_u = with_c + w16 * read16(state, c, k, half), with_u + w16 * read16(state, u, k, half)
+    if rule.large:
+        fetch_far(state, far, uint64(n >> half))
+    by_c, by_u = fold(fold(with_c)), fold(fold(with_u))
+    for k in range(uint64(n & -16), uint64(n), uint64(4)):
+        w4 = read4(state, w, k, half)
+        by_c, by_u = by_c + w4 * read4(state, c, k, half), by_u + w4 * read4(state, u, k, half)
+    return by_c, by_u
 
 
 @inline
@@ -191,9 +207,9 @@ def rowwise_with_unseen(
     (forth, back), soon_rows, far_rows = rows_of(words, width), rows_of(soon, width), rows_of(far, width)
     (w, c, u), (w2, c2, u2) = forth, back if rule.symmetric else forth
     rows, columns = _scalars(state, at, (w, w, w2, w2)), _scalars(state, at, (c, u, c2, u2))
-    dots = dots2 = _two_products(state, forth, n, half, far_rows[0])
+    dots = dots2 = _two_products(state, forth, n, half, far_rows[0], rule)
     if rule.symmetric:
-        dots2 = _two_products(state, back, n, half, far_rows[1])
+        dots2 = _two_products(state, back, n, half, far_rows[1], rule)
     goals = Goal(
         pack(seen.log_x, unseen.log_x, seen.log_x, unseen.log_x),
         pack(seen.f, unseen.f, seen.f, unseen.f),

@@ -151,7 +151,9 @@ def _place(word: int, dealing: Dealing) -> tuple[int, int, int]:
     if word < dealing.head:
         local_id, stratum = _divided(word, dealing.head_strata)
         return HEAD, stratum, local_id
-    index, partition = _divided(word - dealing.head, dealing.partitions)
+    index, partition = word - dealing.head, 0
+    if dealing.partitions > 1:
+        index, partition = _divided(index, dealing.partitions)
     local_id, stratum = _divided(index, dealing.strata)
     return dealing.head_strata + partition * dealing.strata, stratum, local_id
 

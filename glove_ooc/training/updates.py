@@ -27,6 +27,7 @@ class Rule(NamedTuple):
     growth: np.float32  # 1 / dim: a row's accumulator grows by the mean of its squared gradient
     bias: np.float32  # 1, or 0 to leave the biases at zero
     symmetric: bool  # a stored pair also stands for its mirror image
+    large: bool = True  # the state is far larger than a CPU's caches, which changes no result
 
 
 class Goal(NamedTuple):
@@ -50,11 +51,9 @@ def products(state: Array, w: uint64, c: uint64, n: int, half: bool, far: Offset
     wide = zeros16()
     for k in range(uint64(0), uint64(n & -16), uint64(16)):
         if not (half and k & uint64(16)):
-            for row in far:
-                prefetch_far(state, row + (k >> uint64(half)))
+            fetch_far(state, far, k >> uint64(half))
         wide = wide + read16(state, w, k, half) * read16(state, c, k, half)
-    for row in far:
-        prefetch_far(state, row + uint64(n >> half))
+    fetch_far(state, far, uint64(n >> half))
     narrow = fold(fold(wide))
     for k in range(uint64(n & -16), uint64(n), uint64(4)):
         narrow = narrow + read4(state, w, k, half) * read4(state, c, k, half)
@@ -73,3 +72,10 @@ def fetch(state: Array, soon: Offsets, k: Any) -> None:
     """Start fetching the cache line at the place `k` of each row."""
     for row in soon:
         prefetch(state, row + k)
+
+
+@inline
+def fetch_far(state: Array, far: Offsets, k: Any) -> None:
+    """Do as `fetch` does, but only into the second-level cache."""
+    for row in far:
+        prefetch_far(state, row + k)

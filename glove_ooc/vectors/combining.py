@@ -40,37 +40,37 @@ class Combined(NamedTuple):
 def combined(
     model: Model, start: int, stop: int, settings: ExportSettings, runtime: Runtime | None = None
 ) -> Combined:
-    """Read the vectors and biases of some words. With a `runtime`, threads share the partitions.
+    """Read the vectors and biases of some words. With a `runtime`, threads share the work.
 
     A word that was in no pair gets zeros.
     """
     values = np.empty((stop - start, settings.vector_dim(model.dim)), np.float32)
     biases, step = np.empty((stop - start, 2), np.float32), _piece_rows(model)
 
-    def fill(dealt: range) -> None:
-        for ids in (dealt[first : first + step] for first in range(0, len(dealt), step)):
-            rows = model.dealt_rows(ids)
-            match settings.combine:
-                case "word":
-                    piece = rows.word
-                case "context":
-                    piece = rows.context
-                case "concat":
-                    piece = np.hstack([rows.word, rows.context])
-                case "sum" | "mean":
-                    piece = rows.word + rows.context
-                    piece *= 0.5 if settings.combine == "mean" else 1
-            own = slice(ids.start - start, ids.stop - start, ids.step)
-            values[own], biases[own, 0], biases[own, 1] = piece, rows.word_bias, rows.context_bias
-            if not (np.isfinite(piece).all() and np.isfinite(biases[own]).all()):
-                raise DivergenceError(
-                    f"{model.path} holds values that are not finite: train again with a lower --learning-rate"
-                )
-            values[own][model.untrained(ids, rows)] = 0
+    def fill(ids: range) -> None:
+        rows = model.dealt_rows(ids)
+        match settings.combine:
+            case "word":
+                piece = rows.word
+            case "context":
+                piece = rows.context
+            case "concat":
+                piece = np.hstack([rows.word, rows.context])
+            case "sum" | "mean":
+                piece = rows.word + rows.context
+                piece *= 0.5 if settings.combine == "mean" else 1
+        own = slice(ids.start - start, ids.stop - start, ids.step)
+        values[own], biases[own, 0], biases[own, 1] = piece, rows.word_bias, rows.context_bias
+        if not (np.isfinite(piece).all() and np.isfinite(biases[own]).all()):
+            raise DivergenceError(
+                f"{model.path} holds values that are not finite: train again with a lower --learning-rate"
+            )
+        values[own][model.untrained(ids, rows)] = 0
 
+    pieces = (dealt[k : k + step] for dealt in model.dealt(start, stop) for k in range(0, len(dealt), step))
     if runtime:
-        runtime.each(fill, model.dealt(start, stop), model.read_slack + 2 * _PIECE_BYTES)
+        runtime.each(fill, pieces, model.read_slack + 2 * _PIECE_BYTES)
     else:
-        for dealt in model.dealt(start, stop):
-            fill(dealt)
+        for ids in pieces:
+            fill(ids)
     return Combined(values, biases)

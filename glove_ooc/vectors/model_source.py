@@ -12,7 +12,7 @@ from glove_ooc.runtime.budget import Share
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.settings import MAX_TOKEN_BYTES, ExportSettings
 from glove_ooc.storage.checked_json import digest
-from glove_ooc.units import MIB, ceil_div
+from glove_ooc.units import GIB, MIB, ceil_div
 from glove_ooc.vectors.combining import Combined, ample_rows, combined
 from glove_ooc.vectors.source import UNKNOWN, Batch, Result, Source
 from glove_ooc.words import Words
@@ -21,6 +21,7 @@ _RAREST = 100
 _LISTED_WORDS = 4096  # read at once without their vectors
 _WORD_BYTES = MAX_TOKEN_BYTES + 32  # with its offset, count and biases
 _BATCH_BYTES = 48 * MIB  # larger batches read no faster
+_KEPT_BYTES = GIB  # more would take too long to read without a report of progress
 _SMALL_BATCH_BYTES = 8 * MIB  # smaller ones are not worth a thread
 
 
@@ -42,11 +43,20 @@ class ModelSource(Source):
         self._slack = model.read_slack  # the bytes that a read takes, however few its rows
         self._grain = 1  # reads are quickest in multiples of this many rows
         self._reads_parameters = True
+        self._kept: Combined | None = None
 
     @staticmethod
     def whole(model: Model, settings: ExportSettings) -> "ModelSource":
         """Return a source of just the model's own words, whatever --top and --unk say."""
         return ModelSource(model, ExportSettings(combine=settings.combine))
+
+    def keep(self, runtime: Runtime) -> Runtime:
+        """Read the vectors once for several passes, if they fit. Returns the runtime that they leave."""
+        if (size := 4 * (self.dim + 2) * self._top) > min(_KEPT_BYTES, Share.KEPT_VECTORS.of(runtime.room)):
+            return runtime
+        self._kept = combined(self._model, 0, self._top, self._settings, runtime.less(size))
+        self._reads_parameters = False
+        return runtime.less(size)
 
     def batches(self, runtime: Runtime) -> Generator[Batch]:
         return self.map(lambda batch: batch, runtime)
@@ -133,8 +143,13 @@ class ModelSource(Source):
     def _batch(self, start: int, stop: int, held: Combined | None) -> Batch:
         """Make a batch of some words. Their vectors are read now, unless they are `held`."""
         vocabulary = self._model.vocabulary(start, stop)
-        values, biases = held or combined(self._model, start, stop, self._settings)
+        values, biases = held or self._combined(start, stop)
         return Batch(vocabulary.words, values, vocabulary.counts, biases, start)
+
+    def _combined(self, start: int, stop: int) -> Combined:
+        if self._kept and stop <= self._top:
+            return self._kept.part(start, stop)
+        return combined(self._model, start, stop, self._settings)
 
     def _listed(self) -> Iterator[tuple[Words, Array]]:
         for start in range(0, self._top, _LISTED_WORDS):

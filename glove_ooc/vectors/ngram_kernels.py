@@ -43,14 +43,16 @@ def hash_ngrams(
 
 
 @kernel
-def add_means(offsets: Array, buckets: Array, rows: Array, means: Array) -> None:
-    width = rows.shape[1]
-    for word in range(len(means)):
-        mean, start, stop = means[word], offsets[word], offsets[word + 1]
-        for k in range(start, stop):
-            prefetch(rows, width * signed(buckets[min(k + _AHEAD, len(buckets) - 1)]))
-            row = rows[buckets[k]]
+def add_means(offsets: Array, buckets: Array, strips: Array, means: Array) -> None:
+    width = strips.shape[2]
+    for number in range(len(strips)):
+        rows = strips[number]
+        for word in range(len(means)):
+            mean, start, stop = means[word, number], offsets[word], offsets[word + 1]
+            for k in range(start, stop):
+                prefetch(rows, width * signed(buckets[min(k + _AHEAD, len(buckets) - 1)]))
+                row = rows[buckets[k]]
+                for column in range(width):
+                    mean[column] += row[column]
             for column in range(width):
-                mean[column] += row[column]
-        for column in range(width):
-            mean[column] /= np.float32(max(stop - start, 1))
+                mean[column] /= np.float32(max(stop - start, 1))

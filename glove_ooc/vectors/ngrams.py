@@ -82,10 +82,13 @@ def _letters(words: Words) -> Array:
     return np.add.reduceat(words.text & 0xC0 != 0x80, words.offsets[:-1], dtype=np.int32) - 1
 
 
-def mean_rows(hashes: Hashes, rows: Array) -> Array:
-    """Return for each word the mean of its n-grams' rows, or zeros if it is too short to have one."""
+def mean_rows(hashes: Hashes, strips: Array) -> Array:
+    """Return for each word the mean of its n-grams' rows, or zeros if it is too short to have one.
+
+    The rows are those of the matrices in `strips`, side by side.
+    """
     from glove_ooc.vectors.ngram_kernels import add_means
 
-    means = np.zeros((len(hashes.offsets) - 1, rows.shape[1]), np.float32)
-    add_means(hashes.offsets, hashes.buckets, rows, means)
-    return means
+    means = np.zeros((len(hashes.offsets) - 1, len(strips), strips.shape[2]), np.float32)
+    add_means(hashes.offsets, hashes.buckets, strips, means)
+    return means.reshape(len(means), len(strips) * strips.shape[2])

@@ -55,7 +55,7 @@ class StoredNgrams:
             offsets, buckets = self.scheme.hashes(words.slice(start, stop))
             used, places = np.unique(buckets, return_inverse=True)
             rows = self.rows[used].astype(np.float32, copy=False)
-            vectors[start:stop] = mean_rows(Hashes(offsets, places.astype(np.int32)), rows)
+            vectors[start:stop] = mean_rows(Hashes(offsets, places.astype(np.int32)), rows[None])
         return vectors
 
 

@@ -18,6 +18,7 @@ import numpy as np
 
 from glove_ooc.corpus import PEAK_BYTES_PER_BYTE, Corpus, Cursor, Piece, Tokens, tokenize
 from glove_ooc.native import Array
+from glove_ooc.native.jit import kernel, signed
 from glove_ooc.runtime.budget import Share
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.settings import TextSettings
@@ -70,9 +71,7 @@ class SpooledPiece:
 
     def ids(self) -> Array:
         short = self._file.read("ids")
-        ids = np.subtract(short, 1, dtype=np.uint32)
-        if len(apart := self._file.read("large_ids")):
-            ids[short == _APART] = apart
+        _widen(short, self._file.read("large_ids"), ids := np.empty(len(short), np.uint32))
         return ids
 
     def dictionary(self) -> tuple[Vocabulary, Array]:
@@ -255,10 +254,10 @@ def _packed(
         after=after,
         replaced_bytes=int(tokens.replaced_bytes),
     )
-    raised = tokens.ids + np.uint32(1)  # a line end, which has all bits set, becomes 0
+    short, apart = np.empty(len(tokens.ids), np.uint16), np.empty_like(tokens.ids)  # few pages are touched
     arrays = {
-        "large_ids": tokens.ids[raised >= _APART] if len(order) >= _APART else tokens.ids[:0],
-        "ids": np.minimum(raised, _APART, out=raised).astype(np.uint16),
+        "large_ids": apart[: _narrow(tokens.ids, short, apart)],
+        "ids": short,
         "local_ids": order.astype(np.min_scalar_type(len(order))),
     }
     return summary, records, arrays
@@ -267,3 +266,26 @@ def _packed(
 def _write(path: Path, summary: PieceSummary, records: Records, arrays: dict[str, Array]) -> PieceSummary:
     write_run(path, [records], {"summary": dataclasses.asdict(summary)}, **arrays)
     return summary
+
+
+@kernel
+def _narrow(ids: Array, short: Array, apart: Array) -> int:
+    """Store each id plus one, which makes a line end 0. Returns how many went `apart`."""
+    filled = np.uint64(0)
+    for k in range(len(ids)):
+        raised = np.uint32(ids[k] + 1)
+        short[k] = min(raised, _APART)
+        if raised >= _APART:
+            apart[filled] = ids[k]
+            filled += np.uint64(1)
+    return signed(filled)
+
+
+@kernel
+def _widen(short: Array, apart: Array, ids: Array) -> None:
+    taken = np.uint64(0)
+    for k in range(len(ids)):
+        ids[k] = short[k] - 1
+        if short[k] == _APART:
+            ids[k] = apart[taken]
+            taken += np.uint64(1)

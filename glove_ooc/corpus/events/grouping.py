@@ -31,7 +31,7 @@ from glove_ooc.runtime.execution import Runtime
 from glove_ooc.runtime.progress import clauses
 from glove_ooc.sort.runs import RunFolder
 from glove_ooc.storage import files
-from glove_ooc.storage.arrays import CHUNK_ITEMS, ArrayFile, write_arrays
+from glove_ooc.storage.arrays import CHUNK_ITEMS, ArrayFile, write_flat
 from glove_ooc.storage.checked_json import Format
 from glove_ooc.tabular.rows import MISSING_ADVICE
 from glove_ooc.units import MIB
@@ -215,7 +215,7 @@ def _loads(
 
 def _write_run(path: Path, blocks: Iterable[Events], tally: dict[str, Any]) -> None:
     bucketed = np.zeros(BUCKETS, np.int64)
-    with write_arrays(path, _RUN, {"keys": KEY, "offsets": "<i8", "text": "u1"}) as writer:
+    with write_flat(path, _RUN, {"keys": KEY, "offsets": "<i8", "text": "u1"}) as writer:
         writer.append(offsets=np.zeros(1, np.int64))
         for block in blocks:
             bucketed += np.bincount(

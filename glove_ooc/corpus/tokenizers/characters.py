@@ -10,7 +10,6 @@ from glove_ooc.settings import TextSettings
 
 BLOCK_BITS = 5
 _PAGE_BITS = 8  # characters that NFC composes with each other lie in one such page
-UNKNOWN, KNOWN, WANTED = range(3)  # the state of a block
 
 # An entry's low four bytes are the UTF-8 that replaces the character, at the same length: its lower case,
 # spaces for a separator, or a newline. The fifth is its canonical combining class. Then come the flags.
@@ -38,18 +37,18 @@ class Characters:
     def __init__(self, settings: TextSettings) -> None:
         self._settings = settings
         self.entries = np.zeros(sys.maxunicode + 1, np.int64)
-        self.blocks = np.full(len(self.entries) >> BLOCK_BITS, UNKNOWN, np.uint8)
+        self.known = np.zeros(len(self.entries) >> BLOCK_BITS, np.bool_)  # by block
         for block in range(0x80 >> BLOCK_BITS):
             self.learn(block)
 
     def learn(self, block: int) -> None:
-        if self.blocks[block] != KNOWN:  # other threads may have wanted it too
+        if not self.known[block]:  # other threads may have wanted it too
             start, stop = block << BLOCK_BITS, (block + 1) << BLOCK_BITS
             firsts, seconds = _composing(start >> _PAGE_BITS)
             self.entries[start:stop] = [
                 self._entry(chr(code), firsts, seconds) for code in range(start, stop)
             ]
-            self.blocks[block] = KNOWN
+            self.known[block] = True
 
     def _entry(self, character: str, firsts: set[str], seconds: set[str]) -> int:
         if character in "\n\r":

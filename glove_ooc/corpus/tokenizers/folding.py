@@ -14,18 +14,16 @@ from glove_ooc.corpus.tokenizers.characters import (
     COMBINING_CLASS,
     DEPENDENT,
     FIRST,
-    KNOWN,
     SECOND,
     SEPARATOR,
     SPACES,
     UNCLEAN,
-    WANTED,
     characters_for,
 )
 from glove_ooc.native import Array
-from glove_ooc.native.instructions import PADDING, store8
+from glove_ooc.native.instructions import PADDING, load8, store8
 from glove_ooc.native.jit import kernel
-from glove_ooc.native.utf8 import code_at
+from glove_ooc.native.utf8 import all_ascii, code_at
 from glove_ooc.settings import MAX_TOKEN_BYTES, TextSettings
 from glove_ooc.storage.buffers import unfilled
 from glove_ooc.words import normalize_word
@@ -84,36 +82,36 @@ def fold(raw: bytearray, settings: TextSettings, inside_token: bool) -> Folded:
     """Replace each character by its clean form. `inside_token` says that `raw` continues a token."""
     characters = characters_for(settings)
     source, text = np.frombuffer(raw, np.uint8), unfilled(len(raw) + PADDING)
-    while True:
-        blocks, unclean = characters.blocks.copy(), bytearray((len(raw) >> _CELL_BITS) + 1)
-        outputs = np.frombuffer(text, np.uint8), np.frombuffer(unclean, np.uint8)
-        bad_bytes, first_bad = _fold(source, characters.entries, blocks, inside_token, *outputs)
-        wanted = np.flatnonzero(blocks == WANTED).tolist()
-        if not wanted:
-            text[len(raw) :] = b" " * PADDING
-            return Folded(text, unclean, bad_bytes, first_bad)
-        for block in wanted:
-            characters.learn(block)
+    unclean, before = bytearray((len(raw) >> _CELL_BITS) + 1), 0 if inside_token else SEPARATOR
+    outputs = np.frombuffer(text, np.uint8), np.frombuffer(unclean, np.uint8)
+    state = np.array([0, before, before, 0, len(raw)], np.int64)
+    while (wanted := _fold(source, characters.entries, characters.known.copy(), state, *outputs)) >= 0:
+        characters.learn(wanted)
+    text[len(raw) :] = b" " * PADDING
+    return Folded(text, unclean, *state[-2:].tolist())
 
 
 @kernel
-def _fold(
-    raw: Array, entries: Array, blocks: Array, inside_token: bool, text: Array, unclean: Array
-) -> tuple[int, int]:
-    """Return the number of bad bytes and the place of the first. Unknown blocks are marked as wanted."""
-    at, bad_bytes, first_bad = 0, 0, len(raw)
-    previous = 0 if inside_token else SEPARATOR
-    starter = previous  # the last entry of combining class 0
+def _fold(raw: Array, entries: Array, known: Array, state: Array, text: Array, unclean: Array) -> int:
+    """Carry on from `state`. Returns the first block that is not known, or else -1 at the end."""
+    at, previous, bad_bytes, first_bad = state[0], state[1], state[3], state[4]
+    starter = state[2]  # the last entry of combining class 0
+    wanted = -1
     while at < len(raw):
+        if at + 8 <= len(raw) and all_ascii(load8(raw, at)):
+            for k in range(8):
+                text[np.uint64(at + k)] = previous = starter = entries[raw[np.uint64(at + k)]]
+            at += 8
+            continue
         byte = raw[np.uint64(at)]
         if 0 < byte < 0x80:
-            previous = starter = entries[byte]
-            text[np.uint64(at)] = previous
+            text[np.uint64(at)] = previous = starter = entries[byte]
             at += 1
             continue
         code, width = code_at(raw, at)
-        if blocks[np.uint64(code >> BLOCK_BITS)] != KNOWN:
-            blocks[code >> BLOCK_BITS] = WANTED
+        if not known[np.uint64(code >> BLOCK_BITS)]:
+            wanted = code >> BLOCK_BITS
+            break
         entry = entries[np.uint64(code)]
         if code == 0:
             bad_bytes += 1
@@ -130,4 +128,5 @@ def _fold(
         if not entry & COMBINING_CLASS:
             starter = entry
         at += width
-    return bad_bytes, first_bad
+    state[0], state[1], state[2], state[3], state[4] = at, previous, starter, bad_bytes, first_bad
+    return wanted

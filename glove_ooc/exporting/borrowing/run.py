@@ -35,7 +35,7 @@ from glove_ooc.units import round_up
 from glove_ooc.vectors.model_source import ModelSource
 from glove_ooc.vectors.ngrams import ngram_buckets, scheme_for
 
-_SCRATCH_NAMES = (r"(vectors\d+|contexts\d+|spelled)-\d+-\d+\.h5", INDEX_NAME)
+_SCRATCH_NAMES = (r"(vectors\d+|contexts\d+|spelled)-\d+-\d+\.(flat|h5)", INDEX_NAME)
 _WRITING_ONLY = ("format", "dtype", "unit_length", "popularity", "top", "reduce", "unk", "subword_weight")
 _INDEX_WORD_BYTES = 160  # on disk, for a long word's n-grams
 
@@ -153,6 +153,8 @@ class _Steps:
         center = self._settings.center or self._settings.smooth or self._settings.subwords
         settings = replace(self._settings, center=center, unit_length=True)
         source, runtime = ModelSource.whole(self._model, settings), self._runtime.less(WRITER_BYTES)
+        if settings.center or settings.whiten:
+            runtime = source.keep(runtime)
         units = source.map(
             partial(transformed, centring(source, settings, runtime) + scaling(settings)), runtime
         )

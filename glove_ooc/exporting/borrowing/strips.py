@@ -3,7 +3,7 @@
 Borrowing needs both. Finding a row's length takes all its columns, whereas a product with the counts takes
 all the rows, but of any few columns. So a matrix is cut across into bands and down into strips:
 
-                 NAME-0-8.h5      NAME-8-12.h5
+                 NAME-0-8.flat    NAME-8-12.flat
               +-------+-------+    +-------+
       band 0  |   0   |   1   |    |   0   |     A file has some columns of all rows, in one or more
               +-------+-------+    +-------+     strips. It stores the cells in the order shown, and
@@ -14,6 +14,7 @@ A file appears whole or not at all, so the names in the folder are all that a re
 """
 
 import functools
+import math
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -23,7 +24,7 @@ from glove_ooc.native import Array
 from glove_ooc.native.instructions import load4, load16, store
 from glove_ooc.native.jit import inline
 from glove_ooc.storage import files
-from glove_ooc.storage.arrays import ArrayFile, write_arrays
+from glove_ooc.storage.arrays import ArrayFile, write_flat
 from glove_ooc.storage.checked_json import Format
 from glove_ooc.storage.direct import allocate
 from glove_ooc.units import MIB, ceil_div, round_up
@@ -44,7 +45,7 @@ class Strips:
         self.band = min(_BAND_ROWS, BAND_BYTES // (4 * self.width))  # rows; the dimension alone decides
 
     def _paths(self) -> dict[range, Path]:
-        paths = self._folder.glob(f"{self._name}-*-*.h5")
+        paths = self._folder.glob(f"{self._name}-*-*.flat")
         return {range(*map(int, path.stem.split("-")[-2:])): path for path in paths}
 
     def missing(self, most: int) -> list[range]:
@@ -65,8 +66,8 @@ class Strips:
     def write(self, columns: range, batches: Iterable[Array], strip: int = 0) -> None:
         """Store some columns of all rows, in strips of this width or else in one."""
         strip = strip or len(columns)
-        path = self._folder / f"{self._name}-{columns.start}-{columns.stop}.h5"
-        with write_arrays(path, _STRIPS, {"cells": "<f4"}, self.band * strip) as out:
+        path = self._folder / f"{self._name}-{columns.start}-{columns.stop}.flat"
+        with write_flat(path, _STRIPS, {"cells": "<f4"}, self.band * strip) as out:
             out.header = {"strip": strip}
             for band in _regrouped(batches, self.band, round_up(len(columns), strip)):
                 out.append(cells=band.reshape(len(band), -1, strip).swapaxes(0, 1).ravel())
@@ -112,9 +113,9 @@ def _regrouped(batches: Iterable[Array], height: int, width: int) -> Iterator[Ar
         yield band[:filled]
 
 
-def zeros(rows: int, columns: int) -> Array:
-    """Allocate a matrix for random access: on huge pages, and given back to the system when dropped."""
-    return np.frombuffer(allocate(4 * rows * columns), np.float32).reshape(rows, columns)
+def zeros(*shape: int) -> Array:
+    """Allocate an array for random access: on huge pages, and given back to the system when dropped."""
+    return np.frombuffer(allocate(4 * math.prod(shape)), np.float32).reshape(shape)
 
 
 def even_width(width: int, most: int) -> int:

@@ -13,7 +13,6 @@ fastText takes the mean of a word's rows, which has the direction of their sum. 
 times the usual number of n-grams in a word, so that the mean has about the right length too.
 """
 
-import functools
 import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -122,53 +121,54 @@ class Spelling:
         work = sum(map(len, missing)) * (_SWEEPS * fitted + out.rows)
         with runtime.report.progress("fitting n-grams", work, "numbers") as advance:
             for columns in missing:
-                solve = functools.partial(self._solve, index, step)
-                strips = list(runtime.map(solve, self._residuals(columns)))
-                held = index.nbytes + WRITER_BYTES + sum(rows.nbytes for rows in strips)
-                out.write(columns, self._results(strips, out.rows, step, runtime.less(held)))
+                strips = self._fitted(columns, index, step)
+                held = index.nbytes + WRITER_BYTES + strips.nbytes
+                out.write(columns, self._results(strips, len(columns), out.rows, step, runtime.less(held)))
                 del strips
                 runtime.stop.progressed = True
 
-    def _residuals(self, columns: range) -> list[Array]:
+    def _fitted(self, columns: range, index: NgramIndex, advance: Callable[[int], None]) -> Array:
+        """Fit some columns of the n-grams' rows. The result is a matrix for each strip, all equally wide."""
+        residuals = self._residuals(columns)
+        strips = zeros(len(residuals), self._scheme.buckets, self._plan.strip)
+
+        def solve(number: int) -> None:
+            rows, change = strips[number], np.empty((1, self._plan.strip), np.float32)
+            for _ in range(_SWEEPS):
+                for part in index.parts():
+                    self._runtime.stop.check()
+                    _sweep(part, self._weights, rows, residuals[number], change)
+                advance(len(self._weights) * len(columns[number * self._plan.strip :][: self._plan.strip]))
+            rows *= np.float32(index.usual)
+
+        self._runtime.each(solve, range(len(strips)))
+        return strips
+
+    def _residuals(self, columns: range) -> Array:
         """Read some columns of the fitted words' vectors, as a matrix for each strip."""
         fitted, height, width = len(self._weights), self._vectors.band, self._plan.strip
-        lefts = range(0, len(columns), width)
-        strips = [zeros(fitted, min(width, len(columns) - left)) for left in lefts]
+        strips = zeros(ceil_div(len(columns), width), fitted, width)
 
         def load(top: int) -> None:
-            band = np.empty((min(height, fitted - top), len(columns)), np.float32)
-            self._vectors.read_into(band, top, columns.start)
-            for left, strip in zip(lefts, strips, strict=True):
-                strip[top : top + height] = band[:, left : left + width]
+            band = np.zeros((min(height, fitted - top), len(strips) * width), np.float32)
+            self._vectors.read_into(band[:, : len(columns)], top, columns.start)
+            strips[:, top : top + height] = band.reshape(len(band), -1, width).swapaxes(0, 1)
 
-        held = sum(strip.nbytes for strip in strips) + self._runtime.room - self._plan.nbytes
+        held = strips.nbytes + self._runtime.room - self._plan.nbytes
         self._runtime.less(held).each(load, range(0, fitted, height), 4 * BAND_BYTES)
         return strips
 
-    def _solve(self, index: NgramIndex, advance: Callable[[int], None], residuals: Array) -> Array:
-        """Fit one strip of the n-grams' rows."""
-        width = residuals.shape[1]
-        rows, change = zeros(self._scheme.buckets, width), np.empty((1, width), np.float32)
-        for _ in range(_SWEEPS):
-            for part in index.parts():
-                self._runtime.stop.check()
-                _sweep(part, self._weights, rows, residuals, change)
-            advance(residuals.size)
-        rows *= np.float32(index.usual)
-        return rows
-
     def _results(
-        self, strips: list[Array], height: int, advance: Callable[[int], None], runtime: Runtime
+        self, strips: Array, width: int, height: int, advance: Callable[[int], None], runtime: Runtime
     ) -> Iterator[Array]:
-        """Yield `height` rows of the result in these strips' columns, a band at a time."""
+        """Yield `height` rows of the result in the strips' first `width` columns, a band at a time."""
         band = self._vectors.band
 
         def means(words: Words) -> Array:
-            hashes = self._scheme.hashes(words)
-            return np.hstack([mean_rows(hashes, rows) for rows in strips])
+            return mean_rows(self._scheme.hashes(words), strips)[:, :width]
 
         def own_rows(top: int) -> Array:
-            return np.hstack([rows[top : top + band] for rows in strips])
+            return np.hstack(list(strips[:, top : top + band]))[:, :width]
 
         parts = itertools.chain(word_parts(self._model, self._model.words), [Words.of([UNKNOWN])])
         words = (part.slice(top, top + band) for part in parts for top in range(0, len(part), band))

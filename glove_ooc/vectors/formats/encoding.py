@@ -6,13 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from glove_ooc.native import Array
-from glove_ooc.native.jit import inline, kernel
+from glove_ooc.native.instructions import leading_zeros, store8
+from glove_ooc.native.jit import inline, kernel, signed
 from glove_ooc.vectors.source import Batch
 from glove_ooc.words import NEWLINE, Words
 
 VALUE_BYTES = 13  # the widest value and its separator, as in " -0.000123456"
 
 _SPACE, _TAB, _PLUS, _MINUS, _POINT, _ZERO, _E = b" \t+-.0e"
+_ZEROS, _ZERO_POINT = np.frombuffer(b"00000000" + b"0.000000", "<u8")
 _ONE = 64  # where 10^0 stands in _POWERS
 _POWERS = np.array([float(f"1e{exponent}") for exponent in range(-_ONE, _ONE)])
 
@@ -45,13 +47,24 @@ def binary_rows(words: Words, values: Array) -> Array:
 
 def _print(text: Array, offsets: Array, values: Array, separator: int) -> Array:
     text = np.require(text, requirements=["C", "W"])  # a read-only array would compile the kernel again
-    out = np.empty(len(text) + values.size * VALUE_BYTES, np.uint8)
+    out = np.empty(len(text) + values.size * VALUE_BYTES + 16, np.uint8)
     return out[: _print_rows(text, offsets, values, separator, out)]
 
 
 @inline
+def _spread_digits(number: np.uint64) -> np.uint64:
+    """Put each of six decimal digits in a byte, the first in the lowest."""
+    hundred = np.uint64(100)
+    four = number // hundred
+    two = four // hundred
+    pairs = two | (four - hundred * two) << np.uint64(16) | (number - hundred * four) << np.uint64(32)
+    tens = pairs * np.uint64(103) >> np.uint64(10) & np.uint64(0x000F_000F_000F)  # 103 / 1024 is about 0.1
+    return tens | (pairs - np.uint64(10) * tens) << np.uint64(8)
+
+
+@inline
 def _print_value(value: np.float32, out: Array, at: int) -> int:
-    """Write a finite value as C's %.6g does, and return its end. All 12 bytes from `at` may change."""
+    """Write a finite value as C's %.6g does, and return its end. The 16 bytes from `at` may change."""
     bits = np.float32(value).view(np.int32)
     out[at] = _MINUS
     at += int(bits < 0)
@@ -71,22 +84,15 @@ def _print_value(value: np.float32, out: Array, at: int) -> int:
 
     plain = -4 <= exponent < 6
     whole = int(exponent) + 1 if plain else 1  # digits before the point
+    spread = _spread_digits(np.uint64(digits))
+    text, needed = spread | _ZEROS, (71 - signed(leading_zeros(spread))) >> 3  # less zeros at the end
     if whole <= 0:
-        for k in range(5):
-            out[at + k] = _ZERO
-        out[at + 1] = _POINT
-        at += 2 - whole
-        whole, end = 6, at + 6
-    else:
-        out[at + whole] = _POINT
-        end = at + 7
-    for k in range(5, -1, -1):
-        rest = np.uint32(digits // np.uint32(10))
-        out[np.uint64(at + k + (k >= whole))] = _ZERO + digits - 10 * rest
-        digits = rest
-    while out[end - 1] == _ZERO:
-        end -= 1
-    end -= int(out[end - 1] == _POINT)
+        store8(out, at, _ZERO_POINT)
+        store8(out, at + 2 - whole, text)
+        return at + 2 - whole + needed
+    store8(out, at, text)
+    store8(out, at + whole, text >> np.uint64(8 * whole) << np.uint64(8) | np.uint64(_POINT))
+    end = at + (needed + 1 if needed > whole else whole)
     if plain:
         return end
     out[end] = _E
