@@ -18,7 +18,7 @@ from glove_ooc.units import MIB
 from glove_ooc.vocabulary.joining import dropped_phrases
 from glove_ooc.vocabulary.lists import write_list
 
-_WORTH_A_SAMPLE = 256 * MIB  # a smaller corpus is counted too soon for a forecast to matter
+_WORTH_A_SAMPLE = 128 * MIB  # for each thread: less text is counted too soon for a forecast to matter
 
 
 class Counting:
@@ -46,7 +46,9 @@ class Counting:
             return Plan()
         if counts:
             report.warn(f"--overwrite discards {self._output}, unless the stream is the one counted there")
-        if not report.quiet and (job.dry_run or (reader.corpus.size or 0) >= _WORTH_A_SAMPLE):
+        if not report.quiet and (
+            job.dry_run or (reader.corpus.size or 0) >= _WORTH_A_SAMPLE * job.runtime.threads
+        ):
             self.expected = forecast(reader.corpus, reader.keep, self._window, reader.runtime)
         return reader.plan(self.expected)
 

@@ -11,6 +11,7 @@ by a rename, and has zip's checksums. One that cannot be loaded is compiled agai
 
 import contextlib
 import functools
+import io
 import json
 import os
 import platform
@@ -40,9 +41,9 @@ def source_digest() -> str:
     digest = xxhash.xxh3_128()
     for folder, inner, names in os.walk(_PACKAGE):
         inner[:] = sorted(set(inner) - {"__pycache__"})  # where other processes' folders come and go
-        for path in sorted(Path(folder, name) for name in names if name.endswith(".py")):
-            with contextlib.suppress(OSError):  # an upgrade is removing it
-                digest.update(f"{path}\0".encode(errors="replace") + path.read_bytes())
+        for path in sorted(f"{folder}/{name}" for name in names if name.endswith(".py")):
+            with contextlib.suppress(OSError), io.FileIO(path) as file:  # an upgrade may be removing it
+                digest.update(f"{path}\0".encode(errors="replace") + file.readall())
     return digest.hexdigest()
 
 

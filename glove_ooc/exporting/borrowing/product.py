@@ -23,13 +23,14 @@ from glove_ooc.native.jit import inline, kernel, signed
 from glove_ooc.runtime.budget import Share
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.settings import ExportSettings
-from glove_ooc.units import ceil_div
+from glove_ooc.units import MIB, ceil_div
 
 _BATCH = 1 << 16  # stored pairs
 _TERM = np.dtype([("row", np.int32), ("context", np.int32), ("weight", np.float32)], align=True)
 _BATCH_BYTES = _BATCH * (2 * _TERM.itemsize + 48)  # its terms, and its pairs while they are read
 _HEAVIEST = 1e25  # imported counts can be larger, and their sums would overflow
 PRODUCT_ROOM = WRITER_BYTES + Share.DEALT_PAIRS.room_for(_BATCH_BYTES)  # the least
+_CLEARED_BYTES = 8 * MIB  # by one thread
 _AHEAD = 24  # terms between asking for a row and using it
 
 
@@ -104,7 +105,9 @@ class _Product:
         starts = range(0, matrix.rows, self._plan.rows)
         for row in starts:
             sums = self._held(0, row, columns)
-            sums.fill(0)
+            self._runtime.each(
+                lambda part: part.fill(0), np.array_split(sums, 1 + sums.nbytes // _CLEARED_BYTES)
+            )
             for context in starts:
                 vectors = self._held(1, context, columns)
                 self._load(matrix, vectors, context, columns.start)
@@ -195,4 +198,4 @@ def _add_terms(terms: Array, bounds: Array, owner: int, vectors: Array, sums: Ar
             for column in (0, width - 1):  # even a short row may lie in two cache lines
                 prefetch(sums, width * signed(later.row) + column)
                 prefetch(vectors, width * signed(later.context) + column)
-            add_row(sums, signed(term.row), vectors, signed(term.context), term.weight)
+            add_row(sums, signed(term.row), vectors, signed(term.context), term.weight, width)

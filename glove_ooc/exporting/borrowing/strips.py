@@ -125,9 +125,8 @@ def even_width(width: int, most: int) -> int:
 
 
 @inline
-def add_row(target: Array, to: int, source: Array, row: int, scale: np.float32) -> None:
+def add_row(target: Array, to: int, source: Array, row: int, scale: np.float32, width: int) -> None:
     """Add a row of `source`, scaled, to a row of `target`. A column's result is the same at any width."""
-    width = source.shape[1]
     to, row, whole = to * width, row * width, width & -16
     for k in range(0, whole, 16):
         store(target, to + k, load16(target, to + k) + scale * load16(source, row + k))

@@ -44,7 +44,7 @@ from glove_ooc.exporting.borrowing.trust import Trust
 from glove_ooc.model.reader import Model
 from glove_ooc.native import Array
 from glove_ooc.native.instructions import prefetch
-from glove_ooc.native.jit import kernel, signed
+from glove_ooc.native.jit import inline, kernel, signed
 from glove_ooc.runtime.allocator import return_freed_memory
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.units import ceil_div, round_up
@@ -183,23 +183,33 @@ class Spelling:
 @kernel
 def _sweep(part: IndexPart, weights: Array, rows: Array, residuals: Array, change: Array) -> None:
     """Give each n-gram of the part its best row, and keep the residuals in step."""
-    width, words = rows.shape[1], part.words
+    if rows.shape[1] == LANES:  # many threads each have such a strip, and a constant removes the inner loops
+        _descend(part, weights, rows, residuals, change, LANES)
+    else:
+        _descend(part, weights, rows, residuals, change, rows.shape[1])
+
+
+@inline
+def _descend(
+    part: IndexPart, weights: Array, rows: Array, residuals: Array, change: Array, width: int
+) -> None:
+    words = part.words.view(np.uint32)
     for k in range(len(part.ends) - 1):
-        start, stop = part.ends[k], part.ends[k + 1]
+        start, stop = np.uint64(part.ends[k]), np.uint64(part.ends[k + 1])
         if start == stop:
             continue
         for column in range(width):
             change[0, column] = -_PENALTY * rows[part.first + k, column]
-        curvature, odd = _PENALTY, 1
+        curvature, odd, before = _PENALTY, 1, -1
         for at in range(start, stop):
-            later = signed(words[min(at + _AHEAD, len(words) - 1)])
+            later = signed(words[np.uint64(min(signed(at) + _AHEAD, len(words) - 1))])
             prefetch(weights, later)
             prefetch(residuals, width * later)
-            add_row(change, 0, residuals, signed(words[at]), weights[words[at]])
+            add_row(change, 0, residuals, signed(words[at]), weights[words[at]], width)
             # A word that is listed m times adds its weight m^2 times, and m^2 = 1 + 3 + ... + (2m - 1).
-            odd = odd + 2 if at > start and words[at] == words[at - 1] else 1
+            odd, before = odd + 2 if words[at] == before else 1, signed(words[at])
             curvature += np.float32(odd) * weights[words[at]]
         step = np.float32(1) / curvature
-        add_row(rows, part.first + k, change, 0, step)
+        add_row(rows, part.first + k, change, 0, step, width)
         for at in range(start, stop):
-            add_row(residuals, signed(words[at]), change, 0, -step)
+            add_row(residuals, signed(words[at]), change, 0, -step, width)
