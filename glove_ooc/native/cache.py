@@ -3,28 +3,27 @@
 Numba's own cache notices edits only to a kernel's own file, a second writer can tear its files, and reading
 it takes Numba. So kernels' machine code is kept like this:
 
-    glove-ooc-kernels/<generation>/<kernel>-<argument types>.zip
+    glove-ooc-kernels/<generation>/<kernel>-<argument types>.bin
 
 A generation is a digest of the package's source, the compiler's versions and the CPU. An entry appears whole
-by a rename, and has zip's checksums. One that cannot be loaded is compiled again.
+by a rename, and starts with a checksum. One that cannot be loaded is compiled again.
 """
 
 import contextlib
 import functools
 import io
-import json
 import os
 import platform
 import secrets
 import shutil
 import sys
 import tempfile
-import zipfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import llvmlite.binding
+import msgspec
 import numpy as np
 import xxhash
 
@@ -32,7 +31,6 @@ from glove_ooc.native.loader import MachineCode, numba_folder
 
 FOLDER_NAME = "glove-ooc-kernels"
 KEPT_GENERATIONS = 8  # the most recently used: several kinds of CPU may share one home folder
-_CODE, _NAMES = "code.o", "names.json"  # in an entry
 _PACKAGE = Path(__file__).resolve().parent.parent
 
 
@@ -55,26 +53,30 @@ def entry_of(function: Callable[..., Any], kinds: tuple[Any, ...]) -> str:
     cells = [cell.cell_contents for cell in function.__closure__ or ()]
     constants = [getattr(constant, "__qualname__", constant) for constant in cells]
     key = function.__module__, function.__qualname__, kinds, constants
-    return f"{function.__name__}-{xxhash.xxh3_64_hexdigest(repr(key).encode())}.zip"
+    return f"{function.__name__}-{xxhash.xxh3_64_hexdigest(repr(key).encode())}.bin"
 
 
 def read(entry: str) -> MachineCode:
-    with zipfile.ZipFile(_generation() / entry) as archive:
-        return MachineCode(archive.read(_CODE), *json.loads(archive.read(_NAMES)))
+    digest, _, content = (_generation() / entry).read_bytes().partition(b"\n")
+    if digest != _digest(content):
+        raise ValueError(f"{entry} is damaged")
+    return msgspec.msgpack.decode(content, type=MachineCode)
 
 
 def write(entry: str, kernel: MachineCode) -> None:
     """Store a kernel, unless the source has changed since it was imported."""
     if source_digest() != _IMPORTED_SOURCE:
         return
-    partial = _generation() / f"{secrets.token_hex(8)}.partial"
+    partial, content = _generation() / f"{secrets.token_hex(8)}.partial", msgspec.msgpack.encode(kernel)
     try:
-        with zipfile.ZipFile(partial, "w") as archive:
-            archive.writestr(_CODE, kernel.code)
-            archive.writestr(_NAMES, json.dumps(kernel[1:]))
+        partial.write_bytes(_digest(content) + b"\n" + content)
         partial.replace(_generation() / entry)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def _digest(content: bytes) -> bytes:
+    return xxhash.xxh3_128_hexdigest(content).encode()
 
 
 @functools.cache

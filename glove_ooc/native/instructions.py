@@ -8,6 +8,7 @@ PADDING = 128  # spaces after a text, so that no load or store of bytes needs to
 prefetch, prefetch_far, opaque = map(instruction, ["prefetch", "prefetch_far", "opaque"])
 leading_zeros, trailing_zeros = map(instruction, ["leading_zeros", "trailing_zeros"])
 atomic_add, atomic_load, atomic_replace = map(instruction, ["atomic_add", "atomic_load", "atomic_replace"])
+pread = instruction("pread")
 
 # compiler.wide
 load8, store8, match64 = map(instruction, ["load8", "store8", "match64"])

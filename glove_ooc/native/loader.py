@@ -9,13 +9,16 @@ import ctypes
 import functools
 import importlib.machinery
 import importlib.util
+import sys
 from collections.abc import Callable
 from pathlib import Path
+from types import ModuleType
 from typing import Any, NamedTuple
 
 import llvmlite.binding as llvm
 
 _Wrapper = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p)
+_HELPERS = "numba._helperlib"
 _engines: list[Any] = []  # each owns the memory of one kernel
 
 
@@ -56,9 +59,18 @@ def _offer_symbols() -> None:
     """Tell LLVM what Numba tells it on import: where its helpers are, and Python's None and exceptions."""
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
-    spec = importlib.machinery.PathFinder.find_spec("numba._helperlib", [str(numba_folder())])
-    assert spec
-    symbols = {f"numba_{name}": at for name, at in importlib.util.module_from_spec(spec).c_helpers.items()}
+    symbols = {f"numba_{name}": address for name, address in _helpers().c_helpers.items()}
     symbols |= {f"PyExc_{name}": id(kind) for name, kind in vars(builtins).items() if "Error" in name}
     for name, address in (symbols | {"_Py_NoneStruct": id(None)}).items():
         llvm.add_symbol(name, address)
+
+
+def _helpers() -> ModuleType:
+    """Load Numba's extension module without its package, and leave a later `import numba` undisturbed."""
+    if _HELPERS in sys.modules:
+        return sys.modules[_HELPERS]
+    spec = importlib.machinery.PathFinder.find_spec(_HELPERS, [str(numba_folder())])
+    assert spec
+    module = importlib.util.module_from_spec(spec)
+    sys.modules.pop(_HELPERS, None)
+    return module

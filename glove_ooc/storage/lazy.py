@@ -17,15 +17,25 @@ from glove_ooc.units import KIB, MIB, ceil_div
 
 REUSED_BYTES = 240 * KIB  # under a small budget, a larger array takes fresh pages, which is slow
 _GAP_BYTES = 16 * KIB  # reading this much in passing costs no more than another read
+_MANY_READS, _ROWS_PER_READ = 256, 8  # worth a kernel; the rows that it gathers in the time of one read
 _READ_BYTES = MIB
 _LOCKS = 64  # of a prepared array, among which its blocks are dealt
 
 
 class LazyArray:
-    """An array that holds nothing: `read(start, stop)` fetches those rows each time they are wanted."""
+    """An array that holds nothing: `read(start, stop)` fetches those rows each time they are wanted.
 
-    def __init__(self, shape: tuple[int, ...], dtype: DTypeLike, read: Callable[[int, int], Array]) -> None:
-        self.shape, self.dtype, self._read = shape, np.dtype(dtype), read
+    `gather(rows, out)` is a quicker way to many scattered rows. If it returns False, `read` takes over.
+    """
+
+    def __init__(
+        self,
+        shape: tuple[int, ...],
+        dtype: DTypeLike,
+        read: Callable[[int, int], Array],
+        gather: Callable[[Array, Array], bool] = lambda *_: False,
+    ) -> None:
+        self.shape, self.dtype, self._read, self._gather = shape, np.dtype(dtype), read, gather
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -42,6 +52,8 @@ class LazyArray:
                 raise IndexError(f"an index is outside the {len(self)} rows")
             apart = np.diff(rising) > rows_in(_GAP_BYTES, self)
             cuts = np.flatnonzero(apart | (np.diff(rising // rows_in(REUSED_BYTES, self)) > 0)) + 1
+            if len(cuts) >= max(_MANY_READS, len(which) // _ROWS_PER_READ) and self._gather(which, out):
+                return out
             for low, high in zip([0, *cuts.tolist()], [*cuts.tolist(), len(which)], strict=True):
                 first = int(rising[low])
                 out[order[low:high]] = self._read(first, int(rising[high - 1]) + 1)[rising[low:high] - first]

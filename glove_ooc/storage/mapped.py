@@ -31,7 +31,7 @@ from glove_ooc.storage.direct import Output
 from glove_ooc.storage.files import explained, publishing
 from glove_ooc.storage.hdf5 import Postponing, create_hdf5
 from glove_ooc.storage.lazy import AnyArray, LazyArray, PreparedArray, parts_of, row_bytes, rows_in
-from glove_ooc.storage.positioned import read_at
+from glove_ooc.storage.positioned import gather_at, read_at
 from glove_ooc.units import KIB, ceil_div
 
 _BLOCK_BYTES = 16 * KIB
@@ -155,7 +155,10 @@ class _OpenFile:
                 raise InputError(f"{self.path} was overwritten while it was being read: try again")
             return rows
 
-        return LazyArray(shape, dtype, read)
+        def gather(rows: Array, out: Array) -> bool:
+            return gather_at(self.raw, offset, rows, out) and self._status() == self._stamp
+
+        return LazyArray(shape, dtype, read, gather)
 
     def checked(self, file: h5py.File, name: str) -> PreparedArray:
         array, digests = self.array(file[name]), self.array(file["checksums"][name])

@@ -4,6 +4,8 @@ import os
 import threading
 from typing import IO
 
+import numpy as np
+
 from glove_ooc.native import Array
 
 _seeking = threading.Lock()
@@ -19,3 +21,11 @@ def read_at(file: IO[bytes], offset: int, into: Array) -> int:
     with _seeking:
         file.seek(offset)
         return int(file.readinto(into.data))  # type: ignore[attr-defined]
+
+
+def gather_at(file: IO[bytes], offset: int, rows: Array, into: Array) -> bool:
+    """Fill a contiguous array with some rows of the one at `offset`. Returns False if that did not work."""
+    from glove_ooc.storage.scattered import read_rows  # a look-up of a few words needs no kernel
+
+    raw = into.reshape(len(rows), -1).view(np.uint8)
+    return hasattr(os, "pread") and read_rows(file.fileno(), offset, rows.astype(np.int64), raw)

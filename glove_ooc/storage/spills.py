@@ -4,6 +4,7 @@ They suit work that is quicker to repeat than to resume. A `folder` of None is t
 """
 
 import contextlib
+import functools
 import tempfile
 import weakref
 from collections.abc import Iterable, Iterator
@@ -16,7 +17,7 @@ from numpy.typing import DTypeLike
 from glove_ooc.native import Array
 from glove_ooc.storage.files import explained
 from glove_ooc.storage.lazy import LazyArray
-from glove_ooc.storage.positioned import read_at
+from glove_ooc.storage.positioned import gather_at, read_at
 from glove_ooc.units import MIB
 
 _KEYS_AT_ONCE = MIB // 16
@@ -75,9 +76,13 @@ class Spill:
         """Return the complete array, as a matrix if a `width` is given."""
         each, rest = (width, (width,)) if width else (1, ())
         shape = (self.length // each, *rest)
-        if self.in_memory:
+        if self._file is None:
             return np.frombuffer(self._held, self._dtype).reshape(shape)
-        return LazyArray(shape, self._dtype, lambda a, b: self.read(a * each, b * each).reshape(b - a, *rest))
+
+        def read(start: int, stop: int) -> Array:
+            return self.read(start * each, stop * each).reshape(stop - start, *rest)
+
+        return LazyArray(shape, self._dtype, read, functools.partial(gather_at, self._file, 0))
 
 
 def _discard(file: IO[bytes]) -> None:

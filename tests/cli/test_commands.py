@@ -197,7 +197,7 @@ def test_a_pipe_that_broke_off_starts_again_and_says_so(tmp_path):
     with subprocess.Popen([*GLOVE_OOC, *command], stdin=subprocess.PIPE, text=True) as process:
         process.stdin.write(text)
         process.stdin.flush()
-        wait_for(lambda: any(path.name == "piece-0-1.h5" for path in files_under(tmp_path)), process)
+        wait_for(lambda: any(path.name == "piece-0-1.flat" for path in files_under(tmp_path)), process)
         process.terminate()
         assert process.wait(30) == 143
     assert "reading it from the start" in cli(*command, input=text).stderr

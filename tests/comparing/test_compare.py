@@ -190,7 +190,7 @@ def test_the_bytes_are_the_same_on_any_threads_in_many_bands_and_across_stops(
             glove_ooc.compare(vectors, *sides, output="parts.tsv", max_time=0, **small)
         except glove_ooc.Stopped:
             stops += 1
-            seen |= {path.name.split("-")[0][:6] for path in tmp_path.glob("parts.tsv.work/*/*.h5")}
+            seen |= {path.name.split("-")[0][:6] for path in tmp_path.glob("parts.tsv.work/*/*.flat")}
     assert seen == {"tokens", "scores"} and stops > 3
     assert (tmp_path / "parts.tsv").read_bytes() == (tmp_path / "whole.tsv").read_bytes()
     assert names_here() == ["a.txt", "b.txt", "parts.tsv", "whole.tsv"]

@@ -92,7 +92,7 @@ def test_a_run_that_goes_just_before_the_merge_is_named_and_the_rest_is_kept(cou
         patch.setattr(RunFolder, "total", lose_one)
         count()
     scratch = tmp_path / "c.h5.work/counting"
-    assert (scratch / "pairs-1-2.h5").exists() and (scratch / "piece-2-3.h5").exists()
+    assert (scratch / "pairs-1-2.flat").exists() and (scratch / "piece-2-3.flat").exists()
     assert_right(count())
 
 
@@ -115,7 +115,7 @@ def test_a_chunk_that_loses_a_pair_is_not_stored(count, tmp_path, monkeypatch):
 
 def test_a_run_that_lacks_a_pair_is_not_published(count, tmp_path):
     interrupt(count, "glove_ooc.counts.counting.remove_pieces")
-    path = tmp_path / "c.h5.work/counting/pairs-1-2.h5"
+    path = tmp_path / "c.h5.work/counting/pairs-1-2.flat"
     run = FileRun(path)
     write_run(path, [Records(*(array[1:] for array in run.between(0, None)))], {"total": run.total})
     with pytest.raises(glove_ooc.DamagedFileError, match="the tokens imply"):

@@ -5,7 +5,6 @@ import os
 import shutil
 import subprocess
 import sys
-import zipfile
 from pathlib import Path
 
 import llvmlite.binding
@@ -78,12 +77,8 @@ def compiles(tmp_path, monkeypatch):
     cache._generation.cache_clear()
 
 
-def emptied_member(entry):
-    with zipfile.ZipFile(entry) as archive:
-        members = {name: archive.read(name) for name in archive.namelist()}
-    with zipfile.ZipFile(entry, "w") as archive:
-        for name, content in members.items():
-            archive.writestr(name, b"" if name == "code.o" else content)
+def zeroed_end(entry):
+    entry.write_bytes(entry.read_bytes()[:-900] + bytes(900))
 
 
 def flipped_bit(entry):
@@ -94,11 +89,11 @@ def flipped_bit(entry):
 
 @pytest.mark.parametrize(
     "damage",
-    [lambda entry: os.truncate(entry, 0), lambda entry: os.truncate(entry, 900), flipped_bit, emptied_member],
+    [lambda entry: os.truncate(entry, 0), lambda entry: os.truncate(entry, 900), flipped_bit, zeroed_end],
 )
 def test_a_damaged_entry_is_a_miss_and_is_mended(damage, compiles, tmp_path):
     assert compiles() and not compiles()
-    (entry,) = tmp_path.rglob("double-*.zip")
+    (entry,) = tmp_path.rglob("double-*.bin")
     damage(entry)
     assert compiles() and not compiles()
 
@@ -124,11 +119,12 @@ def test_the_version_of_numba_is_read_without_importing_it():
 
 
 def test_a_failed_write_leaves_no_entry(compiles, tmp_path):
-    def full(*_):
+    def full(path, _):
+        path.touch()
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(zipfile.ZipFile, "writestr", full)
+        patch.setattr(Path, "write_bytes", full)
         assert compiles()
     assert not any(map(Path.is_file, tmp_path.rglob("*"))) and compiles()
 

@@ -16,7 +16,8 @@ def test_a_second_fit_gives_the_same_vectors_and_never_imports_numba(tmp_path):
     program = (
         "import sys, glove_ooc\n"
         "glove_ooc.fit(*sys.argv[1:], preset='words', subwords=True, epochs=1, threads=2)\n"
-        "print('numba' in sys.modules)"
+        "print('numba' in sys.modules)\n"
+        "import numba; assert numba.njit(lambda x: x + 1)(1) == 2 and numba._helperlib"
     )
 
     def fit(name):

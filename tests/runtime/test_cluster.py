@@ -123,7 +123,7 @@ def test_late_jobs_lost_workers_and_a_lost_scheduler_change_nothing(dask, count,
     until(lambda: len(files("second/waiting-*")) == 2, job)
     (tmp_path / "first/hold").unlink()
     until(lambda: files("first/finished-*"), job)
-    assert not list(scratch.glob(f"pairs-0-{len(list(scratch.glob('piece-*')))}.h5"))
+    assert not list(scratch.glob(f"pairs-0-{len(list(scratch.glob('piece-*')))}.flat"))
 
     # One worker dies, and its job goes to another.
     until(lambda: list(scratch.glob("pairs-*")), job)

@@ -94,7 +94,7 @@ def test_300_runs_merge_with_64_open_files(tmp_path, any_budget, monkeypatch):
     monkeypatch.setattr("glove_ooc.counts.counting.remove_pieces", lambda _: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         glove_ooc.count(tmp_path / "corpus.txt", output)
-    assert len(list(tmp_path.rglob("pairs-*.h5"))) >= 300
+    assert len(list(tmp_path.rglob("pairs-*.flat"))) >= 300
     ours("count", tmp_path / "corpus.txt", "-o", output, open_files=64)
     assert glove_ooc.Counts(output).pairs("a").totals == (450,)
 

@@ -117,8 +117,8 @@ def test_only_drawing_imports_matplotlib(tmp_path):
     assert "matplotlib" in loaded_by(f"glove_ooc.Vectors({path!r}).plot('a', n=1)")
 
 
-def test_a_question_to_a_store_needs_no_numba(tmp_path):
+def test_a_question_to_a_store_loads_no_kernel(tmp_path):
     path = str(write_store(tmp_path / "v.gvt", ["a", "b", "c_d"], np.eye(3) + 1))
     command = f"group.main(['similar', {path!r}, 'a', 'c d', '--minus', 'b'], standalone_mode=False)"
-    assert "numba" not in loaded_by(f"from glove_ooc.cli.group import glove_ooc_group as group\n{command}")
-    assert "numba" in loaded_by(f"glove_ooc.Vectors({path!r}).neighbours(['a', 'b'])")
+    assert "llvmlite" not in loaded_by(f"from glove_ooc.cli.group import glove_ooc_group as group\n{command}")
+    assert "llvmlite" in loaded_by(f"glove_ooc.Vectors({path!r}).neighbours(['a', 'b'])")

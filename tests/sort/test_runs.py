@@ -43,7 +43,7 @@ def test_runs_that_a_merge_replaced_are_dropped_and_the_gaps_found(tmp_path):
     for span in [(0, 1), (0, 4), (2, 4), (6, 7)]:
         write_run(folder.path(span), [])
     assert folder.gaps(9) == [(4, 6), (7, 9)]
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["pairs-0-4.h5", "pairs-6-7.h5"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["pairs-0-4.flat", "pairs-6-7.flat"]
 
 
 def test_a_packed_run_gives_back_any_range_of_numbers_of_any_size(tmp_path):

@@ -6,7 +6,8 @@ quality  Scores by the published protocols, at 100 dimensions, as means over see
            training, and the last is predicted from all before it.
          - gowalla: train.txt.xz, and test.txt.xz with the items to find for the same line.
 speed    Exact `recommend` for each history, beside `neighbours` for each word, on the same vectors.
-large    A million histories, against vectors and counts that each take four times the budget.
+large    A million histories, against vectors and counts that each take four times the budget. The
+         vectors are thousands of random clusters, the worst case for an index, so little recall is asked.
 """
 
 import argparse
@@ -129,7 +130,7 @@ def large(given: argparse.Namespace, folder: Path) -> None:
         ours("count", "baskets.txt", "-o", "large.h5", "--preset", "baskets", cwd=folder)
     write_lines(folder / "histories.txt", given.histories, 5, items, topic_size, 3)
     line = "recommend large.gvt histories.txt -o next.tsv --counts large.h5 --preset sessions --approximate"
-    took = ours(*line.split(), "--memory", f"{given.budget}M", cwd=folder)
+    took = ours(*line.split(), "--recall", given.recall, "--memory", f"{given.budget}M", cwd=folder)
     sizes = [(folder / name).stat().st_size / MIB / given.budget for name in ("large.gvt", "large.h5")]
     print(took.log)
     print(
@@ -149,6 +150,7 @@ def main() -> None:
     parser.add_argument("--sets", nargs="+", default=[*SESSIONS, "gowalla"], help="for quality")
     parser.add_argument("--seeds", nargs="+", type=int, default=[1, 2, 3], help="for quality")
     parser.add_argument("--histories", type=int, default=1_000_000, help="for large")
+    parser.add_argument("--recall", type=float, default=0.1, help="for large")
     parser.add_argument("--budget", type=int, default=384, help="for large, in MiB")
     parser.add_argument("--folder", type=Path, help="keeps the models for the next run")
     given = parser.parse_args()

@@ -1,4 +1,4 @@
-"""The few machine instructions that Numba does not offer: prefetching, bit scans and atomics."""
+"""The few machine instructions that Numba does not offer: prefetching, bit scans, atomics and a read."""
 
 from collections.abc import Callable
 from typing import Any, cast
@@ -95,3 +95,16 @@ def atomic_load(typing: Any, array: Any, index: Any) -> Any:
         return builder.load_atomic(element(context, builder, signature, arguments), "acquire", 8)
 
     return types.int64(array, index), generate
+
+
+@instruction
+def pread(typing: Any, array: Any, index: Any, size: Any, descriptor: Any, offset: Any) -> Any:
+    """Read `size` bytes of a file to `array[index]`, and return how many came. Windows has no such call."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address, (size, descriptor, offset) = element(context, builder, signature, arguments), arguments[2:]
+        shape = ir.FunctionType(size.type, [descriptor.type, address.type, size.type, offset.type])
+        function = cgutils.get_or_insert_function(builder.module, shape, "pread")
+        return builder.call(function, [descriptor, address, size, offset])
+
+    return types.intp(array, index, types.intp, types.intc, types.int64), generate

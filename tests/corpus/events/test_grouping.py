@@ -88,10 +88,10 @@ def test_a_count_that_is_stopped_at_every_step_ends_with_the_same_bytes(
     for size in itertools.cycle([20_000, 29_000]):
         with pytest.raises(Stopped):
             glove_ooc.count(path, tmp_path / "c.h5", memory=room(size), max_time=0, threads=1, **options)
-        seen |= {file.name for file in (tmp_path / "c.h5.work/counting").glob("*.h5")}
-        if "piece-2-3.h5" in seen:
+        seen |= {file.name for file in (tmp_path / "c.h5.work/counting").glob("*.flat")}
+        if "piece-2-3.flat" in seen:
             break
-    assert {"events-0-1.h5", "events-0-2.h5"} <= seen
+    assert {"events-0-1.flat", "events-0-2.flat"} <= seen
     found = glove_ooc.count(path, tmp_path / "c.h5", **options)
     assert found.read_bytes() == whole.read_bytes() and not (tmp_path / "c.h5.work").exists()
     lines = [" ".join(group) for group in naive_groups(log)]
