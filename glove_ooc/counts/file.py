@@ -101,7 +101,7 @@ def _faults(rows: Array, columns: Array, data: Array, words: int, symmetric: boo
     """Tell which of the _FAULTS some pairs have."""
     unlisted = disordered = no_count = False
     for k in range(len(rows)):
-        unlisted |= np.uint32(columns[k]) > np.uint32(rows[k] if symmetric else words - 1)
+        unlisted |= (columns[k] < 0) | (columns[k] > (rows[k] if symmetric else words - 1))
         no_count |= (data[k] <= 0) | (data[k] - data[k] != 0)  # the difference is NaN for infinity too
     for k in range(len(rows) - 1):
         following = np.uint64(k + 1)
@@ -140,7 +140,7 @@ class CountsFile:
     def read(self, start: int, stop: int) -> Pairs:
         """Read the stored pairs from `start` to `stop`."""
         stored = (self.file.read(name, start, stop) for name in ("indices", "data"))
-        pairs = Pairs(self._starts.rows(start, stop), *stored)
+        pairs = Pairs(self._starts.rows(start, min(stop, self.stored)), *stored)
         for fault in itertools.compress(_FAULTS, _faults(*pairs, self.words, self.header.symmetric)):
             raise damaged(self.path, fault)
         return pairs

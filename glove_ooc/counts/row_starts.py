@@ -1,6 +1,5 @@
 """Where the rows of a CSR matrix start: an array of 8 bytes a row, which is never whole in memory."""
 
-import functools
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -10,27 +9,26 @@ from glove_ooc.native.jit import kernel
 from glove_ooc.storage.arrays import CHUNK_ITEMS
 from glove_ooc.units import ceil_div
 
-_KEPT_CHUNKS = 4  # threads read ranges that lie side by side
-
 
 class RowStarts:
     """`read(start, stop)` gives a part of `indptr`. Making this checks it all, and may raise ValueError."""
 
     def __init__(self, read: Callable[[int, int], Array], rows: int, entries: int) -> None:
 
-        @functools.lru_cache(maxsize=_KEPT_CHUNKS)
-        def chunk(number: int) -> Array:
-            """Read where each of a chunk's rows starts, and where the last one ends."""
-            return read(number * CHUNK_ITEMS, min((number + 1) * CHUNK_ITEMS, rows) + 1).astype(np.int64)
-
-        self._chunk, fences = chunk, [0]  # the start of each chunk's first row, and the end of the last
-        for starts in map(chunk, range(ceil_div(rows, CHUNK_ITEMS))):
+        self._read, self._rows = read, rows
+        fences = [0]  # the start of each chunk's first row, and the end of the last
+        for starts in map(self._chunk, range(ceil_div(rows, CHUNK_ITEMS))):
             if starts[0] != fences[-1] or (starts[1:] < starts[:-1]).any():
                 raise ValueError("its rows are out of order")
             fences.append(int(starts[-1]))
         if fences[-1] != entries:
             raise ValueError("its rows do not end with its entries")
         self._fences = np.array(fences)
+
+    def _chunk(self, number: int) -> Array:
+        """Read where each of a chunk's rows starts, and where the last one ends."""
+        first = number * CHUNK_ITEMS
+        return np.require(self._read(first, min(first + CHUNK_ITEMS, self._rows) + 1), np.int64, "CA")
 
     def rows(self, start: int, stop: int) -> Array:
         """Find the row of each of the entries from `start` to `stop`."""

@@ -38,7 +38,11 @@ def require_transforms(dim: int, settings: ExportSettings, held: int, runtime: R
         raise UsageError(f"--reduce {settings.reduce} is more than the vectors' {dim} dimensions")
     if settings.whiten or settings.reduce:
         asker = "--whiten" if settings.whiten else "--reduce"
-        runtime.require(held + _WHITENING_BYTES * dim**2, f"{asker} at {dim:,} dimensions")
+        runtime.require(held + whitening_bytes(dim), f"{asker} at {dim:,} dimensions")
+
+
+def whitening_bytes(dim: int) -> int:
+    return _WHITENING_BYTES * dim**2
 
 
 def centring(source: Source, settings: ExportSettings, runtime: Runtime) -> list[Transform]:
@@ -116,6 +120,7 @@ def _spread(source: Source, transforms: Sequence[Transform], power: float, runti
 
     def add(batches: list[Batch], first: int) -> None:
         for batch in batches:
+            runtime.stop.check()
             add_spread(batch.values, batch.counts_or_zeros, power, first, spread[first : first + step])
 
     def add_all(batches: list[Batch]) -> None:

@@ -50,8 +50,7 @@ _IMPORTED_SOURCE = source_digest()
 
 def entry_of(function: Callable[..., Any], kinds: tuple[Any, ...]) -> str:
     """Name a kernel's entry by its argument types, and by its closure's constants, which are compiled in."""
-    cells = [cell.cell_contents for cell in function.__closure__ or ()]
-    constants = [getattr(constant, "__qualname__", constant) for constant in cells]
+    constants = [cell.cell_contents for cell in function.__closure__ or ()]
     key = function.__module__, function.__qualname__, kinds, constants
     return f"{function.__name__}-{xxhash.xxh3_64_hexdigest(repr(key).encode())}.bin"
 

@@ -19,6 +19,7 @@ import llvmlite.binding as llvm
 
 _Wrapper = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p)
 _HELPERS = "numba._helperlib"
+_MATHS = ("exp", "log", "pow")  # Windows may have several C libraries, and these must be Python's
 _engines: list[Any] = []  # each owns the memory of one kernel
 
 
@@ -59,8 +60,12 @@ def _offer_symbols() -> None:
     """Tell LLVM what Numba tells it on import: where its helpers are, and Python's None and exceptions."""
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
-    symbols = {f"numba_{name}": address for name, address in _helpers().c_helpers.items()}
-    symbols |= {f"PyExc_{name}": id(kind) for name, kind in vars(builtins).items() if "Error" in name}
+    helpers = _helpers().c_helpers
+    symbols = {f"numba_{name}": address for name, address in helpers.items()}
+    symbols |= {name: address for name, address in helpers.items() if name.removesuffix("f") in _MATHS}
+    for name, kind in vars(builtins).items():
+        if isinstance(kind, type) and issubclass(kind, BaseException):
+            symbols[f"PyExc_{name}"] = id(kind)
     for name, address in (symbols | {"_Py_NoneStruct": id(None)}).items():
         llvm.add_symbol(name, address)
 

@@ -25,7 +25,8 @@ def read_at(file: IO[bytes], offset: int, into: Array) -> int:
 
 def gather_at(file: IO[bytes], offset: int, rows: Array, into: Array) -> bool:
     """Fill a contiguous array with some rows of the one at `offset`. Returns False if that did not work."""
+    if not hasattr(os, "pread"):
+        return False
     from glove_ooc.storage.scattered import read_rows  # a look-up of a few words needs no kernel
 
-    raw = into.reshape(len(rows), -1).view(np.uint8)
-    return hasattr(os, "pread") and read_rows(file.fileno(), offset, rows.astype(np.int64), raw)
+    return read_rows(file.fileno(), offset, rows.astype(np.int64), into.reshape(len(rows), -1).view(np.uint8))

@@ -50,13 +50,13 @@ class ModelSource(Source):
         """Return a source of just the model's own words, whatever --top and --unk say."""
         return ModelSource(model, ExportSettings(combine=settings.combine))
 
-    def keep(self, runtime: Runtime) -> Runtime:
-        """Read the vectors once for several passes, if they fit. Returns the runtime that they leave."""
+    def keep(self, runtime: Runtime) -> int:
+        """Read the vectors once for several passes, if they fit. Returns the bytes that they take."""
         if (size := 4 * (self.dim + 2) * self._top) > min(_KEPT_BYTES, Share.KEPT_VECTORS.of(runtime.room)):
-            return runtime
+            return 0
         self._kept = combined(self._model, 0, self._top, self._settings, runtime.less(size))
         self._reads_parameters = False
-        return runtime.less(size)
+        return size
 
     def batches(self, runtime: Runtime) -> Generator[Batch]:
         return self.map(lambda batch: batch, runtime)

@@ -1,6 +1,6 @@
 """Opening a model, a `.gvt` file or anyone's vector file: for one pass, or as a vector store.
 
-A `.gvt` needs no kernel, and loading one takes longer than a question to it. So the modules for the other
+Opening a `.gvt` needs no kernel, and loading one takes longer than a question to it. So the modules for the other
 kinds are imported only when one is met.
 """
 

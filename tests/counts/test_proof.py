@@ -87,7 +87,7 @@ def test_a_run_that_goes_just_before_the_merge_is_named_and_the_rest_is_kept(cou
 
     with (
         pytest.MonkeyPatch.context() as patch,
-        pytest.raises(glove_ooc.ResourceError, match=r"pairs-2-3\.h5"),
+        pytest.raises(glove_ooc.ResourceError, match=r"pairs-2-3\.flat"),
     ):
         patch.setattr(RunFolder, "total", lose_one)
         count()

@@ -44,13 +44,15 @@ def test_a_loaded_kernel_returns_values_and_leaks_none():
 
 def test_a_cached_kernel_that_checks_bounds_raises(tmp_path):
     program = (
-        "import sys, numpy; from glove_ooc.vectors.arithmetic import scale_by_counts\n"
-        "try: scale_by_counts(numpy.ones((2, 2)), numpy.ones(1), 1.0)\n"
-        "except IndexError: print('numba' in sys.modules)"
+        "import numpy; from glove_ooc.native import on_compile\n"
+        "from glove_ooc.vectors.arithmetic import scale_by_counts\n"
+        "with on_compile(lambda: print('compiled')):\n"
+        "    try: scale_by_counts(numpy.ones((2, 2)), numpy.ones(1), 1.0)\n"
+        "    except IndexError: print('refused')"
     )
     checking = os.environ | {"NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": str(tmp_path)}
     runs = [subprocess.check_output([sys.executable, "-c", program], env=checking, text=True) for _ in "ab"]
-    assert runs == ["True\n", "False\n"]
+    assert runs == ["compiled\nrefused\n", "refused\n"]
 
 
 def test_code_that_needs_what_the_process_lacks_is_refused():
@@ -58,3 +60,12 @@ def test_code_that_needs_what_the_process_lacks_is_refused():
     assert "numba_adapt_ndarray" in code.imports
     with pytest.raises(LookupError, match="no_such_helper"):
         loader.load(code._replace(imports=[*code.imports, "no_such_helper"]))
+
+
+LARGE_TABLE = np.arange(1 << 18)
+
+
+def test_code_that_holds_an_address_of_this_process_is_not_stored():
+    compiled = compiler.compile_kernel(lambda place: LARGE_TABLE[place], (1,))
+    with pytest.raises(ValueError, match="objects of this process"):
+        compiler.machine_code(compiled)

@@ -10,11 +10,11 @@ def test_the_rate_and_the_time_left_leave_out_compiling(monkeypatch):
     monkeypatch.setattr(jit.WORK_CLOCK, "_state", (0.0, None))
     monkeypatch.setattr(progress.Reporter, "say", lambda _, line: lines.append(line))
 
-    def compile_slowly(function, *_):
+    def compile_slowly(*_):
         now[0] += 90
-        return function
+        return lambda: None
 
-    monkeypatch.setattr(jit.cache, "compiled", compile_slowly)
+    monkeypatch.setattr(jit.Kernel, "_build", compile_slowly)
     with progress.Reporter(quiet=False).progress("working", 200, "pairs") as advance:
         jit.kernel(lambda: None)()
         now[0] += 10

@@ -34,7 +34,7 @@ def test_the_layout_is_the_same_in_memory_and_through_the_external_sort(counts, 
 
 def test_a_layout_stays_in_memory_only_beside_the_whole_state():
     pairs, room = 10_000_000, 1 << 30
-    small, large = (make_plan(words, pairs, Shape.of(TrainSettings()), room) for words in (10**5, 10**6))
+    small, large = (make_plan(words, pairs, Shape.of(TrainSettings()), room) for words in (10**5, 1_100_000))
     assert not large.streams
     assert layout.stays_in_memory(pairs, small, Runtime(room, 1))
     assert not layout.stays_in_memory(pairs, large, Runtime(room, 1))

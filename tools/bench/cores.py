@@ -23,8 +23,11 @@ STAGES = {
     "layout": "train {counts} -o {out}/model --epochs 1",
     "export": "export {model} -o {out}/vectors.txt --counts {counts} --subwords",
     "phrases": "vocab {corpus} -o {out}/words.txt --preset words --phrases 2",
+    "neighbours": "neighbours {store} -o {out}/near.tsv --of {words}",
+    "embed": "embed {store} {corpus} -o {out}/documents.npy",
 }
 _MANY_CORES = 8
+_ASKED_WORDS = 20_000  # whose neighbours are listed
 _COMPILING = "compiling kernels"  # a run that says this is repeated
 
 # Runs a command, and makes a step of each bar of progress. The command ends when the step `last` would begin.
@@ -32,9 +35,10 @@ _COMMAND = """
 from glove_ooc.cli import main
 from glove_ooc.runtime.progress import Reporter
 last, progress, say = sys.argv.pop(1), Reporter.progress, Reporter.say
-if last:  # a `fit` has set Numba up long before its layout
-    from numba.core.registry import cpu_target
-    cpu_target.target_context.refresh()
+if last:  # a `fit` has loaded its first kernel, which takes longest, well before its layout
+    import numpy
+    from glove_ooc.sort.records import Records, sort
+    sort(Records(*numpy.eye(2, dtype="u8")))
 def noted(self, label, *arguments, **options):
     if last and label.startswith(last):
         os._exit(0)
@@ -91,12 +95,12 @@ class Workplace:
         self._memory = memory
         self._paths = {
             "corpus": corpus,
-            **{name: folder / name for name in ("counts", "model", "store", "out")},
+            **{name: folder / name for name in ("counts", "model", "store", "words", "out")},
         }
 
     def arguments(self, stage: str, threads: int) -> list[object]:
         """Make the stage's inputs if they are missing, empty its output folder, and return its command."""
-        corpus, counts, model, store, out = self._paths.values()
+        corpus, counts, model, store, words, out = self._paths.values()
         needs_store = "{store}" in STAGES[stage] and not store.exists()
         if ("{counts}" in STAGES[stage] or needs_store) and not counts.exists():
             ours("count", corpus, "-o", counts, "--preset", "words")
@@ -104,10 +108,12 @@ class Workplace:
             ours("train", counts, "-o", model, "--epochs", 1)
         if needs_store:
             ours("export", model, "-o", store, "--format", "table", "--counts", counts)
+        if "{words}" in STAGES[stage] and not words.exists():
+            ours("vocab", corpus, "-o", words, "--preset", "words", "--max-vocab", _ASKED_WORDS)
         shutil.rmtree(out, ignore_errors=True)
         out.mkdir(parents=True)
-        words = [word.format(**self._paths) for word in STAGES[stage].split()]
-        return [*words, "--threads", threads, "--memory", self._memory]
+        command = [word.format(**self._paths) for word in STAGES[stage].split()]
+        return [*command, "--threads", threads, "--memory", self._memory]
 
     def steps(self, stage: str, threads: int, checkout: Path) -> dict[str, Usage]:
         """Run a stage. The layout is a part of `train`, and every other stage is a whole process."""

@@ -167,6 +167,11 @@ class SpeedBench:
                 self.note("ours", f"{row}, {name}", score)
             if watched:
                 self.note("ours", f"{row}, MiB of disk", run.disk / MIB)
+        if released := self.checkouts.get("released"):
+            row, options = next(iter(FITS.items()))
+            if not self.round:
+                released.warm(options)
+            self.note("released", f"{row}, s", released.fit(options, self.round + 1, False).seconds)
 
     def peer_fit(self) -> None:
         counting = sum(self.peer.count(4))
@@ -229,7 +234,7 @@ def main() -> None:
         "--parts", nargs="+", choices=parts, default=parts[:3], help="default: all but threads"
     )
     parser.add_argument("--peer", type=Path, help="the folder of vocab_count, cooccur, shuffle and glove")
-    parser.add_argument("--released", type=Path, help="an older checkout, for count and epochs")
+    parser.add_argument("--released", type=Path, help="an older checkout")
     parser.add_argument("--sets", type=Path, help=f"a folder with {', '.join(SETS.values())}")
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--rounds", type=int, default=3, help="each has a seed of its own")

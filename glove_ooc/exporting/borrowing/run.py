@@ -23,7 +23,7 @@ from glove_ooc.exporting.borrowing.smoothing import faded_weight, smoothed, smoo
 from glove_ooc.exporting.borrowing.strips import LANES, WRITER_BYTES, Strips
 from glove_ooc.exporting.borrowing.subwords import FITTED_WORDS, Spelling, SpellingPlan, spelling_room
 from glove_ooc.exporting.borrowing.trust import Trust
-from glove_ooc.exporting.transforms import centring, require_transforms, scaling, transformed
+from glove_ooc.exporting.transforms import centring, require_transforms, scaling, transformed, whitening_bytes
 from glove_ooc.jobs.scratch import Scratch
 from glove_ooc.model.reader import Model
 from glove_ooc.native import Array
@@ -154,7 +154,7 @@ class _Steps:
         settings = replace(self._settings, center=center, unit_length=True)
         source, runtime = ModelSource.whole(self._model, settings), self._runtime.less(WRITER_BYTES)
         if settings.center or settings.whiten:
-            runtime = source.keep(runtime)
+            runtime = runtime.less(source.keep(runtime.less(whitening_bytes(source.dim))))
         units = source.map(
             partial(transformed, centring(source, settings, runtime) + scaling(settings)), runtime
         )

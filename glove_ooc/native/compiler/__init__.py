@@ -25,6 +25,8 @@ def compile_kernel(function: Callable[..., Any], arguments: tuple[Any, ...]) -> 
 def machine_code(dispatcher: Any) -> MachineCode:
     """Take the code out of a compiled kernel, as Numba's own cache does."""
     (result,) = dispatcher.overloads.values()
+    if result.library.has_dynamic_globals or result.environment.consts:
+        raise ValueError(f"{dispatcher} refers to objects of this process")
     _, _, (code, _) = result.library.serialize_using_object_code()
     module = llvmlite.binding.parse_assembly(result.library.get_llvm_str())
     declared = [each.name for each in (*module.functions, *module.global_variables) if each.is_declaration]
