@@ -28,7 +28,7 @@ class RowStarts:
     def _chunk(self, number: int) -> Array:
         """Read where each of a chunk's rows starts, and where the last one ends."""
         first = number * CHUNK_ITEMS
-        return np.require(self._read(first, min(first + CHUNK_ITEMS, self._rows) + 1), np.int64, "CA")
+        return np.asarray(self._read(first, min(first + CHUNK_ITEMS, self._rows) + 1), np.int64)
 
     def rows(self, start: int, stop: int) -> Array:
         """Find the row of each of the entries from `start` to `stop`."""

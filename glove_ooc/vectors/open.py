@@ -1,7 +1,7 @@
 """Opening a model, a `.gvt` file or anyone's vector file: for one pass, or as a vector store.
 
-Opening a `.gvt` needs no kernel, and loading one takes longer than a question to it. So the modules for the other
-kinds are imported only when one is met.
+Opening a `.gvt` needs no kernel, and loading one takes longer than a question to it. So the modules for the
+other kinds are imported only when one is met.
 """
 
 import contextlib
