@@ -31,6 +31,7 @@ _NOISE = (
     rf"(?i){_FRACTION}|([-/]\d\d?)T|\b(?:mon|tues?|wed(?:nes)?|thu(?:rs?)?|fri|sat(?:ur)?|sun)(?:day)?\b\.?"
     r"|(sep)t\b\.?|\b(?:UTC?|GMT)\b|Z$|\(.*\)|[][,]"
 )
+_ZONE_NAME, _OFFSET = r"(?s).*\(([A-Z]{1,4}T|UTC)\).*", r"[+-]\d\d:?\d\d *\("
 _IN_DOUBT = r"^(\d\d?[-/]\d\d?[-/]\d\d(\d\d)?|\d\d?\.\d\d?\.\d\d)( |$)"  # 31.12.2024 is not
 _NO_DAY = r"^[A-Za-z]+\.? *\d+$"  # strptime would take Dec 1999 for the 19th of December 99
 _CLOCKS = ("%H:%M:%S", "%H:%M", "%I:%M:%S %p", "%I:%M %p")
@@ -71,6 +72,7 @@ class TimeColumn:
     def __init__(self, column: int, whole: Callable[[], Iterable[Rows]]) -> None:
         self._column, self._whole = column, whole
         self._orders: list[str] = []
+        self._zones: set[bytes] = set()  # that are given by name alone
         self._settling = threading.Lock()
 
     def keys(self, rows: Rows) -> SortKeys:
@@ -102,6 +104,7 @@ class TimeColumn:
         return chosen(text, known), known
 
     def _of_text(self, text: Arrow, rows: Rows) -> SortKeys:
+        self._require_one_zone(text, rows)
         numbers, bare = numbers_in(text), _without_noise(text)
         is_number, in_doubt = ~np.isnan(numbers), matches(bare, _IN_DOUBT)
         coarse, fine = numbers.copy(), _nanoseconds(text)
@@ -126,6 +129,17 @@ class TimeColumn:
             coarse[in_doubt] = first
         scales: dict[Scale, Array] = {"numbers": is_number, "times": ~is_number & ~np.isnan(coarse)}
         return SortKeys(coarse, fine, frozenset(scale for scale, found in scales.items() if found.any()))
+
+    def _require_one_zone(self, text: Arrow, rows: Rows) -> None:
+        """A name such as (CST) is not read, since it may mean several offsets. So all must be the same."""
+        named = chosen(text, matches(text, _ZONE_NAME))
+        names = pc.replace_substring_regex(chosen(named, ~matches(named, _OFFSET)), _ZONE_NAME, r"\1")
+        self._zones.update(each_cell(names.unique()))
+        if len(zones := sorted(map(bytes.decode, self._zones.copy()))) > 1:
+            raise InputError(
+                f"the times of --order-by, up to near {rows.place(0)}, are in both {zones[0]} and {zones[1]}:"
+                " write each zone as an offset, such as -05:00"
+            )
 
     def _possible_orders(self) -> list[str]:
         """Read the file until one order of day, month and year fits more of its dates than the others."""

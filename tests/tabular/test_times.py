@@ -139,3 +139,14 @@ def test_a_late_date_settles_its_own_file_and_no_other(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(path.read_bytes())))
     with pytest.raises(InputError, match="--time-format"):  # a pipe cannot be read twice
         grouped("-", tmp_path)
+
+
+def test_times_in_two_zones_that_are_only_named_are_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(table, "BATCH_BYTES", 50)
+    for times in (
+        ["2024-11-03 01:10 (JST)", "2024-11-03 01:30 (JST)"],
+        ["2024-11-03 01:30 -0400 (EDT)", "2024-11-03 01:10 -05:00 (EST)"],
+    ):
+        assert grouped(log_of(times), tmp_path).lines == in_order(times)
+    with pytest.raises(InputError, match="both EDT and EST"):
+        grouped(log_of(["2024-11-03 01:30 (EDT)"] * 9 + ["2024-11-03 01:10 (EST)"]), tmp_path)
