@@ -17,7 +17,8 @@ from glove_ooc.units import KIB, MIB, ceil_div
 
 REUSED_BYTES = 240 * KIB  # under a small budget, a larger array takes fresh pages, which is slow
 _GAP_BYTES = 16 * KIB  # reading this much in passing costs no more than another read
-_MANY_READS, _ROWS_PER_READ = 256, 8  # worth a kernel; the rows that it gathers in the time of one read
+_MANY_ROWS = 256  # fewer are not worth a kernel
+_ROW_COST = 2 * KIB  # reading this much in passing costs as much as gathering a row
 _READ_BYTES = MIB
 _LOCKS = 64  # of a prepared array, among which its blocks are dealt
 
@@ -50,10 +51,11 @@ class LazyArray:
             rising = which[order]
             if rising[0] < 0 or rising[-1] >= len(self):
                 raise IndexError(f"an index is outside the {len(self)} rows")
-            apart = np.diff(rising) > rows_in(_GAP_BYTES, self)
-            cuts = np.flatnonzero(apart | (np.diff(rising // rows_in(REUSED_BYTES, self)) > 0)) + 1
-            if len(cuts) >= max(_MANY_READS, len(which) // _ROWS_PER_READ) and self._gather(which, out):
+            gaps, longest = np.diff(rising), rows_in(_GAP_BYTES, self)
+            passed = int(gaps.clip(max=longest).sum()) * row_bytes(self)  # the cost of reading by ranges
+            if len(which) >= _MANY_ROWS and passed > _ROW_COST * len(which) and self._gather(which, out):
                 return out
+            cuts = np.flatnonzero((gaps > longest) | (np.diff(rising // rows_in(REUSED_BYTES, self)) > 0)) + 1
             for low, high in zip([0, *cuts.tolist()], [*cuts.tolist(), len(which)], strict=True):
                 first = int(rising[low])
                 out[order[low:high]] = self._read(first, int(rising[high - 1]) + 1)[rising[low:high] - first]
