@@ -38,8 +38,9 @@ def test_a_loaded_kernel_returns_values_and_leaks_none():
     values = np.arange(3.0)
     loaded = loader.load(compiler.machine_code(compiler.compile_kernel(pick, (values, 1))))
     before = sys.getrefcount(values)
-    result = loaded(values, 2)
-    assert result == (2.0, True) and (sys.getrefcount(result), sys.getrefcount(values)) == (2, before)
+    result, plain = loaded(values, 2), pick(values, 2)
+    assert result == plain
+    assert (sys.getrefcount(result), sys.getrefcount(values)) == (sys.getrefcount(plain), before)
 
 
 def test_a_cached_kernel_that_checks_bounds_raises(tmp_path):
