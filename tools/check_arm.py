@@ -24,6 +24,7 @@ TESTS = [
     "tests/training/test_half.py::test_conversions_match_numpy",
     "tests/training/test_layout.py",
     "tests/sort",
+    "tests/native",
 ]
 FIT = "--preset words --subwords --dim 20 --epochs 2 --threads 2 --memory 1G --quiet"
 TOLERANCE = 1e-4  # for vectors of length 1
@@ -37,7 +38,8 @@ _PLATFORMS = [
 ]
 _LAUNCHER = """#!/bin/sh
 # With no binfmt handler, the tests' child processes must come through here too.
-export PYTHONHOME="{arm}/usr" PYTHONPATH="{root}:{folder}/wheels" NUMBA_CACHE_DIR="{folder}/kernels"
+export PYTHONHOME="{arm}/usr" PYTHONPATH="{root}:{folder}/wheels"
+export NUMBA_CACHE_DIR="${{NUMBA_CACHE_DIR:-{folder}/kernels}}"
 exec "{folder}/host/usr/bin/qemu-aarch64-static" -L "{arm}" -0 "$0" "{arm}/usr/bin/python{version}" "$@"
 """
 

@@ -4,9 +4,9 @@ import numpy as np
 
 from glove_ooc.errors import InputError
 from glove_ooc.native import Array
-from glove_ooc.native.jit import kernel, signed
+from glove_ooc.native.jit import kernel
 from glove_ooc.settings import WindowSettings
-from glove_ooc.sort.records import Records
+from glove_ooc.sort.records import Records, add_equal
 
 
 def pair_keys(rows: Array, columns: Array) -> Array:
@@ -39,7 +39,7 @@ def weights_of(settings: WindowSettings) -> Array:
 
 
 def add_whole(records: Records) -> Records:
-    size = _add_equal(records.keys, records.values)
+    size = add_equal(records.keys, records.values)
     if size < 0:
         raise InputError("a pair's count passed the 64-bit limit: use --subsample, or a window of 16 or less")
     return records.slice(0, size)
@@ -60,20 +60,6 @@ def add_real(records: Records) -> Records:
 def rounded(records: Records) -> Records:
     """Round the sums of `add_real` to one record for each key, which is the nearest float64."""
     return records.slice(0, _round_sums(records.keys, records.values.view(np.float64)))
-
-
-@kernel
-def _add_equal(keys: Array, values: Array) -> int:
-    """Sum the values of equal keys in place. Returns how many records are left, or -1 on overflow."""
-    last = np.uint64(0)
-    overflow = False
-    for k in range(1, len(keys)):
-        same = keys[k] == keys[last]
-        total = values[k] + values[last] * same
-        overflow |= total < values[k]
-        last += np.uint64(not same)
-        keys[last], values[last] = keys[k], total
-    return -1 if overflow else min(len(keys), signed(last) + 1)
 
 
 @kernel

@@ -14,7 +14,6 @@ class RowStarts:
     """`read(start, stop)` gives a part of `indptr`. Making this checks it all, and may raise ValueError."""
 
     def __init__(self, read: Callable[[int, int], Array], rows: int, entries: int) -> None:
-
         self._read, self._rows = read, rows
         fences = [0]  # the start of each chunk's first row, and the end of the last
         for starts in map(self._chunk, range(ceil_div(rows, CHUNK_ITEMS))):

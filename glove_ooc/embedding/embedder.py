@@ -20,7 +20,9 @@ from glove_ooc.vectors.store import VectorStore
 from glove_ooc.vocabulary.cutting import TextCutter
 from glove_ooc.words import MISSING
 
-_LARGEST_PIECE = MIB  # a piece's words then stay in the processor's cache
+_USUAL_PIECE = MIB  # a piece's words then stay in the processor's cache
+_PIECE_PER_THREAD = 64 * KIB  # each piece takes the GIL for a while, so many threads need larger ones
+_LARGEST_PIECE = 4 * MIB
 _SMALL_PIECE = 64 * KIB  # below this, fewer threads with larger pieces do better
 _LOOK_UP_BYTES = 80  # for each byte of a piece, while its words are Python objects
 _READING_BYTES = 6 * MIB  # the rows of the store, or of its n-grams, that one thread reads at once
@@ -89,7 +91,14 @@ class Embedder:
         def size(pieces: int) -> int:
             return (room // pieces - _READING_BYTES) // self._bytes_per_byte
 
-        return max(1, min(_LARGEST_PIECE, max(size(runtime.threads + 2), min(_SMALL_PIECE, size(2)))))
+        wanted = min(max(_USUAL_PIECE, _PIECE_PER_THREAD * runtime.threads), _LARGEST_PIECE)
+        return max(1, min(wanted, max(size(4 + runtime.threads // 8), min(_SMALL_PIECE, size(2)))))
+
+    def _pooling_bytes(self, tokens: Tokens) -> int:
+        """Count what pooling a piece takes, which is mostly far below the worst for its size."""
+        lines = len(tokens.ids) - int(tokens.counts.sum())
+        vectors = 4 * self._store.dim * (3 * len(tokens.words) + lines + 1)
+        return _READING_BYTES + 8 * len(tokens.ids) + _LOOK_UP_BYTES * len(tokens.words.text) + vectors
 
     def _pooling(self, runtime: Runtime) -> Runtime:
         return runtime.less(self._held).beside(Share.DOCUMENT_TOKENS)
@@ -104,8 +113,8 @@ class Embedder:
             pieces,
             lambda piece: (piece.after, piece.consumed),
             at.taken,
-            self._pooling(runtime),
-            size * self._bytes_per_byte + _READING_BYTES,
+            self._pooling(runtime).less(size * self._bytes_per_byte + _READING_BYTES),  # any may be the worst
+            self._pooling_bytes,
         )
         running = np.array(at.running or [0.0] * (self._store.dim + 1))
         for (pooled, (cursor, consumed)), taken in pooling:

@@ -3,8 +3,6 @@
 import contextlib
 from pathlib import Path
 
-import numpy as np
-
 from glove_ooc.counts.file import CountsFile
 from glove_ooc.errors import GloveError, InputError, UsageError
 from glove_ooc.exporting.borrowing.run import Borrowing
@@ -14,7 +12,7 @@ from glove_ooc.exporting.writing import Written
 from glove_ooc.jobs.job import Job, Plan
 from glove_ooc.model.manifest import INITIAL_VECTORS, Manifest
 from glove_ooc.model.reader import model_files, open_model
-from glove_ooc.model.unpaired import unpaired_in
+from glove_ooc.model.unpaired import as_bits, unpaired_in
 from glove_ooc.runtime.progress import clauses
 from glove_ooc.settings import CountOptions, ExportOptions, ExportSettings, TextSettings
 from glove_ooc.units import show_size
@@ -100,20 +98,20 @@ class Exporting:
         if folder := exporter.scratch_folder:
             borrowed = exporter.borrowing.run(model, self._counts, folder, self._job.runtime)
             source = borrowed.source(model, settings, bool(exporter.output.biases))
+            self._job.runtime = self._job.runtime.less(borrowed.nbytes)
         if settings.smooth or settings.subwords:  # what they leave is centred already
             return exporter.output.write(source, whole)
         return exporter.output.write(source, whole, centring(whole, settings, exporter.output.runtime))
 
     def _find_unpaired(self) -> None:
-        """Ask the counts which words are in no pair, if the model may be too old to say.
+        """Ask the counts which words are in no pair, if the model is too old to say.
 
         Only --unseen-weight moves such words, which hides them. --init-from may have given them vectors.
         """
         manifest = self._model.manifest
         hidden = manifest.settings.unseen_weight and not manifest.recipe[INITIAL_VECTORS]
         if self._counts and hidden and self._model.unpaired_bits is None:
-            alone = unpaired_in(self._counts, self._job.runtime)
-            self._model.unpaired_bits = np.packbits(alone) if alone.any() else None
+            self._model.unpaired_bits = as_bits(unpaired_in(self._counts, self._job.runtime))
 
     def summary(self, result: Written) -> str:
         return clauses(

@@ -70,6 +70,7 @@ class Job(Call):
 
     def __enter__(self) -> Self:
         self._stack.enter_context(self.reading())
+        self._stack.enter_context(self.runtime.pools.keeping(self.runtime.threads))
         return self
 
     def __exit__(self, *error: Any) -> None:

@@ -106,7 +106,7 @@ class Model:
 
     def unpaired(self, ids: range) -> Array:
         """Tell which of some words are known to be in no pair."""
-        if self.unpaired_bits is None:
+        if self.unpaired_bits is None or not len(self.unpaired_bits):
             return np.zeros(len(ids), bool)
         places = np.arange(ids.start, ids.stop, ids.step)
         return np.asarray(self.unpaired_bits[places >> 3] >> (7 - (places & 7)) & 1, bool)

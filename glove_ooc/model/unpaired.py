@@ -1,6 +1,6 @@
 """Words that are in no pair. Training tells nothing of them, so their rows are noise, and read as zeros.
 
-If a model has any, its vocabulary file has the array `unpaired`, with a bit for each word.
+A model's vocabulary file has the array `unpaired`, with a bit for each word, or empty if all have pairs.
 """
 
 from contextlib import closing
@@ -13,6 +13,11 @@ from glove_ooc.runtime.execution import Runtime
 
 UNPAIRED = "unpaired"
 _STEP = 1 << 18
+
+
+def as_bits(unpaired: Array) -> Array:
+    """Pack what `unpaired_in` returns, as a model stores it."""
+    return np.packbits(unpaired) if unpaired.any() else np.empty(0, np.uint8)
 
 
 def unpaired_in(counts: CountsFile, runtime: Runtime) -> Array:

@@ -32,6 +32,7 @@ class Share(Enum):
     WORD_INDEX = "1/3", "a vocabulary with its hash table; a larger one stays on disk"
     WORD_PART = "1/128", "one part of a long list of words, on its way into a sort"
     PHRASES = "1/2", "the phrases with their index, beside the pieces or the bigrams"
+    BIGRAMS = "1/8", "bigrams that are being scored, beside their merge"
     LOADED_PIECES = "1/3", "pieces at one step of finding or joining phrases"
 
     # Counting and merging
@@ -45,6 +46,7 @@ class Share(Enum):
     NEW_BATCHES = "1/4", "batches that are being sorted, on their way into a run"
     CHAINED_SORT = "1/2", "a sort whose records go on to further work, which has the rest"
     KEY_RANGE = "1/24", "the records that one thread of a merge starts from"
+    KEY_STRETCH = "1/2", "the records that all threads of a merge read at once, if they take runs in groups"
 
     # Training
     PAIRS = "1/16", "the pairs on their way to the kernels, beside the resident partitions"
@@ -72,6 +74,7 @@ class Share(Enum):
     SUMMING = "1/3", "the threads that add pieces or test words, beside the sums of a band of words"
 
     # Borrowing
+    HELD_MATRICES = "1/4", "the vectors at each step, if they stay in memory"
     DEALT_PAIRS = "1/6", "pairs on their way to the threads that add them, beside a strip and its product"
     INDEX_ENTRIES = "1/2", "the words of a range of n-grams, beside those being hashed"
 

@@ -3,15 +3,15 @@
 import functools
 import operator
 import sys
-import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
+from concurrent.futures import Executor, Future, wait
 from dataclasses import dataclass, field, replace
 from typing import Protocol, TypeVar
 
 from glove_ooc.errors import InputError, ResourceError
 from glove_ooc.runtime.budget import RESERVE, Share
+from glove_ooc.runtime.pools import Pools
 from glove_ooc.runtime.progress import Reporter
 from glove_ooc.runtime.stop import Stop
 from glove_ooc.units import MIB, ceil_div, show_size
@@ -40,6 +40,7 @@ class Runtime:
     stop: Stop = field(default_factory=Stop)
     cluster: Cluster | None = None
     aside: int = RESERVE  # the rest of the budget, which a refusal must add to the room that it asks for
+    pools: Pools = field(default_factory=Pools)
 
     def require(self, room: int, purpose: str) -> None:
         """Refuse work that needs more room than there is."""
@@ -78,14 +79,10 @@ class Runtime:
         fitting = sys.maxsize if callable(bytes_each) else self.room // max(bytes_each, 1) - 1
         ahead = max(1, min(8 * self.threads, fitting))
         threads = min(self.threads, ahead)
-        pool, caller = ThreadPoolExecutor(threads), threading.get_ident()
-        try:
+        with self.pools.lent(threads) as pool:
             with self.stop.sheltered():
-                _start_threads(pool, min(threads, operator.length_hint(items, threads)))
+                pool.start(min(threads, operator.length_hint(items, threads)))
             yield from in_order(pool, function, items, ahead, self.stop, share)
-        finally:
-            # The garbage collector may end this on any thread, under a lock that joining a thread needs.
-            pool.shutdown(wait=threading.get_ident() == caller)
 
     def each(self, function: Callable[[Item], object], items: Iterable[Item], bytes_each: int = 0) -> None:
         """`map`, for a function that works in place."""
@@ -104,16 +101,6 @@ class Runtime:
         for result in results:
             self.stop.progressed = True
             yield result
-
-
-def _start_threads(pool: Executor, threads: int) -> None:
-    """Start a pool's threads before their work, since a start waits for the GIL that busy threads hold."""
-    all_started = threading.Event()
-    try:
-        for _ in range(threads):
-            pool.submit(all_started.wait)
-    finally:
-        all_started.set()
 
 
 def _run_job(runtime: Runtime, job: Callable[[Runtime], Result]) -> Result:

@@ -19,8 +19,9 @@ from typing import Any
 import numpy as np
 
 from glove_ooc.native import Array
-from glove_ooc.native.instructions import leading_zeros, load8, store8
-from glove_ooc.native.jit import inline, kernel, signed
+from glove_ooc.native.instructions import load8, store8
+from glove_ooc.native.jit import kernel, signed
+from glove_ooc.native.numbers import bytes_of
 from glove_ooc.sort.records import RECORD_BYTES, Records, key_range
 from glove_ooc.storage.arrays import ArrayFile, write_flat
 from glove_ooc.storage.checked_json import Format
@@ -75,11 +76,6 @@ class FileRun:
         return records.between(low, high)
 
 
-@inline
-def _bytes_of(number: np.uint64) -> int:
-    return (71 - signed(leading_zeros(number))) >> 3
-
-
 @kernel
 def _pack(
     keys: Array, values: Array, key: np.uint64, records: int, offset: int, packed: Array, pages: Array
@@ -91,7 +87,7 @@ def _pack(
         before.key, before.records, before.bytes = key, records + first, offset + at
         for k in range(np.uint64(first), np.uint64(min(first + PAGE_RECORDS, len(keys)))):
             step, key, value = keys[k] - key, keys[k], values[k]
-            step_bytes, value_bytes = _bytes_of(step), _bytes_of(value)
+            step_bytes, value_bytes = bytes_of(step), bytes_of(value)
             packed[np.uint64(at)] = step_bytes | value_bytes << 4
             store8(packed, at + 1, step)  # what follows overwrites the bytes that are not needed
             store8(packed, at + 1 + step_bytes, value)

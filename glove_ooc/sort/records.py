@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from glove_ooc.native import Array
-from glove_ooc.native.jit import kernel
+from glove_ooc.native.jit import kernel, signed
 
 RECORD_BYTES = 16
 _DIGIT_BITS = 11
@@ -107,3 +107,17 @@ def _merge_two(
         keys[rest + b], values[rest + b] = keys_a[rest], values_a[rest]
     for rest in range(b, np.uint64(len(keys_b))):
         keys[a + rest], values[a + rest] = keys_b[rest], values_b[rest]
+
+
+@kernel
+def add_equal(keys: Array, values: Array) -> int:
+    """Sum the values of equal keys in place. Returns how many records are left, or -1 on overflow."""
+    last = np.uint64(0)
+    overflow = False
+    for k in range(1, len(keys)):
+        same = keys[k] == keys[last]
+        total = values[k] + values[last] * same
+        overflow |= total < values[k]
+        last += np.uint64(not same)
+        keys[last], values[last] = keys[k], total
+    return -1 if overflow else min(len(keys), signed(last) + 1)

@@ -1,4 +1,4 @@
-"""The external sort: sorted runs in files, merged by key range with bounded fan-in.
+"""The external sort: sorted runs in files, merged with bounded fan-in.
 
 A run covers a span of its input and is named by it, as in `pairs-0-16.flat`. The names are all the
 state there is: a resume works on the gaps between the spans, and a run whose span lies inside
@@ -13,64 +13,25 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from glove_ooc.errors import ResourceError
 from glove_ooc.runtime.budget import Share
 from glove_ooc.runtime.execution import Runtime
+from glove_ooc.sort.merging import MemoryRun, merged
 from glove_ooc.sort.packed import FileRun, write_run
-from glove_ooc.sort.records import RECORD_BYTES, Records, Reducer, merge, sort
+from glove_ooc.sort.records import RECORD_BYTES, Records, Reducer, sort
 from glove_ooc.storage import files
 from glove_ooc.units import MIB
 
 Span = tuple[int, int]
 Sorted = tuple[int, Records]  # how far an input has been read, and the sorted records of its latest stretch
 _LARGEST_FAN_IN, _ROOM_PER_RUN = 256, 8 * MIB
-_RANGE_PER_RUN = 1 << 15  # records that a thread of a merge takes from each run, if the room allows
 _LARGEST_BATCH = 1 << 20
 _BATCHES_PER_RUN = 256
 _PACKED_BYTES = 12  # of a record whose value takes all its 8
 _OVERGROWN = 2.5  # runs that take so many times the disk of their largest are worth merging
-
-
-class MemoryRun:
-    """Sorted records, to be merged as a `FileRun` is."""
-
-    step = 1 << 10
-
-    def __init__(self, records: Records) -> None:
-        self.between, self.size, self.fences = records.between, records.size, records.keys[:: self.step]
-
-
-def merged(
-    runs: Sequence[MemoryRun] | Sequence[FileRun], reduce: Reducer, runtime: Runtime, label: str
-) -> Iterator[Records]:
-    """Yield all the records of `runs` in key order. Threads take separate key ranges."""
-    step = max((run.step for run in runs), default=1)
-    blocks = max(1, _range_records(runs, step, runtime) // step)
-    fences = np.sort(np.concatenate([np.empty(0, np.uint64), *(run.fences for run in runs)]))
-    edges = [0, *np.unique(fences[blocks::blocks]).tolist(), None]
-
-    def merge_range(bounds: tuple[Any, Any]) -> tuple[int, Records]:
-        records = merge([run.between(*bounds) for run in runs])
-        return records.size, reduce(records)
-
-    # A range holds its own blocks and part of one more from each run: once as read, twice to merge.
-    bytes_each = 3 * (blocks + len(runs)) * step * RECORD_BYTES
-    with runtime.report.progress(label, sum(run.size for run in runs), "records") as advance:
-        for size, records in runtime.map(merge_range, list(itertools.pairwise(edges)), bytes_each):
-            advance(size)
-            yield records
-
-
-def _range_records(runs: Sequence[MemoryRun] | Sequence[FileRun], step: int, runtime: Runtime) -> int:
-    """Choose how many records a thread merges at once: few enough that every thread has some, and room."""
-    spread = min(sum(run.size for run in runs), runtime.room // (3 * RECORD_BYTES)) // (2 * runtime.threads)
-    least = 2 * step * max(8, len(runs))  # a range also reads up to `step` records of each run in vain
-    most = min(Share.KEY_RANGE.of(runtime.room) // RECORD_BYTES, _RANGE_PER_RUN * max(8, len(runs)))
-    return min(most, max(least, spread))
 
 
 def merge_files(inputs: Sequence[Path], output: Path, reduce: Reducer, label: str, runtime: Runtime) -> None:

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 
-from glove_ooc.errors import DamagedFileError
 from glove_ooc.native import Array
 from glove_ooc.storage.checked_json import damaged, digest
 from glove_ooc.units import round_up
@@ -34,10 +33,7 @@ class CheckedBytes:
         """Refuse whole blocks, from byte `start` on, that are not what was written."""
         found = block_digests(data, self.step)
         if found != self.digests[start // self.step :][: len(found)].tolist():
-            raise self._failure()
-
-    def _failure(self) -> DamagedFileError:
-        return damaged(self.path, f"its {self.name} fail their checksum")
+            raise damaged(self.path, f"its {self.name} fail their checksum")
 
     def read(self, fill: Fill, start: int, stop: int, out: Array | None = None) -> Array:
         """The bytes from `start` to `stop`, in `out` if that is given. All blocks touched are checked."""
@@ -52,8 +48,7 @@ class CheckedBytes:
             wanted = out[max(low - start, 0) : high - start]
             whole = wanted if len(wanted) == high - low else np.empty(high - low, np.uint8)
             fill(low if self.offsets is None else int(self.offsets[low // self.step]), whole)
-            if digest(whole) != self.digests[low // self.step]:
-                raise self._failure()
+            self.check(low, whole)
             if whole is not wanted:
                 wanted[:] = whole[max(start - low, 0) : stop - low]
         return out

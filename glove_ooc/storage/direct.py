@@ -16,6 +16,8 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from glove_ooc.errors import ResourceError
 from glove_ooc.runtime.streams import as_bytes
 from glove_ooc.units import MIB, ceil_div, show_size
@@ -162,7 +164,7 @@ class Output(io.RawIOBase):
         at = self._position - self._start
         self._pad(self._block, at)
         data = data[: _BLOCK_BYTES - at]
-        self._block[at : at + len(data)] = data
+        np.copyto(np.asarray(self._block)[at : at + len(data)], data)  # which releases the GIL
         return len(data)
 
     def _send(self, start: int, block: memoryview) -> None:

@@ -7,8 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from glove_ooc.counts.file import CountsFile
 from glove_ooc.errors import ConflictError, DamagedFileError, InputError
 from glove_ooc.jobs.recipes import resuming, reusable
@@ -19,7 +17,7 @@ from glove_ooc.model.partitioning import Plan
 from glove_ooc.model.ramps import extended
 from glove_ooc.model.reader import VOCABULARY, VOCABULARY_NAME, stored_vocabulary
 from glove_ooc.model.shape import Shape
-from glove_ooc.model.unpaired import UNPAIRED, unpaired_in
+from glove_ooc.model.unpaired import UNPAIRED, as_bits, unpaired_in
 from glove_ooc.native import Array
 from glove_ooc.runtime.allocator import return_freed_memory
 from glove_ooc.runtime.execution import Runtime
@@ -160,11 +158,10 @@ class Run:
         """Start the folder anew. The manifest comes first, so no partition file ever stands without one."""
         self.manifest.write(self.folder)
         remove_unnamed(self.folder, self.manifest)
-        dtypes = {**self.counts.vocabulary.dtypes, **({UNPAIRED: "u1"} if unpaired.any() else {})}
+        dtypes = {**self.counts.vocabulary.dtypes, UNPAIRED: "u1"}
         with write_arrays(self.folder / VOCABULARY_NAME, VOCABULARY, dtypes) as writer:
             self.counts.vocabulary.store(writer)
-            if UNPAIRED in dtypes:
-                writer.append(**{UNPAIRED: np.packbits(unpaired)})
+            writer.append(**{UNPAIRED: as_bits(unpaired)})
         digest = ArrayFile(self.folder / VOCABULARY_NAME, VOCABULARY).content_digest()
         return dataclasses.replace(self.manifest, vocabulary=digest)
 

@@ -21,11 +21,12 @@ import numpy as np
 
 from glove_ooc.errors import ResourceError
 from glove_ooc.native import Array
+from glove_ooc.native.jit import kernel, signed
 from glove_ooc.runtime.budget import Share
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.settings import MAX_TOKEN_BYTES
 from glove_ooc.sort.packed import write_run
-from glove_ooc.sort.records import Records
+from glove_ooc.sort.records import Records, add_equal
 from glove_ooc.sort.runs import RunFolder
 from glove_ooc.vocabulary import selection
 from glove_ooc.vocabulary.phrases import SPACE, Phrases, Stretch, held_while_fitting, lengths_of, stretches
@@ -39,6 +40,7 @@ _LARGEST_PENALTY = 0.35  # for a pair
 _BYTES_PER_TOKEN = 48  # its place, its record and the sum, while a piece's pairs are sorted
 _BYTES_PER_CANDIDATE = 8  # its length and its place in the index
 _SCORED_AT_ONCE = 1 << 15
+_SCORING_BYTES = 256 * _SCORED_AT_ONCE
 
 
 @dataclass(frozen=True)
@@ -59,8 +61,10 @@ def find_phrases(spool: Spool, search: Search, runtime: Runtime) -> Words:
     runtime = runtime.less(candidates.nbytes)
     for first, _ in runs.gaps(pieces)[:1]:
         _count_bigrams(spool, summaries, first, candidates, runs, runtime)
-    batches = runs.merged(_summed, runtime.beside(Share.PHRASES), "scoring phrases", pieces)
-    found = (phrases for batch in batches for phrases in candidates.phrases(batch))
+    working = runtime.beside(Share.PHRASES)
+    batches = runs.merged(_summed, working.beside(Share.BIGRAMS), "scoring phrases", pieces)
+    frequent = (part for batch in batches for part in candidates.frequent(batch))
+    found = working.within(Share.BIGRAMS).map(candidates.phrases, frequent, _SCORING_BYTES)
     parts, needed = held_while_fitting(found, Phrases.room_needed, runtime)
     require_room(needed, runtime, candidates.nbytes)
     return Words.join(parts)
@@ -96,25 +100,25 @@ class _Candidates:
     def bigrams(self, stretch: Stretch) -> Records:
         """Count the bigrams of candidates that start in the piece. A key is two ids, and they are sorted."""
         places = stretch.places(self._index)
-        lengths = np.append(self._lengths, np.int16(0))[places]
-        together, wanted = lengths[:-1] + lengths[1:], self._search.lengths
-        kept = (places[:-1] != MISSING) & (places[1:] != MISSING)
-        kept &= (together >= wanted.start) & (together < wanted.stop)
-        keys = np.stack([places[:-1][kept], places[1:][kept]], axis=1).view(np.uint64).ravel()
+        keys, wanted = np.empty(len(places), np.uint64), self._search.lengths
+        keys = keys[: _list_bigrams(places, self._lengths, wanted.start, wanted.stop, keys)]
         keys.sort()
         return _summed(Records(keys, np.ones(len(keys), np.uint64)))
 
-    def phrases(self, pairs: Records) -> Iterator[Words]:
-        """Yield those of the counted bigrams that score high enough."""
-        frequent = np.flatnonzero(pairs.values >= self._least)
-        for part in np.split(frequent, range(_SCORED_AT_ONCE, len(frequent), _SCORED_AT_ONCE)):
-            ids = pairs.keys[part].view(np.int32).reshape(-1, 2)
-            offsets = self._index.words.offsets
-            short = (offsets[ids + 1] - offsets[ids]).sum(axis=1) - 1 <= MAX_TOKEN_BYTES
-            passed = self._scores(ids, pairs.values[part]) >= self._search.threshold
-            both = self._index.words.take(ids[short & passed].ravel())
-            both.text[both.offsets[1::2] - 1] = SPACE
-            yield Words(both.text, both.offsets[::2].copy())
+    def frequent(self, pairs: Records) -> Iterator[Records]:
+        """Yield those of the counted bigrams that occur often enough, some at a time."""
+        places = np.flatnonzero(pairs.values >= self._least)
+        for part in np.split(places, range(_SCORED_AT_ONCE, len(places), _SCORED_AT_ONCE)):
+            yield Records(pairs.keys[part], pairs.values[part])
+
+    def phrases(self, pairs: Records) -> Words:
+        """Return those of the counted bigrams that score high enough."""
+        ids, offsets = pairs.keys.view(np.int32).reshape(-1, 2), self._index.words.offsets
+        short = (offsets[ids + 1] - offsets[ids]).sum(axis=1) - 1 <= MAX_TOKEN_BYTES
+        passed = self._scores(ids, pairs.values) >= self._search.threshold
+        both = self._index.words.take(ids[short & passed].ravel())
+        both.text[both.offsets[1::2] - 1] = SPACE
+        return Words(both.text, both.offsets[::2].copy())
 
     def _scores(self, ids: Array, counts: Array) -> Array:
         shares, together = self._counts[ids] / self._tokens, counts / self._tokens
@@ -148,7 +152,16 @@ def _count_bigrams(
 
 
 def _summed(records: Records) -> Records:
-    starts = np.ones(records.size, np.bool_)
-    starts[1:] = records.keys[1:] != records.keys[:-1]
-    first = np.flatnonzero(starts)
-    return Records(records.keys[first], np.add.reduceat(records.values, first))
+    return records.slice(0, add_equal(*records))
+
+
+@kernel
+def _list_bigrams(places: Array, lengths: Array, shortest: int, too_long: int, keys: Array) -> int:
+    """List adjacent candidates that together have a wanted length. Returns how many there are."""
+    filled = np.uint64(0)
+    for k in range(len(places) - 1):
+        first, second = places[k], places[k + 1]
+        if first != MISSING and second != MISSING and shortest <= lengths[first] + lengths[second] < too_long:
+            keys[filled] = np.uint64(second) << np.uint64(32) | np.uint64(first)
+            filled += np.uint64(1)
+    return signed(filled)

@@ -31,7 +31,7 @@ class TextCutter:
         note: Callable[[Piece], Note],
         taken: int,
         runtime: Runtime,
-        bytes_each: int,
+        bytes_each: int | Callable[[Tokens], int],
     ) -> Generator[tuple[Result, int]]:
         """Apply `function` on threads, within `runtime`, to each piece's tokens and what `note` keeps of it.
 
@@ -55,4 +55,7 @@ class TextCutter:
         joined: Iterable[tuple[Tokens, int]] = ((some, 0) for some in tokens)
         if len(self.phrases.words):
             joined = self.phrases.join_pieces(tokens, self.runtime, self.bytes_each, taken)
-        return runtime.map(apply, ((*some, notes.popleft()) for some in joined), bytes_each)
+        items = ((*some, notes.popleft()) for some in joined)
+        return runtime.map(
+            apply, items, (lambda item: bytes_each(item[0])) if callable(bytes_each) else bytes_each
+        )

@@ -70,7 +70,7 @@ def _not_kept(phrases: Words, vocabulary: StoredVocabulary, runtime: Runtime) ->
     for part in vocabulary.parts():
         places = index.find(part.words)
         occurs[places[(places != MISSING) & (part.counts > 0)]] = True
-    return np.flatnonzero(~occurs[index.find(tokens)])
+    return np.flatnonzero(~occurs[index.find_many(tokens, runtime)])
 
 
 def dropped_phrases(vocabulary: StoredVocabulary, runtime: Runtime) -> Vocabulary:

@@ -60,8 +60,8 @@ def stretches(pieces: Iterable[Tokens], reach: int) -> Iterator[Stretch]:
 
 def in_stored_order(phrases: Words, runtime: Runtime) -> Words:
     """Put the distinct phrases in the order of their bytes, so that equal sets are stored alike."""
-    distinct = np.flatnonzero(WordIndex(phrases, runtime).find(phrases) == np.arange(len(phrases)))
-    phrases = phrases.take(distinct)
+    first = WordIndex(phrases, runtime).find_many(phrases, runtime)
+    phrases = phrases.take(np.flatnonzero(first == np.arange(len(phrases))))
     return phrases.take(rank(Vocabulary(phrases, np.zeros(len(phrases), np.int64)), runtime))
 
 
@@ -95,7 +95,8 @@ class Phrases:
         parts = Words.from_text(glued(words, NEWLINE).text)
         self._index = WordIndex(parts, runtime)
         # Phrase k is `_parts[_starts[k] : _starts[k + 1]]`, and equal words have equal numbers there.
-        self._parts, self._starts = self._index.find(parts), parts.offsets.searchsorted(words.offsets)
+        self._parts = self._index.find_many(parts, runtime)
+        self._starts = parts.offsets.searchsorted(words.offsets)
         self._table = np.full(2 * len(words) + 1, MISSING, np.int32)
         self._longest = np.zeros(len(parts), np.uint16)  # of the phrases that start with a word
         _fill(self._table, self._parts, self._starts, self._longest)

@@ -127,3 +127,13 @@ class WordIndex:
         found = np.empty(len(words), np.int32)
         _kernels().find(self._table, self.words.text, self.words.offsets, words.text, words.offsets, found)
         return found
+
+    def find_many(self, words: Words, runtime: Runtime) -> Array:
+        """Do as `find` does, on threads."""
+        found = np.empty(len(words), np.int32)
+
+        def find_part(first: int) -> None:
+            found[first : first + PART_WORDS] = self.find(words.slice(first, first + PART_WORDS))
+
+        runtime.each(find_part, range(0, len(words), PART_WORDS))
+        return found

@@ -9,7 +9,7 @@ from gensim.models.fasttext import ft_ngram_hashes, load_facebook_model
 from numpy.testing import assert_allclose, assert_array_equal
 
 import glove_ooc
-from glove_ooc.exporting.borrowing import ngram_index, product, strips, subwords
+from glove_ooc.exporting.borrowing import matrix, ngram_index, product, run, subwords
 from glove_ooc.units import KIB, MIB
 from glove_ooc.vectors.ngrams import NgramScheme
 from glove_ooc.vectors.open import open_store
@@ -40,7 +40,7 @@ def model(tmp_path_factory):
 @pytest.fixture
 def small_parts(monkeypatch, any_budget):
     """Many bands, batches and parts of the index from a tiny model."""
-    monkeypatch.setattr(strips, "_BAND_ROWS", 16)
+    monkeypatch.setattr(matrix, "_BAND_ROWS", 16)
     monkeypatch.setattr(product, "_BATCH", 300)
     monkeypatch.setattr(ngram_index, "_WORDS", 25)
     monkeypatch.setattr(ngram_index, "_TEXT_BYTES", 64)
@@ -167,7 +167,8 @@ def test_a_stopped_export_carries_on_under_any_budget(model, tmp_path, small_par
     assert_array_equal(np.load(tmp_path / "v.npy"), whole)
 
 
-def test_scratch_of_other_settings_is_not_used_and_damage_is_found(model, tmp_path):
+def test_scratch_of_other_settings_is_not_used_and_damage_is_found(model, tmp_path, monkeypatch):
+    monkeypatch.setattr(run, "_HELD_WORK", 0)
     whole = exported(model, tmp_path, smooth=True)
     with pytest.raises(glove_ooc.Stopped):
         exported(model, tmp_path, smooth=True, combine="word", max_time=0)

@@ -25,7 +25,7 @@ def lonely(tmp_path):
 @pytest.fixture
 def as_of_old(monkeypatch):
     """Train as a release that stored nothing of such words."""
-    monkeypatch.setattr(run, "unpaired_in", lambda counts, _: np.zeros(counts.words, bool))
+    monkeypatch.setattr(run, "UNPAIRED", "unread")
 
 
 def zeros_of(path):

@@ -197,8 +197,7 @@ class SpeedBench:
     def epochs(self) -> None:
         for row, options in EPOCHS.items():
             for side, checkout in self.checkouts.items():
-                if side == "ours" or "half" not in options:  # 0.1.0 has no half precision
-                    self.note(side, f"{row}, s", checkout.epoch(options))
+                self.note(side, f"{row}, s", checkout.epoch(options))
 
     def peer_epochs(self) -> None:
         if not (self.peer.folder / "shuffled.bin").exists():

@@ -31,7 +31,9 @@ def tokenize(piece: Piece, settings: TextSettings) -> Tokens:
     """Turn a piece into tokens. Many threads may do so at once, and the heavy work holds no GIL."""
     if piece.already_split:
         settings = replace(settings, tokenizer="whitespace")
-    text = piece.text.replace(b"\r\n", b" \n") if piece.one_line_each else piece.text
+    text = piece.text
+    if piece.one_line_each and b"\r" in text:  # looking holds the GIL far less long than replacing
+        text = text.replace(b"\r\n", b" \n")
     folded = fold(text, settings, piece.inside_token)
     if folded.bad_bytes and settings.errors == "strict":
         at = folded.first_bad

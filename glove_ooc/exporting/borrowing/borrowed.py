@@ -1,11 +1,11 @@
-"""The finished vectors and n-grams that borrowing leaves in its scratch folder."""
+"""The finished vectors and n-grams that borrowing leaves."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from glove_ooc.exporting.borrowing.strips import BAND_BYTES, Strips
+from glove_ooc.exporting.borrowing.matrix import BAND_BYTES, Matrix
 from glove_ooc.exporting.borrowing.trust import Trust
 from glove_ooc.model.reader import Model
 from glove_ooc.native import Array
@@ -22,9 +22,13 @@ _FADING = 0.15
 
 @dataclass(frozen=True)
 class Borrowed:
-    vectors: Strips  # of length 1, and smoothed if that was asked for
-    spelled: Strips | None  # what `Spelling` stored
+    vectors: Matrix  # of length 1, and smoothed if that was asked for
+    spelled: Matrix | None  # what `Spelling` stored
     scheme: NgramScheme | None  # if the n-grams' own rows were stored too
+
+    @property
+    def nbytes(self) -> int:
+        return self.vectors.nbytes + (self.spelled.nbytes if self.spelled else 0)
 
     def source(self, model: Model, settings: ExportSettings, biases: bool) -> ModelSource:
         """Return the vectors to be written. Unless `biases` are wanted, batches may have zeros for them."""
@@ -67,7 +71,7 @@ class _BorrowedSource(ModelSource):
 @dataclass(frozen=True)
 class _StoredNgrams:
     scheme: NgramScheme
-    spelled: Strips
+    spelled: Matrix
     dim: int
 
     def means(self, batch: Batch) -> Array:

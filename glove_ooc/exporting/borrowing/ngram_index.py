@@ -27,6 +27,7 @@ _WORDS, _TEXT_BYTES = 4096, 16 * KIB  # read at once; hashed at once
 # An n-gram that occurs more often than this says little, and is left out. That bounds the size of a part.
 _COMMONEST = 1 << 18
 _PART_BUCKETS = 1 << 16
+_JOINED = 8  # parts of an index that stays in memory become one, since each takes the GIL
 _LEFT_OUT = -1
 _AHEAD = 16  # n-grams between asking for a place in memory and using it
 
@@ -124,14 +125,15 @@ class NgramIndex:
         self._file = ArrayFile(path, _INDEX)
         self.usual: float = self._file.header["usual"]  # the mean number of n-grams in a word
         size = 8 * (self._file.length("ends") + self._file.length("cuts")) + 4 * self._file.length("words")
-        self._cached = list(self._read()) if size <= room else None
+        self._cached = list(self._read(_JOINED)) if size + PART_BYTES <= room else None
         self.nbytes = size if self._cached else 0
 
     def parts(self) -> Iterable[IndexPart]:
         return self._cached or self._read()
 
-    def _read(self) -> Iterator[IndexPart]:
+    def _read(self, joined: int = 1) -> Iterator[IndexPart]:
         read = self._file.read
-        for low, high in pairwise(read("cuts").tolist()):
+        *cuts, end = read("cuts").tolist()
+        for low, high in pairwise([*cuts[::joined], end]):
             ends = read("ends", low, high + 1)
             yield IndexPart(low, ends - ends[0], read("words", int(ends[0]), int(ends[-1])))

@@ -16,21 +16,28 @@ from typing import NamedTuple
 import numpy as np
 
 from glove_ooc.counts.file import CountsFile
-from glove_ooc.exporting.borrowing.strips import LANES, WRITER_BYTES, Strips, add_row, even_width, zeros
+from glove_ooc.exporting.borrowing.matrix import (
+    LANES,
+    WRITER_BYTES,
+    Matrix,
+    add_row,
+    clear,
+    even_width,
+    zeros,
+)
 from glove_ooc.native import Array
 from glove_ooc.native.instructions import prefetch
 from glove_ooc.native.jit import inline, kernel, signed
 from glove_ooc.runtime.budget import Share
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.settings import ExportSettings
-from glove_ooc.units import MIB, ceil_div
+from glove_ooc.units import ceil_div
 
 _BATCH = 1 << 16  # stored pairs
 _TERM = np.dtype([("row", np.int32), ("context", np.int32), ("weight", np.float32)], align=True)
 _BATCH_BYTES = _BATCH * (2 * _TERM.itemsize + 48)  # its terms, and its pairs while they are read
 _HEAVIEST = 1e25  # imported counts can be larger, and their sums would overflow
 PRODUCT_ROOM = WRITER_BYTES + Share.DEALT_PAIRS.room_for(_BATCH_BYTES)  # the least
-_CLEARED_BYTES = 8 * MIB  # by one thread
 _AHEAD = 24  # terms between asking for a row and using it
 
 
@@ -61,7 +68,7 @@ class _Corner(NamedTuple):
 
 
 def multiply(
-    counts: CountsFile, settings: ExportSettings, matrix: Strips, out: Strips, runtime: Runtime
+    counts: CountsFile, settings: ExportSettings, matrix: Matrix, out: Matrix, runtime: Runtime
 ) -> None:
     """Store the columns of `X ** power @ matrix` that `out` still lacks."""
     plan = ProductPlan.of(counts.words, matrix.width, runtime)
@@ -70,8 +77,7 @@ def multiply(
     with runtime.report.progress("smoothing", len(missing) * pairs, "pairs") as advance:
         product = _Product(counts, settings, plan, advance, runtime)
         for columns in missing:
-            out.write(columns, product.strip(matrix, columns))
-            runtime.stop.progressed = True
+            out.write(columns, product.strip(matrix, columns), runtime)
 
 
 def _stored_pairs(counts: CountsFile, plan: ProductPlan, row: int, context: int) -> range:
@@ -100,21 +106,19 @@ class _Product:
         self._bounds = np.zeros((plan.batches, self._owners + 2), np.int64)
         self._memory = zeros(2, plan.rows * plan.columns)
 
-    def strip(self, matrix: Strips, columns: range) -> Iterator[Array]:
+    def strip(self, matrix: Matrix, columns: range) -> Iterator[Array]:
         """Yield some columns of the product, in batches of rows. Each batch is valid until the next."""
         starts = range(0, matrix.rows, self._plan.rows)
         for row in starts:
             sums = self._held(0, row, columns)
-            self._runtime.each(
-                lambda part: part.fill(0), np.array_split(sums, 1 + sums.nbytes // _CLEARED_BYTES)
-            )
+            clear(sums, self._runtime)
             for context in starts:
                 vectors = self._held(1, context, columns)
                 self._load(matrix, vectors, context, columns.start)
                 self._add(_Corner(row, len(sums), context, len(vectors)), vectors, sums)
             yield sums
 
-    def _load(self, matrix: Strips, out: Array, row: int, column: int) -> None:
+    def _load(self, matrix: Matrix, out: Array, row: int, column: int) -> None:
         """Fill `out` from a row and column of the matrix on. Threads have the room of the pairs' batches."""
 
         def load(top: int) -> None:

@@ -1,26 +1,29 @@
 """Borrowing as a whole: its steps in order, what they need, and the vectors that they leave.
 
-Each step turns matrices in a scratch folder into another, and then removes those that are spent:
+Each step turns matrices into another, and then removes those that are spent:
 
     vectors0 -> contexts1 -> vectors1 -> contexts2 -> vectors2 ...
             `-> spelled
 
 The n-grams are fitted to the vectors before smoothing, so that the two borrowings err independently.
+
+The matrices are files in a scratch folder, unless they fit in memory and a resume would soon make them again.
 """
 
 import contextlib
 from collections.abc import Generator
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 from glove_ooc.counts.file import CountsFile
 from glove_ooc.errors import UsageError
 from glove_ooc.exporting.borrowing.borrowed import Borrowed
+from glove_ooc.exporting.borrowing.matrix import LANES, WRITER_BYTES, HeldMatrix, Matrix
 from glove_ooc.exporting.borrowing.ngram_index import INDEX_NAME
 from glove_ooc.exporting.borrowing.product import PRODUCT_ROOM, ProductPlan, multiply
 from glove_ooc.exporting.borrowing.smoothing import faded_weight, smoothed, smoothing_room
-from glove_ooc.exporting.borrowing.strips import LANES, WRITER_BYTES, Strips
+from glove_ooc.exporting.borrowing.strips import Strips
 from glove_ooc.exporting.borrowing.subwords import FITTED_WORDS, Spelling, SpellingPlan, spelling_room
 from glove_ooc.exporting.borrowing.trust import Trust
 from glove_ooc.exporting.transforms import centring, require_transforms, scaling, transformed, whitening_bytes
@@ -28,6 +31,7 @@ from glove_ooc.jobs.scratch import Scratch
 from glove_ooc.model.reader import Model
 from glove_ooc.native import Array
 from glove_ooc.runtime.allocator import return_freed_memory
+from glove_ooc.runtime.budget import Share
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.settings import ExportSettings, flag
 from glove_ooc.storage import files
@@ -38,6 +42,8 @@ from glove_ooc.vectors.ngrams import ngram_buckets, scheme_for
 _SCRATCH_NAMES = (r"(vectors\d+|contexts\d+|spelled)-\d+-\d+\.(flat|h5)", INDEX_NAME)
 _WRITING_ONLY = ("format", "dtype", "unit_length", "popularity", "top", "reduce", "unk", "subword_weight")
 _INDEX_WORD_BYTES = 160  # on disk, for a long word's n-grams
+_HELD_WORK = 1 << 32  # for each thread, in pairs times dimensions: a few seconds
+_PAIRS_PER_SPELLING = 150  # smoothing so many takes as long as fitting one word's n-grams
 
 
 @dataclass(frozen=True)
@@ -75,6 +81,16 @@ class Borrowing:
             buckets = ngram_buckets(words, self.settings)
             runtime.require(spelling_room(words, buckets), f"fitting {buckets:,} --buckets of n-grams")
 
+    def held_bytes(self, words: int, dim: int, pairs: int, runtime: Runtime) -> int:
+        """Return the memory that the matrices take, or 0 if they must go to files."""
+        width, buckets = round_up(self.settings.vector_dim(dim), LANES), ngram_buckets(words, self.settings)
+        rows = words * (3 if self.steps else 1) + self.spells * (words + 1 + buckets * self.keeps_ngrams)
+        beside = PRODUCT_ROOM + smoothing_room(width, self.settings) + whitening_bytes(width)
+        beside += self.spells * spelling_room(words, buckets)
+        work = width * (self.steps * pairs + self.spells * _PAIRS_PER_SPELLING * words)
+        fit = 4 * width * rows + beside <= Share.HELD_MATRICES.of(runtime.room)
+        return 4 * width * rows if fit and work <= _HELD_WORK * runtime.threads else 0
+
     def scratch_bytes(self, words: int, dim: int) -> int:
         """Estimate how much disk the steps take at most."""
         row = 4 * round_up(self.settings.vector_dim(dim), LANES)
@@ -95,47 +111,53 @@ class Borrowing:
         return Scratch(folder, _SCRATCH_NAMES, recipe, cheap=True)
 
     def run(self, model: Model, counts: CountsFile | None, folder: Path, runtime: Runtime) -> Borrowed:
-        """Borrow, or carry on with it. The result is in the scratch folder."""
-        steps = _Steps(self, model, folder, runtime)
-        step = steps.begin()
-        spelled = steps.spell() if self.spells else None
-        vectors = steps.smooth(step, counts)
+        """Borrow, or carry on from the matrices in the scratch folder."""
+        begun = any(folder.glob("*.flat"))
+        held = 0 if begun else self.held_bytes(model.words, model.dim, model.manifest.pairs, runtime)
+        steps = _Steps(self, model, folder, bool(held), runtime.less(held))
+        step, vectors = steps.begin()
+        spelled = steps.spell(vectors) if self.spells else None
+        vectors = steps.smooth(step, vectors, counts)
         return_freed_memory()
         return Borrowed(vectors, spelled, steps.scheme if self.keeps_ngrams else None)
 
 
 class _Steps:
-    def __init__(self, borrowing: Borrowing, model: Model, folder: Path, runtime: Runtime) -> None:
+    def __init__(
+        self, borrowing: Borrowing, model: Model, folder: Path, held: bool, runtime: Runtime
+    ) -> None:
         self._borrowing, self._model, self._folder, self._runtime = borrowing, model, folder, runtime
-        self._settings = borrowing.settings
+        self._settings, self._held = borrowing.settings, held
         self.scheme = scheme_for(model, self._settings)
 
-    def _matrix(self, name: str, more_rows: int = 0) -> Strips:
-        dim = self._settings.vector_dim(self._model.dim)
-        return Strips(self._folder, name, self._model.words + more_rows, dim)
+    def _matrix(self, name: str, more_rows: int = 0) -> Matrix:
+        rows, dim = self._model.words + more_rows, self._settings.vector_dim(self._model.dim)
+        return HeldMatrix(rows, dim) if self._held else Strips(self._folder, name, rows, dim)
 
-    def begin(self) -> int:
-        """Store the model's unit vectors, unless some are stored. Returns the steps of smoothing so far."""
-        for step in range(self._borrowing.steps, -1, -1):
-            if self._matrix(f"vectors{step}").complete:
+    @cached_property
+    def _spelled(self) -> Matrix:
+        return self._matrix("spelled", 1 + self.scheme.buckets * self._borrowing.keeps_ngrams)
+
+    def begin(self) -> tuple[int, Matrix]:
+        """Return the steps of smoothing so far with their vectors, which at first are the model's own."""
+        spelled = not self._borrowing.spells or self._spelled.complete  # or the first vectors are needed
+        for step in range(self._borrowing.steps * spelled, -1, -1):
+            if (vectors := self._matrix(f"vectors{step}")).complete:
                 self._runtime.report.say(f"resuming the export from {self._folder}")
-                return step
-        self._store(0, self._units())
-        return 0
+                return step, vectors
+        return 0, self._store(0, self._units())
 
-    def spell(self) -> Strips:
-        spelled = self._matrix("spelled", 1 + self.scheme.buckets * self._borrowing.keeps_ngrams)
-        if not spelled.complete:
-            Spelling(self._model, self.scheme, self._matrix("vectors0"), self._runtime).fit(
-                self._folder, spelled
-            )
+    def spell(self, vectors: Matrix) -> Matrix:
+        """Fit the n-grams. That is done before any smoothing, so it has the model's own `vectors`."""
+        if not (spelled := self._spelled).complete:
+            Spelling(self._model, self.scheme, vectors, self._runtime).fit(self._folder, spelled)
         files.remove(self._folder / INDEX_NAME)
         return_freed_memory()
         return spelled
 
-    def smooth(self, done: int, counts: CountsFile | None) -> Strips:
+    def smooth(self, done: int, vectors: Matrix, counts: CountsFile | None) -> Matrix:
         """Return the vectors after the remaining steps, if there are any."""
-        runtime, vectors = self._runtime, self._matrix(f"vectors{done}")
+        runtime = self._runtime
         for step in range(done + 1, self._borrowing.steps + 1):
             assert counts
             weight = faded_weight(counts.pairs / counts.words, self._settings)
@@ -166,7 +188,7 @@ class _Steps:
                 yield batch.values
                 advance(len(batch.words))
 
-    def _store(self, step: int, batches: Generator[Array]) -> Strips:
+    def _store(self, step: int, batches: Generator[Array]) -> Matrix:
         """Store the vectors after a step, in the strips that the next ones read."""
         words, runtime, vectors = self._model.words, self._runtime, self._matrix(f"vectors{step}")
         strip = vectors.width
@@ -176,7 +198,6 @@ class _Steps:
             strip = min(strip, SpellingPlan.of(words, self.scheme.buckets, vectors.width, runtime).columns)
         return_freed_memory()
         with contextlib.closing(batches):
-            vectors.write(range(vectors.width), batches, strip)
-        runtime.stop.progressed = True
+            vectors.write(range(vectors.width), batches, runtime, strip)
         return_freed_memory()
         return vectors

@@ -12,7 +12,7 @@ from collections.abc import Generator
 
 import numpy as np
 
-from glove_ooc.exporting.borrowing.strips import BAND_BYTES, WRITER_BYTES, Strips
+from glove_ooc.exporting.borrowing.matrix import BAND_BYTES, WRITER_BYTES, Matrix
 from glove_ooc.exporting.borrowing.trust import Trust
 from glove_ooc.native import Array
 from glove_ooc.runtime.execution import Runtime
@@ -40,7 +40,7 @@ def faded_weight(mean_contexts: float, settings: ExportSettings) -> float:
 
 
 def smoothed(
-    vectors: Strips, contexts: Strips, trust: Trust, weight: float, settings: ExportSettings, runtime: Runtime
+    vectors: Matrix, contexts: Matrix, trust: Trust, weight: float, settings: ExportSettings, runtime: Runtime
 ) -> Generator[Array]:
     """Yield the vectors after one step, in bands. `contexts` is their product with the counts."""
 
@@ -63,7 +63,7 @@ def smoothed(
                 advance(len(band))
 
 
-def _directions(contexts: Strips, start: int) -> Array:
+def _directions(contexts: Matrix, start: int) -> Array:
     band = contexts.read(start, start + contexts.band)
     scale_to_unit(band)
     return band
@@ -74,7 +74,7 @@ def _extended(directions: Array) -> Array:
     return np.column_stack([directions, directions.any(axis=1)])
 
 
-def _fit_map(vectors: Strips, contexts: Strips, trust: Trust, runtime: Runtime) -> Array:
+def _fit_map(vectors: Matrix, contexts: Matrix, trust: Trust, runtime: Runtime) -> Array:
     """Fit the map from contexts to vectors by least squares, in which a word weighs its count."""
     width = vectors.width
 

@@ -21,6 +21,15 @@ from threading import Lock
 
 import numpy as np
 
+from glove_ooc.exporting.borrowing.matrix import (
+    BAND_BYTES,
+    LANES,
+    WRITER_BYTES,
+    Matrix,
+    add_row,
+    even_width,
+    zeros,
+)
 from glove_ooc.exporting.borrowing.ngram_index import (
     HASHING_BYTES,
     INDEX_NAME,
@@ -30,15 +39,6 @@ from glove_ooc.exporting.borrowing.ngram_index import (
     index_room,
     word_parts,
     write_index,
-)
-from glove_ooc.exporting.borrowing.strips import (
-    BAND_BYTES,
-    LANES,
-    WRITER_BYTES,
-    Strips,
-    add_row,
-    even_width,
-    zeros,
 )
 from glove_ooc.exporting.borrowing.trust import Trust
 from glove_ooc.model.reader import Model
@@ -96,7 +96,7 @@ class Spelling:
     than that, the n-grams' own rows follow.
     """
 
-    def __init__(self, model: Model, scheme: NgramScheme, vectors: Strips, runtime: Runtime) -> None:
+    def __init__(self, model: Model, scheme: NgramScheme, vectors: Matrix, runtime: Runtime) -> None:
         self._model, self._scheme, self._vectors = model, scheme, vectors
         self._plan = SpellingPlan.of(model.words, scheme.buckets, vectors.width, runtime)
         fitted, trust = min(model.words, FITTED_WORDS), Trust(model)
@@ -104,7 +104,7 @@ class Spelling:
         self._weights = np.concatenate([np.log1p(some).astype(np.float32) for some in counts])
         self._runtime = runtime.less(self._weights.nbytes)
 
-    def fit(self, folder: Path, out: Strips) -> None:
+    def fit(self, folder: Path, out: Matrix) -> None:
         """Store the columns that `out` still lacks."""
         runtime, fitted = self._runtime, len(self._weights)
         if not (folder / INDEX_NAME).exists():
@@ -122,10 +122,9 @@ class Spelling:
         with runtime.report.progress("fitting n-grams", work, "numbers") as advance:
             for columns in missing:
                 strips = self._fitted(columns, index, step)
-                held = index.nbytes + WRITER_BYTES + strips.nbytes
-                out.write(columns, self._results(strips, len(columns), out.rows, step, runtime.less(held)))
+                working = runtime.less(index.nbytes + WRITER_BYTES + strips.nbytes)
+                out.write(columns, self._results(strips, len(columns), out.rows, step, working), working)
                 del strips
-                runtime.stop.progressed = True
 
     def _fitted(self, columns: range, index: NgramIndex, advance: Callable[[int], None]) -> Array:
         """Fit some columns of the n-grams' rows. The result is a matrix for each strip, all equally wide."""

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from glove_ooc.native import Array
-from glove_ooc.native.instructions import leading_zeros, store8
-from glove_ooc.native.jit import inline, kernel, signed
+from glove_ooc.native.instructions import store8
+from glove_ooc.native.jit import inline, kernel
+from glove_ooc.native.numbers import bytes_of
 from glove_ooc.vectors.source import Batch
 from glove_ooc.words import NEWLINE, Words
 
@@ -85,7 +86,7 @@ def _print_value(value: np.float32, out: Array, at: int) -> int:
     plain = -4 <= exponent < 6
     whole = int(exponent) + 1 if plain else 1  # digits before the point
     spread = _spread_digits(np.uint64(digits))
-    text, needed = spread | _ZEROS, (71 - signed(leading_zeros(spread))) >> 3  # less zeros at the end
+    text, needed = spread | _ZEROS, bytes_of(spread)  # less zeros at the end
     if whole <= 0:
         store8(out, at, _ZERO_POINT)
         store8(out, at + 2 - whole, text)
