@@ -12,6 +12,7 @@ from glove_ooc.native import Array
 from glove_ooc.native.jit import kernel
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.sort.records import Records
+from glove_ooc.units import ceil_div
 
 WORDS = 256  # the square stays in the second-level cache
 _SPILL = 16  # additions to a single place would wait for each other
@@ -20,7 +21,8 @@ _STRETCH_STEPS = 1 << 23
 
 def count_corner(tokens: Array, own: int, words: int, weights: Array, runtime: Runtime) -> Records:
     """Count the pairs of the first `words` words whose later token is at `own` or beyond, in key order."""
-    total, stretch = np.zeros((words, words + _SPILL), np.uint64), _STRETCH_STEPS // len(weights)
+    total, least = np.zeros((words, words + _SPILL), np.uint64), _STRETCH_STEPS // len(weights)
+    stretch = min(max(least, ceil_div(len(tokens), 2 * runtime.threads)), 8 * least)
 
     def count_stretch(start: int) -> Array:
         sums = np.zeros_like(total)

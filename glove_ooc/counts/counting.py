@@ -9,6 +9,7 @@ from glove_ooc.counts.file import BYTES_PER_ROW, Header, write_counts
 from glove_ooc.counts.pairs import add_whole, scale_of
 from glove_ooc.counts.proof import Counted
 from glove_ooc.runtime.allocator import return_freed_memory
+from glove_ooc.runtime.budget import Share
 from glove_ooc.runtime.execution import Runtime
 from glove_ooc.settings import WindowSettings
 from glove_ooc.sort.runs import RunFolder
@@ -30,7 +31,7 @@ def count_pairs(
         return_freed_memory()
     spans = plan_chunks(reading, gaps, settings.unordered, runtime)
     jobs = [ChunkJob(reading.folder, span, settings) for span in spans]
-    writing = runtime.less(BYTES_PER_ROW * len(reading.vocabulary))
+    writing = runtime.less(BYTES_PER_ROW * len(reading.vocabulary)).beside(Share.UNWRITTEN_PAIRS)
     if spans == [(0, len(sizes))] and not runtime.cluster and not reading.lookup.on_disk:
         counted = jobs[0].pairs(writing)  # a single run needs no merge
     else:
@@ -51,7 +52,6 @@ def count_pairs(
         tokens=reading.summary.tokens,
         summary=reading.summary.stored(),
     )
-    write_counts(
-        output, counted.proved(header.symmetric, Reading.path(reading.folder)), reading.vocabulary, header
-    )
+    proved = counted.proved(header.symmetric, Reading.path(reading.folder))
+    write_counts(output, proved, reading.vocabulary, header, Share.UNWRITTEN_PAIRS.of(writing.room))
     runtime.stop.progressed = True

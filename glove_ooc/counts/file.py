@@ -65,16 +65,27 @@ class Pairs(NamedTuple):
 
 
 def write_counts(
-    path: Path, batches: Iterable[Records], vocabulary: StoredVocabulary, header: Header
+    path: Path, batches: Iterable[Records], vocabulary: StoredVocabulary, header: Header, room: int = 0
 ) -> None:
-    """Write a counts file from `batches`, which are in key order and come from `add_whole` or `add_real`."""
+    """Write a counts file from `batches`, which are in key order and come from `add_whole` or `add_real`.
+
+    A thread of its own writes them, and those that wait for it may take `room`.
+    """
     dtype = header.arrays["data"]
     lengths, diagonal = np.zeros(len(vocabulary), np.uint32), 0
+
+    def noted(batch: Records) -> Records:
+        nonlocal diagonal
+        diagonal += add_row_lengths(batch.keys, lengths)
+        return batch
+
+    def append(batch: Records) -> None:
+        out.append(indices=split_keys(batch.keys)[1], data=batch.values.view(dtype))
+
     with write_arrays(path, COUNTS, {**vocabulary.dtypes, **header.arrays}) as out:
         vocabulary.store(out)
-        for batch in batches if header.scale else map(rounded, batches):
-            diagonal += add_row_lengths(batch.keys, lengths)
-            out.append(indices=split_keys(batch.keys)[1], data=batch.values.view(dtype))
+        final = batches if header.scale else map(rounded, batches)
+        Runtime(room, 1).each(append, map(noted, final), Records.held_bytes)
         if not (stored := out.length("data")):
             raise InputError("there are no pairs: no two kept words occur together")
         for starts in starts_of(lengths):

@@ -7,7 +7,7 @@ accumulator, so no list of all pairs exists, rows come out sorted, and threads s
 
 import functools
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -28,6 +28,7 @@ BYTES_PER_TOKEN = 8  # its id and its place in the index
 BYTES_PER_COLUMN = 9 + RECORD_BYTES  # of a frequent row: its accumulator, its mark and its record
 _DENSE_COLUMNS = 1 << 17  # an accumulator up to here stays in cache
 _BAND_ENTRIES, _MOST_BAND_ENTRIES = 1 << 20, 1 << 22
+_LONGER = 4  # times the entries, for a band whose pairs are sure to be few
 _PREFETCH_TOKENS = 16
 _BAND_ROWS = 1 << 20
 _LEAST_STRETCH = 1 << 18  # tokens
@@ -94,12 +95,16 @@ def count_rows(chunk: Chunk, words: int, settings: WindowSettings, runtime: Runt
         found += np.uint64(low << 32)
         return tokens, add_whole(Records(found, values))
 
+    def is_small(low: int, high: int) -> bool:
+        columns = high if reach.symmetric else words
+        return columns <= _DENSE_COLUMNS and (high - low) * columns <= band_entries
+
     band_tokens = max(1, band_entries // (reach.left + reach.right))
     width = max(_DENSE_COLUMNS, Share.WIDE_ROW.of(runtime.room) // BYTES_PER_COLUMN)
     bands, widest = list[_Band](), 0
-    for low, high in _row_ranges(index.starts, band_tokens):
+    for low, high in _row_ranges(index.starts, band_tokens, is_small, runtime.threads):
         columns = step = high if reach.symmetric else words
-        if index.starts[high] - index.starts[low] > band_tokens:  # one row, too frequent to list and sort
+        if index.starts[high] - index.starts[low] > band_tokens:  # too frequent to list and sort
             step = min(width, columns)
             widest = max(widest, step)
         bands += (_Band(low, high, first, min(first + step, columns)) for first in range(0, columns, step))
@@ -162,12 +167,22 @@ def _counts_to_places(counters: list[Array]) -> int:
     return total
 
 
-def _row_ranges(starts: Array, tokens: int) -> Iterator[tuple[int, int]]:
-    """Yield ranges of rows that have at most `tokens` tokens, or are a single row."""
-    low = 0
-    while starts[low] < starts[-1]:
-        limit = np.uint32(min(int(starts[low]) + tokens, int(starts[-1])))
-        high = min(max(int(starts.searchsorted(limit, "right")) - 1, low + 1), low + _BAND_ROWS)
+def _row_ranges(
+    starts: Array, tokens: int, is_small: Callable[[int, int], bool], threads: int
+) -> Iterator[tuple[int, int]]:
+    """Yield ranges of rows that have at most `tokens` tokens, or are a single row.
+
+    A range may have a few times more if it `is_small` as a part of the matrix, as frequent words' rows are.
+    """
+    total, low = int(starts[-1]), 0
+
+    def end(most: int) -> int:
+        limit = np.uint32(min(int(starts[low]) + most, total))
+        return min(max(int(starts.searchsorted(limit, "right")) - 1, low + 1), low + _BAND_ROWS)
+
+    more = min(max(tokens, total // (4 * threads)), _LONGER * tokens)
+    while starts[low] < total:
+        high = end(more) if is_small(low, end(more)) else end(tokens)
         yield low, high
         low = high
 

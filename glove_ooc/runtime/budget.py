@@ -40,6 +40,7 @@ class Share(Enum):
     TRANSLATED_PIECES = "1/2", "pieces on their way into a chunk"
     BAND = "1/8", "the pairs of one band of rows"
     WIDE_ROW = "1/3", "the sums of a frequent word's row, or of as many of its columns as fit"
+    UNWRITTEN_PAIRS = "1/24", "pairs that wait for the thread that writes the counts file"
 
     # Sorting
     RUN = "1/2", "the records of a sorted run, until it is written"

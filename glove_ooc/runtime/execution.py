@@ -84,7 +84,12 @@ class Runtime:
                 pool.start(min(threads, operator.length_hint(items, threads)))
             yield from in_order(pool, function, items, ahead, self.stop, share)
 
-    def each(self, function: Callable[[Item], object], items: Iterable[Item], bytes_each: int = 0) -> None:
+    def each(
+        self,
+        function: Callable[[Item], object],
+        items: Iterable[Item],
+        bytes_each: int | Callable[[Item], int] = 0,
+    ) -> None:
         """`map`, for a function that works in place."""
         deque(self.map(function, items, bytes_each), maxlen=0)
 

@@ -24,6 +24,11 @@ class Records(NamedTuple):
     def size(self) -> int:
         return len(self.keys)
 
+    def held_bytes(self) -> int:
+        """Return the most memory that the records keep in use: all of the arrays that they are cut from."""
+        wholes = {id(whole): whole for whole in (part if part.base is None else part.base for part in self)}
+        return sum(whole.nbytes for whole in wholes.values())
+
     def slice(self, start: int, stop: int) -> "Records":
         return Records(self.keys[start:stop], self.values[start:stop])
 
