@@ -18,6 +18,7 @@ _SAMPLE_RECORDS = 20  # titles and comments may stand above a header
 _MOST_FIELDS = 100_000
 _EXCEL_HINT = re.compile(rb"sep=.$")
 _FIRST_COMMENTS = re.compile(rb"(?:(?:[#%]+(?: .*)?)?\n)*")
+_PAIR_OR_COMMENT = re.compile(rb"^[#%]+ (?!\S+[:=]\s)\S+\s[\d.]+$", re.MULTILINE)  # but not `# Rows: 2`
 _NUMBER = re.compile(rb"\s*[-+]?(\d+([.,]\d*)*|\.\d+)([eE][-+]?\d+)?\s*")
 _BAD_NUMBER = re.compile(r"[\W\d]*|nan|n/?a|\\N|null|none|#\w.*[!?]|#n/a|.* \d+", re.IGNORECASE)  # no heading
 _DELIMITING_COMMA = re.compile(rb"(?<!\d),(?! )|,(?![\d ])")
@@ -164,6 +165,8 @@ def find_dialect(text: bytes, table: Table, usual: str) -> Dialect | None:
             return _dialect(delimiter, records[max(texts, default=starts[0]) :], headed=True)
     elif _heads_numbers(records):
         wanted.warn(table.name, "seems to have a header, which is read as a row: give its columns by name")
+    if delimiter == SPACES and wanted.edge_list and width == 3:
+        _refuse_doubtful_comment(text, records[0], table)
     dialect = _dialect(delimiter, records, headed=False)
     if wanted.every_row:  # the empty rows at its start count too
         above = enumerate(text.split(b"\n", dialect.skip)[:-1], 1)
@@ -171,6 +174,16 @@ def find_dialect(text: bytes, table: Table, usual: str) -> Dialect | None:
             dialect, skip=max((k for k, line in above if line.startswith((b"#", b"sep="))), default=0)
         )
     return dialect
+
+
+def _refuse_doubtful_comment(text: bytes, first: _Record, table: Table) -> None:
+    """Refuse a line such as `# of 120` above pairs of words, where sorting would also put a pair."""
+    above = b"\n".join(text.split(b"\n", first.line)[:-1])
+    if not all(map(is_numeral, first.fields[:2])) and (line := _PAIR_OR_COMMENT.search(above)):
+        raise InputError(
+            f"{table.name} starts with {line[0].decode(errors='replace')[:60]!r}: remove that line if it is a"
+            " comment, and if it is a pair put its first name in quotes"
+        )
 
 
 def _width(records: Sequence[_Record]) -> int:

@@ -1,6 +1,5 @@
 """Some rows of a table, whatever its format, and their columns by role: text, ids, tokens or numbers."""
 
-import contextlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -27,6 +26,7 @@ from glove_ooc.tabular.arrays import (
     to_numpy,
 )
 from glove_ooc.tabular.cells import EXACT, Cells, cells_of, is_text, trimmed, underscored
+from glove_ooc.tabular.numbers import Points, numbers_in
 
 # As R, pandas, SQL, Hive and spreadsheets write a missing value.
 USUAL_MISSING = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "NaN", "nan", "NaT", "None", "\\N")
@@ -35,10 +35,6 @@ SKIP_ADVICE = "--errors skip drops such records"
 
 # As pandas, R and Java write a float. An id such as 12e34 lacks both the point and the plus.
 _FLOAT = r"^-?((0|[1-9]\d*)\.0+|\d(\.\d+)?[eE]\+\d+|\d\.\d+E\d+)$"
-_NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
-_POINT_NUMBER = r"^[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?$"  # 1,234.5
-_COMMA_NUMBER = r"^[-+]?([1-9]\d{0,2}(\.\d{3})+(,\d+)?|\d+,\d+([eE][-+]?\d+)?)$"  # 1.234,5
-_SPACED_NUMBER = r"^[-+]?[1-9]\d{0,2}([\pZ']\d{3})+([.,]\d+)?$"  # 1 234,5
 
 
 @dataclass
@@ -122,36 +118,16 @@ class Rows:
             return underscored(cells.text)
         return replaced(cells.text, ~cells.lists, underscored(chosen(cells.text, ~cells.lists)))
 
-    def numbers(self, column: int) -> Array:
-        """Return a column as float64, with NaN for what is no number."""
+    def numbers(self, column: int) -> tuple[Array, Points]:
+        """Return a column as float64, with NaN for what is no number, and what its points were taken for."""
         values = self.columns[column]
         if not isinstance(values, Cells) and (
             pa.types.is_integer(values.type) or values.type == pa.float64()
         ):
-            return to_numpy(values, np.float64, np.nan)
-        return numbers_in(trimmed(self.spelled(column).text))
+            return to_numpy(values, np.float64, np.nan), Points()
+        text = trimmed(self.spelled(column).text)
+        return numbers_in(text), Points.of(text)
 
     def _reject_rounded(self, column: int, rounded: Array) -> None:
         problem = "has the id {}, a float that may have lost digits: save the column as integers or as text"
         self.reject(rounded, lambda row: problem.format(self.shown(column, row)))
-
-
-def _without(text: Arrow, mask: Array, marks: str) -> Arrow:
-    return replaced(text, mask, pc.replace_substring_regex(chosen(text, mask), marks, ""))
-
-
-def numbers_in(text: Arrow) -> Array:
-    """Parse numbers, with NaN for other text. `1,234` is one only if other cells show what its comma is."""
-    with contextlib.suppress(pa.ArrowInvalid):
-        text[:1].cast(pa.float64())  # the whole column is slow to fail
-        return to_numpy(text, np.float64)
-    text = _without(text, matches(text, _SPACED_NUMBER), r"[\pZ']")
-    pointed, commas = matches(text, _POINT_NUMBER), matches(text, _COMMA_NUMBER)
-    if (commas & ~pointed & ~matches(text, _NUMBER)).any():
-        text = _without(text, commas, r"\.")
-        text = replaced(text, commas, pc.replace_substring(chosen(text, commas), ",", "."))
-    elif (pointed & ~commas).any():
-        text = _without(text, pointed, ",")
-    values, found = np.full(len(text), np.nan), matches(text, _NUMBER)
-    values[found] = to_numpy(chosen(text, found), np.float64)
-    return values

@@ -19,7 +19,8 @@ from glove_ooc.errors import InputError
 from glove_ooc.native import Array
 from glove_ooc.tabular.arrays import Arrow, chosen, each_cell, mask_of, matches, pa, pc, strings, to_numpy
 from glove_ooc.tabular.cells import EXACT, Cells, trimmed
-from glove_ooc.tabular.rows import USUAL_MISSING, Rows, numbers_in
+from glove_ooc.tabular.numbers import numbers_in
+from glove_ooc.tabular.rows import USUAL_MISSING, Rows
 
 Scale = Literal["numbers", "times"]
 

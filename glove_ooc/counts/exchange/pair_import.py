@@ -29,6 +29,7 @@ from glove_ooc.sort.records import Records, sort
 from glove_ooc.sort.runs import RunFolder
 from glove_ooc.storage.files import remove_matching
 from glove_ooc.tabular import Batch
+from glove_ooc.tabular.numbers import Points
 from glove_ooc.tabular.rows import MISSING_ADVICE
 from glove_ooc.units import MIB
 from glove_ooc.vocabulary import selection
@@ -124,11 +125,16 @@ def _spool_table(table: PairTable, spool: Spool, runtime: Runtime) -> None:
         return placed[0], table.pairs(placed[0][0], placed[1].parse())
 
     def pieces() -> Iterator[tuple[list[NamedPairs], dict[str, Any]]]:
-        held = list[NamedPairs]()
+        held, points = list[NamedPairs](), Points(*summaries[-1].after["points"]) if summaries else Points()
         for (file, batches), pairs in parsing.map(parsed, table.batches(start), lambda each: each[1].nbytes):
             held.append(pairs)
+            if all(points := points.joined(pairs.points)):
+                raise InputError(
+                    f"{table.path} has the counts {points.decimal} and {points.thousands}, so a point may"
+                    " mark decimals or thousands: write the counts without marks for thousands"
+                )
             if sum(pairs.names.nbytes for pairs in held) >= size:
-                yield held, {"file": file, "batches": batches, "ended": False}
+                yield held, {"file": file, "batches": batches, "ended": False, "points": points}
                 held = []
         yield held, {"file": len(table.digests), "batches": 0, "ended": True}
 

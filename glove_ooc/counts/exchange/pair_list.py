@@ -23,6 +23,7 @@ from glove_ooc.tabular.cells import cells_of
 from glove_ooc.tabular.dialects import is_numeral
 from glove_ooc.tabular.formats import named_kind
 from glove_ooc.tabular.memory import PYARROW_BYTES
+from glove_ooc.tabular.numbers import Points
 from glove_ooc.tabular.table import caseless
 from glove_ooc.words import Words
 
@@ -38,6 +39,7 @@ class NamedPairs(NamedTuple):
     names: Words  # two for each row
     values: Array  # float64
     skipped: int
+    points: Points
 
 
 class _Top(NamedTuple):
@@ -148,7 +150,8 @@ class PairTable:
         if list(self._columns[part][:2]) == ["word", "neighbour"] and part.suffix != ".parquet":
             tokens = [pc.replace_substring_regex(each, _ESCAPED_FORMULA, r"\1") for each in tokens]
         lengths = np.stack(list(map(lengths_of, tokens)))
-        named, values = lengths.all(axis=0), rows.numbers(2) if len(rows.columns) == 3 else np.ones(len(rows))
+        named = lengths.all(axis=0)
+        values, points = rows.numbers(2) if len(rows.columns) == 3 else (np.ones(len(rows)), Points())
         rows.reject(
             named & (lengths.max(axis=0) > MAX_TOKEN_BYTES),
             lambda _: f"has a name of over {MAX_TOKEN_BYTES:,} bytes",
@@ -164,7 +167,7 @@ class PairTable:
         kept = np.flatnonzero(good & (values > 0))
         names = Words.join([words_of(each) for each in tokens])
         both = np.stack([kept, len(rows) + kept], axis=1).ravel()
-        return NamedPairs(names.take(both), values[kept], len(rows) - int(good.sum()))
+        return NamedPairs(names.take(both), values[kept], len(rows) - int(good.sum()), points)
 
 
 def _columns_of(part: Path, top: _Top, header: Sequence[str]) -> Sequence[str]:

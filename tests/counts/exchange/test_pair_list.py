@@ -142,6 +142,27 @@ def test_other_counts_show_what_a_mark_in_a_count_means(tmp_path, counts):
     }
 
 
+@pytest.mark.parametrize("ends", [("1.200", "15.000,25"), ("2,5", "1.200"), ("1.200", "1.200.000")])
+def test_a_point_has_one_meaning_however_far_apart_the_counts_are(tmp_path, monkeypatch, ends):
+    monkeypatch.setattr("glove_ooc.tabular.table.BATCH_BYTES", 500)
+    path = write_lines(tmp_path / "p.csv", [f"a;b;{ends[0]}", *["a;c;12"] * 1000, f"a;d;{ends[1]}"])
+    with pytest.raises(glove_ooc.InputError, match="a point may mark decimals or thousands"):
+        glove_ooc.import_counts(path, tmp_path / "c.h5")
+    write_lines(path, ["a;b;1.200", *["a;c;12"] * 1000, "a;d;1,200.5"])
+    counts = glove_ooc.import_counts(path, tmp_path / "c.h5")
+    assert pairs_of(counts) == {("a", "b"): 1.2, ("a", "c"): 12_000, ("a", "d"): 1200.5}
+
+
+def test_a_first_line_that_could_be_a_pair_is_not_dropped(tmp_path):
+    path = write_lines(tmp_path / "bigrams.txt", ["# of 120", "a b 1"])
+    with pytest.raises(glove_ooc.InputError, match="starts with '# of 120'"):
+        glove_ooc.import_counts(path, tmp_path / "c.h5")
+    write_lines(path, ['"#" of 120', "a b 1"])
+    assert pairs_of(glove_ooc.import_counts(path, tmp_path / "c.h5")) == {("#", "of"): 120, ("a", "b"): 1}
+    write_lines(path, ["# edges 1", "7 8 1"])
+    assert pairs_of(glove_ooc.import_counts(path, tmp_path / "ids.h5")) == {("7", "8"): 1}
+
+
 def test_a_row_that_starts_with_a_sign_is_no_comment(tmp_path):
     path = write_lines(tmp_path / "bigrams.txt", ["# Rows: 2", "a b 1", "# the rest", "% of 12"])
     assert pairs_of(glove_ooc.import_counts(path, tmp_path / "c.h5")) == {("a", "b"): 1, ("%", "of"): 12}
