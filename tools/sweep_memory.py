@@ -75,12 +75,14 @@ COMMANDS = [
     "compare {in}/small.gvt {in}/events.parquet --column item --by time --bin 9000 --words {a} -o c.parquet",
 ]
 
-# These also run on 64 threads: under the least budget that allows so many, and one where all have work.
+# These also run on 64 threads: under the least budget that allows so many, one where all have work, and one
+# where steps stay in memory.
 MANY_THREADS = [
     "count {in}/corpus.txt -o c.h5 --min-count 1 {window} --subsample 1e-3",
     "vocab {in}/corpus.txt -o words.txt --min-count 1 --phrases 2",
     "train {in}/counts.h5 -o m --dim 32 --epochs 1",
     "export {in}/model -o v.txt --whiten 0.5 --subwords --smooth --counts {in}/counts.h5",
+    "embed {in}/vectors.gvt {in}/corpus.txt -o documents.npy",
 ]
 # Only one shape has words enough to rank. Their sums are several times the larger budget.
 RANKING = "compare {in}/vectors.gvt {in}/corpus.txt {in}/corpus.txt -o differences.tsv --min-count 8"
@@ -104,7 +106,7 @@ def cases(count: int, seed: int) -> Iterator[Case]:
         (budget,) = chance.choices(list(BUDGETS), list(BUDGETS.values()))
         command, shape = COMMANDS[number % len(COMMANDS)], shapes[number % len(shapes)]
         yield Case(number, command, shape, chance.choice(THREADS), budget, number % 7 == 0)
-    for number, (command, budget) in enumerate(itertools.product(MANY_THREADS, (384, 768)), count):
+    for number, (command, budget) in enumerate(itertools.product(MANY_THREADS, (384, 768, 3072)), count):
         yield Case(number, command, "zipf", 64, budget, False)
     for number, (name, (threads, budget)) in enumerate(
         itertools.product(TABLES, [(2, 384), (64, 640)]), 1000

@@ -29,9 +29,10 @@ def count_pairs(
     if gaps := runs.gaps(len(sizes)):
         reading.look_up_pieces(runtime)
         return_freed_memory()
-    spans = plan_chunks(reading, gaps, settings.unordered, runtime)
+    counting = runtime.beside(Share.UNWRITTEN_PAIRS)
+    spans = plan_chunks(reading, gaps, settings.unordered, counting)
     jobs = [ChunkJob(reading.folder, span, settings) for span in spans]
-    writing = runtime.less(BYTES_PER_ROW * len(reading.vocabulary)).beside(Share.UNWRITTEN_PAIRS)
+    writing = counting.less(BYTES_PER_ROW * len(reading.vocabulary))
     if spans == [(0, len(sizes))] and not runtime.cluster and not reading.lookup.on_disk:
         counted = jobs[0].pairs(writing)  # a single run needs no merge
     else:
@@ -53,5 +54,5 @@ def count_pairs(
         summary=reading.summary.stored(),
     )
     proved = counted.proved(header.symmetric, Reading.path(reading.folder))
-    write_counts(output, proved, reading.vocabulary, header, Share.UNWRITTEN_PAIRS.of(writing.room))
+    write_counts(output, proved, reading.vocabulary, header, Share.UNWRITTEN_PAIRS.of(runtime.room))
     runtime.stop.progressed = True

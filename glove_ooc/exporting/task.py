@@ -98,7 +98,7 @@ class Exporting:
         if folder := exporter.scratch_folder:
             borrowed = exporter.borrowing.run(model, self._counts, folder, self._job.runtime)
             source = borrowed.source(model, settings, bool(exporter.output.biases))
-            self._job.runtime = self._job.runtime.less(borrowed.nbytes)
+            self._job.runtime = self._job.runtime.less(borrowed.nbytes)  # they stay until all is written
         if settings.smooth or settings.subwords:  # what they leave is centred already
             return exporter.output.write(source, whole)
         return exporter.output.write(source, whole, centring(whole, settings, exporter.output.runtime))

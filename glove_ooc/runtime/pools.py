@@ -5,6 +5,8 @@ import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
+from glove_ooc.runtime.limits import address_limit
+
 _KEPT = 2  # a step may have a pool that computes beside one that reads
 
 
@@ -35,8 +37,8 @@ class Pools:
 
     @contextlib.contextmanager
     def keeping(self, threads: int) -> Iterator[None]:
-        """Within this block, keep idle pools of so many threads."""
-        self._kept_size = threads
+        """Within this block, keep idle pools of so many threads, unless `ulimit -v` counts their stacks."""
+        self._kept_size = threads if address_limit() is None else 0
         try:
             yield
         finally:

@@ -153,6 +153,31 @@ def test_the_bytes_are_the_same_on_any_budget_and_threads(model, tmp_path, small
     assert [path.name for path in tmp_path.iterdir()] == ["v.bin"]
 
 
+def test_a_brief_export_stores_no_matrix_and_still_ends_under_any_time_limit(model, tmp_path, monkeypatch):
+    with pytest.raises(glove_ooc.Stopped):  # after the index of n-grams
+        exported(model, tmp_path, max_time=0, **BOTH)
+    assert not list(tmp_path.rglob("*.flat"))
+    held = exported(model, tmp_path, max_time=0, **BOTH)
+    monkeypatch.setattr(run, "_HELD_WORK", 0)
+    with pytest.raises(glove_ooc.Stopped):
+        exported(model, tmp_path, max_time=0, **BOTH)
+    assert list(tmp_path.rglob("*.flat"))
+    monkeypatch.undo()
+    assert_array_equal(exported(model, tmp_path, **BOTH), held)
+
+
+def test_a_brief_export_that_stops_after_spelling_gets_further(model, tmp_path, monkeypatch):
+    def late(self, *arguments):
+        self._runtime.stop.deadline = 0
+        return smooth(self, *arguments)
+
+    smooth = run._Steps.smooth
+    monkeypatch.setattr(run._Steps, "smooth", late)
+    with pytest.raises(glove_ooc.Stopped):
+        exported(model, tmp_path, **BOTH)
+    assert exported(model, tmp_path, **BOTH).any()
+
+
 def test_a_stopped_export_carries_on_under_any_budget(model, tmp_path, small_parts):
     whole, stops = exported(model, tmp_path, **BOTH), 0
     (tmp_path / "v.npy").unlink()

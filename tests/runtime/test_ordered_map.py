@@ -1,4 +1,5 @@
 import signal
+import threading
 
 import pytest
 
@@ -19,3 +20,21 @@ def test_a_signal_waits_for_the_end_of_a_shelter():
         signal.raise_signal(signal.SIGTERM)
         finished.append(True)
     assert finished
+
+
+def test_steps_reuse_threads_but_not_after_a_failure_or_the_end():
+    runtime, before = Runtime(0, 3), threading.active_count()
+
+    def threads_used():
+        together = threading.Barrier(3)
+        return set(
+            runtime.map(lambda _: (together.wait(10), threading.current_thread())[1], range(3), lambda _: 0)
+        )
+
+    with runtime.pools.keeping(3):
+        first = threads_used()
+        assert threads_used() == first
+        with pytest.raises(ZeroDivisionError):
+            runtime.each(lambda number: 1 / number, range(3), lambda _: 0)
+        assert not threads_used() & first
+    assert threading.active_count() <= before

@@ -3,9 +3,9 @@ import pytest
 
 from glove_ooc.counts.pairs import add_whole
 from glove_ooc.runtime.execution import Runtime
-from glove_ooc.sort import buckets
+from glove_ooc.sort import buckets, merging
 from glove_ooc.sort.packed import FileRun, write_run
-from glove_ooc.sort.records import Records
+from glove_ooc.sort.records import Records, unreduced
 from glove_ooc.sort.runs import RunFolder
 
 
@@ -69,3 +69,20 @@ def test_runs_that_repeat_each_other_do_not_pile_up(tmp_path):
         assert len(folder.spans()) <= 2
     (batch,) = folder.merged(add_whole, Runtime(1 << 26, 1), "", 8)
     assert folder.total(8) == 8 and np.array_equal(batch, [keys, np.full(len(keys), 8)])
+
+
+@pytest.mark.parametrize("distinct", [3, 1 << 14, 1 << 64])
+def test_many_runs_merge_stably_in_groups(distinct, tmp_path, monkeypatch):
+    monkeypatch.setattr(merging, "_RANGE_PER_RUN", 100)
+    monkeypatch.setattr(merging, "_STRETCH_PER_THREAD", 10_000)
+    random, runs, runtime = np.random.default_rng(2), [], Runtime(1 << 28, 8)
+    parts = [np.sort(random.integers(0, distinct, size, np.uint64)) for size in [0, 1, *[9000] * 48]]
+    keys = np.concatenate(parts)
+    for number, places in enumerate(
+        np.split(np.arange(len(keys), dtype=np.uint64), np.cumsum([*map(len, parts)])[:-1])
+    ):
+        write_run(tmp_path / str(number), [Records(keys[places], places)])
+        runs.append(FileRun(tmp_path / str(number)))
+    assert 0 < merging._stretch_records(runs, runtime) < len(keys) // 4
+    batches = merging.merged(runs, unreduced, runtime, "")
+    assert np.array_equal(np.concatenate([batch.values for batch in batches]), keys.argsort(kind="stable"))

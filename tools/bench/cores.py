@@ -14,20 +14,27 @@ import shutil
 import tempfile
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.parquet as pq
+
 import glove_ooc
 from tools.bench.foresee import CORES, Usage, foresee
-from tools.measure import Measured, ours
+from tools.bench.tables import LOG, write_log
+from tools.measure import MIB, Measured, ours
 
 STAGES = {
     "count": "count {corpus} -o {out}/counts.h5 --preset words",
     "layout": "train {counts} -o {out}/model --epochs 1",
     "export": "export {model} -o {out}/vectors.txt --counts {counts} --subwords",
     "phrases": "vocab {corpus} -o {out}/words.txt --preset words --phrases 2",
+    "parquet": "count {table} -o {out}/counts.h5 --preset words --column text",
+    "events": f"count {{log}} -o {{out}}/counts.h5 {' '.join(LOG)}",
     "neighbours": "neighbours {store} -o {out}/near.tsv --of {words}",
     "embed": "embed {store} {corpus} -o {out}/documents.npy",
 }
 _MANY_CORES = 8
 _ASKED_WORDS = 20_000  # whose neighbours are listed
+_EVENTS = 20_000_000
 _COMPILING = "compiling kernels"  # a run that says this is repeated
 
 # Runs a command, and makes a step of each bar of progress. The command ends when the step `last` would begin.
@@ -88,6 +95,12 @@ def check() -> None:
         print(f"{name:46}{usage.cpu_seconds:8.2f}{known:10.2f}{usage.foreseen_seconds:13.2f}", flush=True)
 
 
+def _write_table(corpus: Path, table: Path) -> None:
+    with corpus.open() as text, pq.ParquetWriter(table, pa.schema({"text": pa.string()})) as writer:
+        while lines := text.readlines(64 * MIB):
+            writer.write_table(pa.table({"text": [line.removesuffix("\n") for line in lines]}))
+
+
 class Workplace:
     """A corpus, and a folder for the counts, model and vector store that later stages start from."""
 
@@ -96,11 +109,16 @@ class Workplace:
         self._paths = {
             "corpus": corpus,
             **{name: folder / name for name in ("counts", "model", "store", "words", "out")},
+            **{name: folder / f"{name}.parquet" for name in ("table", "log")},
         }
 
     def arguments(self, stage: str, threads: int) -> list[object]:
         """Make the stage's inputs if they are missing, empty its output folder, and return its command."""
-        corpus, counts, model, store, words, out = self._paths.values()
+        corpus, counts, model, store, words, out, table, log = self._paths.values()
+        if "{table}" in STAGES[stage] and not table.exists():
+            _write_table(corpus, table)
+        if "{log}" in STAGES[stage] and not log.exists():
+            write_log(log, _EVENTS)
         needs_store = "{store}" in STAGES[stage] and not store.exists()
         if ("{counts}" in STAGES[stage] or needs_store) and not counts.exists():
             ours("count", corpus, "-o", counts, "--preset", "words")

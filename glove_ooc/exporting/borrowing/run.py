@@ -140,8 +140,8 @@ class _Steps:
 
     def begin(self) -> tuple[int, Matrix]:
         """Return the steps of smoothing so far with their vectors, which at first are the model's own."""
-        spelled = not self._borrowing.spells or self._spelled.complete  # or the first vectors are needed
-        for step in range(self._borrowing.steps * spelled, -1, -1):
+        needs_first = self._borrowing.spells and not self._spelled.complete
+        for step in range(0 if needs_first else self._borrowing.steps, -1, -1):
             if (vectors := self._matrix(f"vectors{step}")).complete:
                 self._runtime.report.say(f"resuming the export from {self._folder}")
                 return step, vectors
@@ -151,7 +151,8 @@ class _Steps:
         """Fit the n-grams. That is done before any smoothing, so it has the model's own `vectors`."""
         if not (spelled := self._spelled).complete:
             Spelling(self._model, self.scheme, vectors, self._runtime).fit(self._folder, spelled)
-        files.remove(self._folder / INDEX_NAME)
+        if not self._held:  # else the index is the only step that a stop would leave stored
+            files.remove(self._folder / INDEX_NAME)
         return_freed_memory()
         return spelled
 
