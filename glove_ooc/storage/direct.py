@@ -16,8 +16,6 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from glove_ooc.errors import ResourceError
 from glove_ooc.runtime.streams import as_bytes
 from glove_ooc.units import MIB, ceil_div, show_size
@@ -153,6 +151,8 @@ class Output(io.RawIOBase):
 
     def _collect(self, data: memoryview) -> int:
         """Put as much as fits into the block that the position falls in."""
+        import numpy as np  # which --help does without
+
         if self._block is not None and self._position >= self._start + _BLOCK_BYTES:
             self._pad(self._block, _BLOCK_BYTES)
             self._sent.append(self._pool.submit(self._send, self._start, self._block))
