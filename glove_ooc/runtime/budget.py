@@ -76,6 +76,7 @@ class Share(Enum):
 
     # Borrowing
     HELD_MATRICES = "1/4", "the vectors at each step, if they stay in memory"
+    EARLY_INDEX = "1/3", "the index of n-grams, while it is made beside the first vectors in memory"
     DEALT_PAIRS = "1/6", "pairs on their way to the threads that add them, beside a strip and its product"
     INDEX_ENTRIES = "1/2", "the words of a range of n-grams, beside those being hashed"
 

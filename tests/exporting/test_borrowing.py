@@ -146,7 +146,12 @@ def test_fasttexts_line_end_keeps_its_vector(tmp_path):
 
 def test_the_bytes_are_the_same_on_any_budget_and_threads(model, tmp_path, small_parts):
     results = set()
-    for memory, threads in [(room(900 * MIB), 1), (room(900 * MIB), 3), (room(10 * MIB + 2 * KIB), 2)]:
+    for memory, threads in [
+        (room(900 * MIB), 1),
+        (room(900 * MIB), 3),
+        (room(1500 * MIB), 8),
+        (room(10 * MIB + 2 * KIB), 2),
+    ]:
         glove_ooc.export(model, tmp_path / "v.bin", format="fasttext", memory=memory, threads=threads, **BOTH)
         results.add((tmp_path / "v.bin").read_bytes())
     assert len(results) == 1

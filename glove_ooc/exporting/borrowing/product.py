@@ -36,6 +36,7 @@ from glove_ooc.units import ceil_div
 _BATCH = 1 << 16  # stored pairs
 _TERM = np.dtype([("row", np.int32), ("context", np.int32), ("weight", np.float32)], align=True)
 _BATCH_BYTES = _BATCH * (2 * _TERM.itemsize + 48)  # its terms, and its pairs while they are read
+_JOINED = 4  # batches become one if many threads still have one each, since each takes the GIL for a while
 _HEAVIEST = 1e25  # imported counts can be larger, and their sums would overflow
 PRODUCT_ROOM = WRITER_BYTES + Share.DEALT_PAIRS.room_for(_BATCH_BYTES)  # the least
 _AHEAD = 24  # terms between asking for a row and using it
@@ -48,6 +49,7 @@ class ProductPlan:
     columns: int
     rows: int  # fewer than all only if the narrowest strip does not fit
     batches: int  # that are dealt together
+    batch: int  # the stored pairs in each
 
     @staticmethod
     def of(words: int, width: int, runtime: Runtime) -> "ProductPlan":
@@ -55,7 +57,8 @@ class ProductPlan:
         batches = max(1, min(8 * runtime.threads, Share.DEALT_PAIRS.of(room) // _BATCH_BYTES))
         cells = max(1, (room - Share.DEALT_PAIRS.of(room)) // 8)
         rows = ceil_div(words, ceil_div(words * LANES, cells))
-        return ProductPlan(even_width(width, cells // words), rows, batches)
+        joined = _JOINED if batches >= _JOINED * max(runtime.threads, 8) else 1
+        return ProductPlan(even_width(width, cells // words), rows, batches // joined, joined * _BATCH)
 
 
 class _Corner(NamedTuple):
@@ -102,7 +105,7 @@ class _Product:
         self._counts, self._settings, self._plan = counts, settings, plan
         self._advance, self._runtime = advance, runtime
         self._owners = 1 << (2 * runtime.threads - 2).bit_length()
-        self._terms = np.empty((plan.batches, 2 * _BATCH), _TERM)
+        self._terms = np.empty((plan.batches, 2 * plan.batch), _TERM)
         self._bounds = np.zeros((plan.batches, self._owners + 2), np.int64)
         self._memory = zeros(2, plan.rows * plan.columns)
 
@@ -133,13 +136,13 @@ class _Product:
         return self._memory[which, : rows * len(columns)].reshape(rows, -1)
 
     def _add(self, corner: _Corner, vectors: Array, sums: Array) -> None:
-        counts = self._counts
+        counts, batch = self._counts, self._plan.batch
         stored = _stored_pairs(counts, self._plan, corner.row, corner.context)
-        starts = iter(stored[::_BATCH])
+        starts = iter(stored[::batch])
 
         def deal(place: tuple[int, int]) -> None:
             slot, start = place
-            pairs = counts.read(start, min(start + _BATCH, stored.stop))
+            pairs = counts.read(start, min(start + batch, stored.stop))
             weights = counts.values(pairs).clip(None, _HEAVIEST).astype(np.float32)
             weights **= self._settings.smooth_power
             if not self._settings.smooth_map:
@@ -153,7 +156,7 @@ class _Product:
         while group := list(itertools.islice(starts, self._plan.batches)):
             self._runtime.each(deal, list(enumerate(group)))
             self._runtime.each(add, range(self._owners))
-            self._advance(min(len(group) * _BATCH, stored.stop - group[0]))
+            self._advance(min(len(group) * batch, stored.stop - group[0]))
 
 
 @inline

@@ -12,6 +12,7 @@ The matrices are files in a scratch folder, unless they fit in memory and a resu
 
 import contextlib
 from collections.abc import Generator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -24,7 +25,13 @@ from glove_ooc.exporting.borrowing.ngram_index import INDEX_NAME
 from glove_ooc.exporting.borrowing.product import PRODUCT_ROOM, ProductPlan, multiply
 from glove_ooc.exporting.borrowing.smoothing import faded_weight, smoothed, smoothing_room
 from glove_ooc.exporting.borrowing.strips import Strips
-from glove_ooc.exporting.borrowing.subwords import FITTED_WORDS, Spelling, SpellingPlan, spelling_room
+from glove_ooc.exporting.borrowing.subwords import (
+    FITTED_WORDS,
+    Spelling,
+    SpellingPlan,
+    index_ngrams,
+    spelling_room,
+)
 from glove_ooc.exporting.borrowing.trust import Trust
 from glove_ooc.exporting.transforms import centring, require_transforms, scaling, transformed, whitening_bytes
 from glove_ooc.jobs.scratch import Scratch
@@ -33,6 +40,7 @@ from glove_ooc.native import Array
 from glove_ooc.runtime.allocator import return_freed_memory
 from glove_ooc.runtime.budget import Share
 from glove_ooc.runtime.execution import Runtime
+from glove_ooc.runtime.progress import Reporter
 from glove_ooc.settings import ExportSettings, flag
 from glove_ooc.storage import files
 from glove_ooc.units import round_up
@@ -145,7 +153,15 @@ class _Steps:
             if (vectors := self._matrix(f"vectors{step}")).complete:
                 self._runtime.report.say(f"resuming the export from {self._folder}")
                 return step, vectors
-        return 0, self._store(0, self._units())
+        if not (self._held and self._borrowing.spells and self._runtime.threads > 1):
+            return 0, self._store(0, self._units(self._runtime))
+        # Both steps leave most threads idle, and here there is room for both.
+        aside = replace(self._runtime.within(Share.EARLY_INDEX), report=Reporter(quiet=True))
+        with ThreadPoolExecutor(1) as thread:
+            indexing = thread.submit(index_ngrams, self._folder, self._model, self.scheme, aside)
+            vectors = self._store(0, self._units(self._runtime.beside(Share.EARLY_INDEX)))
+        indexing.result()
+        return 0, vectors
 
     def spell(self, vectors: Matrix) -> Matrix:
         """Fit the n-grams. That is done before any smoothing, so it has the model's own `vectors`."""
@@ -171,11 +187,11 @@ class _Steps:
             contexts.remove()
         return vectors
 
-    def _units(self) -> Generator[Array]:
+    def _units(self, runtime: Runtime) -> Generator[Array]:
         """Yield the model's unit vectors. Those that borrow are centred, or all would borrow their mean."""
         center = self._settings.center or self._settings.smooth or self._settings.subwords
         settings = replace(self._settings, center=center, unit_length=True)
-        source, runtime = ModelSource.whole(self._model, settings), self._runtime.less(WRITER_BYTES)
+        source, runtime = ModelSource.whole(self._model, settings), runtime.less(WRITER_BYTES)
         if settings.center or settings.whiten:
             runtime = runtime.less(source.keep(runtime.less(whitening_bytes(source.dim))))
         units = source.map(

@@ -89,6 +89,14 @@ class SpellingPlan:
         return SpellingPlan(strip, min(width, strips * strip), strips * each)
 
 
+def index_ngrams(folder: Path, model: Model, scheme: NgramScheme, runtime: Runtime) -> None:
+    """Store the index of the fitted words, unless the folder has it."""
+    if not (folder / INDEX_NAME).exists():
+        write_index(folder / INDEX_NAME, model, scheme, min(model.words, FITTED_WORDS), runtime)
+        runtime.stop.progressed = True
+        return_freed_memory()
+
+
 class Spelling:
     """The fit of n-grams to a model's vectors.
 
@@ -107,10 +115,7 @@ class Spelling:
     def fit(self, folder: Path, out: Matrix) -> None:
         """Store the columns that `out` still lacks."""
         runtime, fitted = self._runtime, len(self._weights)
-        if not (folder / INDEX_NAME).exists():
-            write_index(folder / INDEX_NAME, self._model, self._scheme, fitted, runtime)
-            runtime.stop.progressed = True
-            return_freed_memory()
+        index_ngrams(folder, self._model, self._scheme, runtime)
         index = NgramIndex(folder / INDEX_NAME, runtime.room - self._plan.nbytes)
         missing, lock = out.missing(self._plan.columns), Lock()
 
