@@ -28,7 +28,8 @@ def _update(
     state: Array, w: uint64, c: uint64, n: int, goal: Goal, rule: Rule, soon: Offsets, far: Offsets
 ) -> float32:
     bias, bias_sum, sums = uint64(n + BIAS), uint64(n + BIAS_SUM), uint64(n + SCALARS)
-    residual = total(products(state, w, c, n, False, far)) + (state[w + bias] + state[c + bias] - goal.log_x)
+    dot = total(products(state, w, c, n, False, far, rule))
+    residual = dot + (state[w + bias] + state[c + bias] - goal.log_x)
     residual = goal.least if residual < goal.least else residual
     error: float32 = goal.f * residual
     for k in range(uint64(0), uint64(n & -16), uint64(16)):

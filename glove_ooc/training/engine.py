@@ -32,7 +32,7 @@ class Engine:
     def __init__(self, store: Store, rule: Rule, threads: int, workers: Executor, swapper: Executor) -> None:
         self._store, self._rule, self._threads = store, rule, threads
         self._workers, self._swapper = workers, swapper
-        self._run_tiles = kernels.tile_runner(store.plan.shape)
+        self._run_tiles = kernels.tile_runner(store.plan.shape, rule)
         self._clocks = np.zeros(store.plan.first_strata[store.plan.resident] * CLOCK_SPACING, np.int64)
         self._dealt = self._clocks.copy()
         self._slots = Slots(store.plan)

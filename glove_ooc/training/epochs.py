@@ -38,7 +38,8 @@ def make_rule(manifest: Manifest, counts: CountsFile) -> Rule:
         growth=np.float32(1 / settings.dim),
         bias=np.float32(not settings.no_bias),
         symmetric=counts.header.symmetric,
-        large=manifest.plan.state_bytes > _SMALL_STATE,
+        # An update with an unseen pair is so long that one stage fetches a small state in time.
+        fetches_far=manifest.plan.state_bytes > _SMALL_STATE or not settings.unseen_weight,
     )
 
 

@@ -33,7 +33,7 @@ TILE = np.dtype(
 )
 CLOCK_SPACING = 8  # a cache line for each
 FINISHED, UNCLAIMED = -1, -2
-_SOON, _FAR = 2, 8  # how many pairs ahead rows are fetched
+_FAR = 8  # how many pairs ahead rows are fetched into the second-level cache
 _PATIENCE = 20_000  # looks at a clock before giving the core back; the awaited thread may need it
 
 
@@ -67,19 +67,22 @@ def _await_turn(tile: Any, clocks: Array) -> bool:
 
 
 @functools.cache
-def tile_runner(shape: Shape) -> Callable[..., int]:
-    """Build the training loop for one shape. It is a fifth faster for knowing the length of a row."""
+def tile_runner(shape: Shape, rule: Rule) -> Callable[..., int]:
+    """Build the training loop. It is faster for knowing a row's length and the rule's switches."""
+    symmetric, fetches_far = rule.symmetric, rule.fetches_far
+    ahead = 2 if fetches_far else 4  # pairs, for the first-level cache
     n, width, classic, half = shape.padded, uint64(shape.width), shape.classic, shape.half
 
     def run_tiles(
         state: Array, pairs: Array, weights: Array, unseen: Drawn | None, tiles: Array, chains: Array,
-        costs: Array, rule: Rule, clocks: Array, claims: Array, number: int,
+        costs: Array, given: Rule, clocks: Array, claims: Array, number: int,
     ) -> int:  # fmt: skip
         """Claim chains in order and run each tile when its strata are free, until none is left.
 
         Each stratum thus sees its tiles in the batch's order, whichever threads run them. After a long
         wait this returns the tile it has come to, to be passed back in as `number`.
         """
+        rule = Rule(given.rate, given.growth, given.bias, symmetric, fetches_far)
         while True:
             if number == UNCLAIMED:
                 chain = atomic_add(claims, 0, 1)
@@ -94,7 +97,7 @@ def tile_runner(shape: Shape) -> Callable[..., int]:
             cost = idle_cost = np.float64(0)
             for p in range(tile.start, tile.stop):
                 i, j, k = words = _words(tile, pairs, unseen, p)
-                soon = _later_words(tile, following, pairs, unseen, p + _SOON)
+                soon = _later_words(tile, following, pairs, unseen, p + ahead)
                 far = _later_words(tile, following, pairs, unseen, p + _FAR)
                 side = uint64(p >= tile.middle)
                 paces = tile.pace[side], tile.pace[side ^ uint64(1)]

@@ -58,25 +58,32 @@ def _scalars(state: Array, at: uint64, rows: Offsets) -> Any:
 
 
 @inline
-def _two_products(state: Array, rows: Offsets, n: int, half: bool, far: Offsets, rule: Rule) -> Any:
-    """Do as `products` does, for one row with two columns.
-
-    This update is so long that a small state needs no first stage of fetching, which would only slow it.
-    """
-    w, c, u = rows
-    with_c = with_u = zeros16()
+def _four_products(
+    state: Array, forth: Offsets, back: Offsets, n: int, half: bool, far: tuple[Offsets, Offsets], rule: Rule
+) -> Any:
+    """Do as `products` does, for two rows with two columns each. In one loop, the four sums overlap."""
+    (w, c, u), (w2, c2, u2) = forth, back
+    wc = wu = wc2 = wu2 = zeros16()
     for k in range(uint64(0), uint64(n & -16), uint64(16)):
-        if rule.large and not (half and k & uint64(16)):
-            fetch_far(state, far, k >> uint64(half))
-        w16 = read16(state, w, k, half)
-        with_c, with_u = with_c + w16 * read16(state, c, k, half), with_u + w16 * read16(state, u, k, half)
-    if rule.large:
-        fetch_far(state, far, uint64(n >> half))
-    by_c, by_u = fold(fold(with_c)), fold(fold(with_u))
+        if not (half and k & uint64(16)):
+            _fetch_all_far(state, far, k >> uint64(half), rule)
+        x, x2 = read16(state, w, k, half), read16(state, w2, k, half)
+        wc, wu = wc + x * read16(state, c, k, half), wu + x * read16(state, u, k, half)
+        wc2, wu2 = wc2 + x2 * read16(state, c2, k, half), wu2 + x2 * read16(state, u2, k, half)
+    _fetch_all_far(state, far, uint64(n >> half), rule)
+    by_c, by_u, by_c2, by_u2 = fold(fold(wc)), fold(fold(wu)), fold(fold(wc2)), fold(fold(wu2))
     for k in range(uint64(n & -16), uint64(n), uint64(4)):
-        w4 = read4(state, w, k, half)
-        by_c, by_u = by_c + w4 * read4(state, c, k, half), by_u + w4 * read4(state, u, k, half)
-    return by_c, by_u
+        y, y2 = read4(state, w, k, half), read4(state, w2, k, half)
+        by_c, by_u = by_c + y * read4(state, c, k, half), by_u + y * read4(state, u, k, half)
+        by_c2, by_u2 = by_c2 + y2 * read4(state, c2, k, half), by_u2 + y2 * read4(state, u2, k, half)
+    return by_c, by_u, by_c2, by_u2
+
+
+@inline
+def _fetch_all_far(state: Array, far: tuple[Offsets, Offsets], k: Any, rule: Rule) -> None:
+    fetch_far(state, far[0], k, rule)
+    if rule.symmetric:
+        fetch_far(state, far[1], k, rule)
 
 
 @inline
@@ -186,8 +193,8 @@ def rowwise_pair(
     (forth, back), soon_rows, far_rows = rows_of(words, width), rows_of(soon, width), rows_of(far, width)
     (w, c, _), (w2, c2, _) = forth, back if mirrored else forth
     rows, columns = _scalars(state, at, (w, w2, w, w2)), _scalars(state, at, (c, c2, c, c2))
-    dot = products(state, w, c, n, half, far_rows[0][:2])
-    dot2 = products(state, w2, c2, n, half, far_rows[1][:2]) if mirrored else dot
+    dot = products(state, w, c, n, half, far_rows[0][:2], rule)
+    dot2 = products(state, w2, c2, n, half, far_rows[1][:2], rule) if mirrored else dot
     steps = _steps(rows, columns, (dot, dot2, dot, dot2), goal, paces, rule)
     _move_two(state, (w, c), n, half, steps, 0, soon_rows[0][:2])
     cost: float32 = steps.cost[0]
@@ -207,15 +214,13 @@ def rowwise_with_unseen(
     (forth, back), soon_rows, far_rows = rows_of(words, width), rows_of(soon, width), rows_of(far, width)
     (w, c, u), (w2, c2, u2) = forth, back if rule.symmetric else forth
     rows, columns = _scalars(state, at, (w, w, w2, w2)), _scalars(state, at, (c, u, c2, u2))
-    dots = dots2 = _two_products(state, forth, n, half, far_rows[0], rule)
-    if rule.symmetric:
-        dots2 = _two_products(state, back, n, half, far_rows[1], rule)
+    dots = _four_products(state, forth, (w2, c2, u2), n, half, far_rows, rule)
     goals = Goal(
         pack(seen.log_x, unseen.log_x, seen.log_x, unseen.log_x),
         pack(seen.f, unseen.f, seen.f, unseen.f),
         pack(seen.least, unseen.least, seen.least, unseen.least),
     )
-    steps = _steps(rows, columns, dots + dots2, goals, paces, rule)
+    steps = _steps(rows, columns, dots, goals, paces, rule)
     _move_three(state, forth, n, half, steps, 0, soon_rows[0])
     cost: float32 = steps.cost[0]
     if rule.symmetric:

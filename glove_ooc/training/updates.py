@@ -6,8 +6,8 @@ and is walked 16 at a time and then 4 at a time. If they are `half` precision, t
 scalars start at `n >> half`.
 
 Later pairs' rows are fetched among the arithmetic, a cache line at a time, since whole rows at once would
-fill the CPU's queue. They come in two stages: those of a pair that is `far` ahead into the second-level
-cache, and those needed `soon` into the first.
+fill the CPU's queue. Those needed `soon` come into the first-level cache. If the rule `fetches_far`, those of
+a pair that is `far` ahead come into the second-level cache before that.
 """
 
 from typing import Any, NamedTuple
@@ -27,7 +27,7 @@ class Rule(NamedTuple):
     growth: np.float32  # 1 / dim: a row's accumulator grows by the mean of its squared gradient
     bias: np.float32  # 1, or 0 to leave the biases at zero
     symmetric: bool  # a stored pair also stands for its mirror image
-    large: bool = True  # the state is far larger than a CPU's caches, which changes no result
+    fetches_far: bool = True  # this changes no result
 
 
 class Goal(NamedTuple):
@@ -46,14 +46,14 @@ def rows_of(words: Offsets, width: uint64) -> tuple[Offsets, Offsets]:
 
 
 @inline
-def products(state: Array, w: uint64, c: uint64, n: int, half: bool, far: Offsets) -> Any:
+def products(state: Array, w: uint64, c: uint64, n: int, half: bool, far: Offsets, rule: Rule) -> Any:
     """Return four lanes that add up to the dot product of two rows' vectors, and fetch the `far` rows."""
     wide = zeros16()
     for k in range(uint64(0), uint64(n & -16), uint64(16)):
         if not (half and k & uint64(16)):
-            fetch_far(state, far, k >> uint64(half))
+            fetch_far(state, far, k >> uint64(half), rule)
         wide = wide + read16(state, w, k, half) * read16(state, c, k, half)
-    fetch_far(state, far, uint64(n >> half))
+    fetch_far(state, far, uint64(n >> half), rule)
     narrow = fold(fold(wide))
     for k in range(uint64(n & -16), uint64(n), uint64(4)):
         narrow = narrow + read4(state, w, k, half) * read4(state, c, k, half)
@@ -75,7 +75,8 @@ def fetch(state: Array, soon: Offsets, k: Any) -> None:
 
 
 @inline
-def fetch_far(state: Array, far: Offsets, k: Any) -> None:
+def fetch_far(state: Array, far: Offsets, k: Any, rule: Rule) -> None:
     """Do as `fetch` does, but only into the second-level cache."""
-    for row in far:
-        prefetch_far(state, row + k)
+    if rule.fetches_far:
+        for row in far:
+            prefetch_far(state, row + k)

@@ -33,7 +33,7 @@ def trained():
     tile["stride"], tile["pace"], tile["weight"] = rows[0].size, 1, 1
     unseen, rule = Drawn(columns, *np.float32([-0.5, 0.3])), Rule(*np.float32([0.5, 0.05, 1]), True)
     batch = pairs, chance.random(PAIRS, np.float32), unseen, tile, np.array([0, 1]), np.zeros((1, 2))
-    tile_runner(SHAPE)(rows.ravel(), *batch, rule, *np.zeros((2, 1), np.int64), UNCLAIMED)
+    tile_runner(SHAPE, rule)(rows.ravel(), *batch, rule, *np.zeros((2, 1), np.int64), UNCLAIMED)
     return rows
 
 

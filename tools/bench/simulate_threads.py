@@ -60,7 +60,8 @@ def stopwatch(manifest: Manifest, counts: CountsFile) -> Callable[[PairBatch, np
     starts = np.cumsum([0, *(len(plan.partition(slot).ids) for slot in range(plan.resident))])
     state = np.asarray(allocate(int(starts[-1]) * plan.shape.word_bytes)).view(np.float32)
     start_rows(state.reshape(starts[-1], 2, -1), range(starts[-1]), manifest.settings)
-    run, rule = kernels.tile_runner(plan.shape), make_rule(manifest, counts)
+    rule = make_rule(manifest, counts)
+    run = kernels.tile_runner(plan.shape, rule)
     one, costs, empty = np.array([0, 1]), np.zeros((1, 2)), np.zeros(1, kernels.TILE)
 
     def seconds(batch: PairBatch, tiles: np.ndarray) -> float:
