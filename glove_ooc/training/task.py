@@ -51,9 +51,7 @@ class Trainer:
             state = show_size(shape.word_bytes * 1_000_000)
             return f"state {state} a million kept words; partitions follow from the counts"
         plan = make_plan(expected.words, expected.stored, shape, runtime.room)
-        seconds = training_seconds(
-            plan, expected.stored, expected.pairs, settings, settings.epochs, runtime.threads
-        )
+        seconds = training_seconds(plan, expected.stored, expected.pairs, settings, settings.epochs, runtime)
         return (
             f"state about {show_size(plan.state_bytes)}, {'streaming' if plan.streams else 'in memory'};"
             f" counting and training take about {show_duration(expected.seconds(runtime.threads) + seconds)}"
@@ -137,9 +135,7 @@ class Training:
             f" {show_size(swapped)} written"
         )
         left = manifest.epochs - manifest.epochs_done
-        seconds = training_seconds(
-            plan, counts.stored, counts.pairs, manifest.settings, left, self._runtime.threads
-        )
+        seconds = training_seconds(plan, counts.stored, counts.pairs, manifest.settings, left, self._runtime)
         yield f"training takes about {show_duration(seconds)}, give or take a factor of two"
 
     def run(self) -> Path:

@@ -21,7 +21,7 @@ from glove_ooc.counts.file import NEARLY_ALL
 from glove_ooc.model.manifest import Manifest
 from glove_ooc.native import Array
 from glove_ooc.native.hashing import draw
-from glove_ooc.native.jit import kernel, signed
+from glove_ooc.native.jit import inline, kernel, signed
 from glove_ooc.training.layout import Layout
 from glove_ooc.training.tiling import Sweep
 
@@ -52,10 +52,10 @@ class Unseen:
         """Fill `pairs` with those between the bounds `halves` of a sweep, and `drawn` with unseen columns."""
         start, stop = int(halves[0]), int(halves[-1])
         first = max(start - 1, 0)
-        around = self._layout.pairs[first : stop + 1]
+        around = self._layout.pairs[first : stop + 1].view(np.int64)
         if start == 0 or len(around) == stop - first:  # a pair that is its own neighbour narrows no gap
             around = np.concatenate([around[: start == 0], around, around[-1:]])
-        pairs.view(np.uint64)[:] = around.view(np.uint64)[1 : len(pairs) + 1]
+        pairs.view(np.int64)[:] = around[1 : len(pairs) + 1]
         plan, symmetric = self._plan, self._layout.symmetric
         alike = (sweep.first in plan.tail) == (sweep.second in plan.tail)
         _draw(around, start, self._stream, plan.stratum_words(sweep.second), symmetric and alike, drawn)
@@ -64,18 +64,26 @@ class Unseen:
             np.copyto(drawn, other, where=np.repeat(np.arange(len(halves) - 1) % 2 == 1, np.diff(halves)))
 
 
+@inline
+def _local_ids(pair: int) -> tuple[int, int]:
+    """Take the row and the column out of a pair's 64 bits."""
+    return pair >> 16 & 0xFFFF, pair & 0xFFFF
+
+
 @kernel
 def _draw(pairs: Array, start: int, stream: np.uint64, columns: int, triangular: bool, drawn: Array) -> None:
     """Draw a column for each pair from the second on, which is the layout's pair number `start`.
 
-    A neighbour that is in another tile can only narrow the gap. Products stand in for branches, which the
-    CPU could not predict.
+    A neighbour that is in another tile can only narrow the gap. Pairs come as integers, with which the
+    compiler does several at once, and without branches.
     """
     for k in range(len(drawn)):
-        before, pair, after = pairs[k], pairs[k + 1], pairs[k + 2]
-        column, end = signed(pair.column), signed(pair.row) if triangular else columns
-        low = (signed(before.column) + 1) * ((before.row == pair.row) & (before.column < column))
-        high = end + (signed(after.column) - end) * ((after.row == pair.row) & (after.column > column))
+        row_before, before = _local_ids(pairs[k])
+        row, column = _local_ids(pairs[k + 1])
+        row_after, after = _local_ids(pairs[k + 2])
+        end = row if triangular else columns
+        low = before + 1 if (row_before == row) & (before < column) else 0
+        high = after if (row_after == row) & (after > column) else end
         choices = max(min(high, end) - 1, column) - low
         pick = low + (signed(draw(stream, start + k) >> np.uint64(32)) * choices >> 32)
         drawn[k] = pick + ((pick >= column) & (choices > 0))
