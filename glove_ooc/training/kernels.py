@@ -66,10 +66,13 @@ def _await_turn(tile: Any, clocks: Array) -> bool:
     return False
 
 
-@functools.cache
 def tile_runner(shape: Shape, rule: Rule) -> Callable[..., int]:
-    """Build the training loop. It is faster for knowing a row's length and the rule's switches."""
-    symmetric, fetches_far = rule.symmetric, rule.fetches_far
+    """Return the training loop. It is faster for having a row's length and the rule's switches built in."""
+    return _tile_runner(shape, rule.symmetric, rule.fetches_far)
+
+
+@functools.cache
+def _tile_runner(shape: Shape, symmetric: bool, fetches_far: bool) -> Callable[..., int]:
     ahead = 2 if fetches_far else 4  # pairs, for the first-level cache
     n, width, classic, half = shape.padded, uint64(shape.width), shape.classic, shape.half
 

@@ -10,6 +10,7 @@ import glove_ooc
 from glove_ooc.model.manifest import Manifest
 from glove_ooc.model.ramps import pace
 from glove_ooc.model.start import fill_uniform, start_rows
+from glove_ooc.training import epochs
 from glove_ooc.training.engine import Engine
 from glove_ooc.training.schedule import Schedule
 from tests.helpers.common import DIM, pairs_of, state_of, tile_strata, words_of
@@ -178,6 +179,14 @@ def test_unseen_pairs_match_the_twin(options, context, cut, corpus, tmp_path, pa
         2 * np.mean(costs[-2 * len(x) :]), rel=1e-4 * slack
     )
     assert shape.vectors(state_of(model)) == pytest.approx(twin.vectors, abs=5e-4 * slack)
+
+
+def test_the_fetching_for_a_large_state_changes_no_result(counts, tmp_path, monkeypatch):
+    options = {"dim": DIM, "epochs": 2, "unseen_weight": 3}
+    small = glove_ooc.train(counts, tmp_path / "small", **options)
+    monkeypatch.setattr(epochs, "_SMALL_STATE", 0)
+    large = glove_ooc.train(counts, tmp_path / "large", **options)
+    assert state_of(large).tobytes() == state_of(small).tobytes()
 
 
 def test_starting_values_are_uniform_and_depend_on_the_word_alone():
