@@ -1,8 +1,8 @@
 """Time glove-ooc beside Stanford's GloVe and an older checkout, on one corpus and the same threads.
 
-The checkouts take turns, and their figures are medians over the rounds. The peer is slow, so it runs once,
-after the first round. Times are of whole processes, except that an epoch is its steady-state time: ours from
-the model's history, the peer's from the moments at which it reports its iterations.
+The checkouts take turns to go first, and their figures are medians over the rounds. The peer is slow, so it
+runs once, after the first round. Times are of whole processes, except that an epoch is its steady-state time:
+ours from the model's history, the peer's from the moments at which it reports its iterations.
 
 On simplewiki and two cores, a round of `fit`, `count` and `epochs` with --released takes about 25, 10 and 85
 seconds, and the peer about 8, 1 and 1 minutes. A round of `threads` takes a minute.
@@ -156,22 +156,23 @@ class SpeedBench:
             found[name] = score.score
         return found
 
+    def turns(self) -> list[tuple[str, Checkout]]:
+        """The checkouts, in this round's order. The second finds memory and caches as the first left them."""
+        return list(self.checkouts.items())[:: -1 if self.round % 2 else 1]
+
     def fit(self) -> None:
         for row, options in FITS.items():
-            if not self.round:
-                self.us.warm(options)
             watched = row == "fit, defaults"  # watching the disk takes time, which a short run would show
-            run = self.us.fit(options, self.round + 1, watched)
-            self.note("ours", f"{row}, s", run.seconds)
+            sides = [("ours", self.us)] if watched else self.turns()
+            for _, checkout in sides if not self.round else ():
+                checkout.warm(options)
+            for side, checkout in sides:
+                run = checkout.fit(options, self.round + 1, watched)
+                self.note(side, f"{row}, s", run.seconds)
             for name, score in self.scores(self.us.vectors).items():
                 self.note("ours", f"{row}, {name}", score)
             if watched:
                 self.note("ours", f"{row}, MiB of disk", run.disk / MIB)
-        if released := self.checkouts.get("released"):
-            row, options = next(iter(FITS.items()))
-            if not self.round:
-                released.warm(options)
-            self.note("released", f"{row}, s", released.fit(options, self.round + 1, False).seconds)
 
     def peer_fit(self) -> None:
         counting = sum(self.peer.count(4))
@@ -185,7 +186,7 @@ class SpeedBench:
         self.note("peer", "epoch at 100, s", epoch), self.note("peer", "epoch at 100, classic, s", epoch)
 
     def count(self) -> None:
-        for side, checkout in self.checkouts.items():
+        for side, checkout in self.turns():
             if not self.round:
                 checkout.count("512M")  # to have every kernel compiled
             self.note(side, "count, s", checkout.count("4G"))
@@ -196,7 +197,7 @@ class SpeedBench:
 
     def epochs(self) -> None:
         for row, options in EPOCHS.items():
-            for side, checkout in self.checkouts.items():
+            for side, checkout in self.turns():
                 self.note(side, f"{row}, s", checkout.epoch(options))
 
     def peer_epochs(self) -> None:
